@@ -1,0 +1,1 @@
+"""Stochastic AdaGrad-Norm on the logistic loss."""

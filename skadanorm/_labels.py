@@ -1,0 +1,239 @@
+"""Labels as users hold them, turned into class codes.
+
+A *marker* says which rows are unlabeled. It takes the values of the public `unlabeled`
+parameter: "auto" (-1 or missing values, whichever occurs), None (missing values only),
+or one label (that label only).
+"""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from skadanorm._typing import Array
+
+UNLABELED = -1  # the code of an unlabeled row
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of labels, with its missing values set apart."""
+
+    values: Array  # of the rows that are not missing
+    missing: Array  # one flag a row
+
+
+def read_labels(y: Any, n_rows: int | None = None) -> Labels:
+    """Read any one-column container, keeping integers, booleans and strings as such."""
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None."
+        )
+    column = _as_column(y)
+    if n_rows is not None and len(column) != n_rows:
+        raise ValueError(
+            "X and y have inconsistent numbers of samples: "
+            f"{n_rows} rows and {len(column)} labels."
+        )
+    if column.dtype == object:
+        missing = np.fromiter(map(_is_missing, column), bool, len(column))
+    else:
+        missing = column != column
+    if np.ma.isMaskedArray(y):
+        missing |= np.ma.getmaskarray(y).ravel()
+    return Labels(column[~missing] if missing.any() else column, missing)
+
+
+def require_complete(labels: Labels) -> None:
+    """Refuse missing labels on behalf of a supervised method."""
+    if labels.missing.any():
+        raise ValueError(
+            f"y has {labels.missing.sum()} missing labels (None or NaN) in "
+            f"{len(labels.missing)} rows. Drop those rows, or wrap the estimator in "
+            "skadanorm.model_selection.LabeledOnlyClassifier."
+        )
+
+
+def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
+    """Settle what marks unlabeled rows, as far as these labels tell."""
+    if not (unlabeled is None or np.isscalar(unlabeled) or _is_na(unlabeled)):
+        raise TypeError(
+            f"unlabeled must be 'auto', None or one label, got {unlabeled!r}."
+        )
+    if _is_missing(unlabeled):
+        return None
+    if not _is_auto(unlabeled):
+        return unlabeled.item() if isinstance(unlabeled, np.generic) else unlabeled
+    minus_one, any_missing = _equals(labels.values, -1), labels.missing.any()
+    if not minus_one.any():
+        return None if any_missing else "auto"
+    if not minus_one.all() and _equals(labels.values[~minus_one], 1).all():
+        if warn and not any_missing:
+            warnings.warn(
+                "The labels are -1 and +1, so they are read as two classes. Pass "
+                "unlabeled=-1 if -1 marks unlabeled rows, or unlabeled=None to silence "
+                "this warning.",
+                UserWarning,
+                stacklevel=4,
+            )
+        return None
+    if any_missing:
+        raise _ambiguous()
+    return -1
+
+
+def marker_given_classes(unlabeled: Any, classes: Array) -> Any:
+    """Return the marker for rows that a model with these fitted classes is shown."""
+    if _is_auto(unlabeled):
+        return None if _equals(classes, -1).any() else "auto"
+    return choose_marker(read_labels(classes), unlabeled)
+
+
+def split_labeled(labels: Labels, marker: Any) -> tuple[Array, Array]:
+    """Return a flag for each row that is labeled, and the labels of those rows."""
+    labeled, values = ~labels.missing, labels.values
+    if marker is not None:
+        marked = _equals(values, -1 if _is_auto(marker) else marker)
+        if labels.missing.any() and not _is_auto(marker):
+            raise ValueError(
+                f"y has {labels.missing.sum()} missing labels (None or NaN), but "
+                f"unlabeled rows are marked by {marker!r}. Use one marker throughout; "
+                "unlabeled=None makes it the missing values."
+            )
+        if labels.missing.any() and marked.any():
+            raise _ambiguous()
+        labeled[labeled] = ~marked
+        values = values[~marked]
+    return labeled, _of_one_kind(values)
+
+
+def find_classes(labels: Labels, marker: Any) -> Array:
+    """Return the sorted distinct labels of the labeled rows."""
+    classes = np.unique(split_labeled(labels, marker)[1])
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("Input y contains infinity, which is not a class label.")
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs discrete classes, but "
+            f"y holds {classes[classes != np.round(classes)][0]}."
+        )
+    if classes.dtype.kind == "c":
+        raise ValueError("Unknown label type: complex data is not supported.")
+    return classes
+
+
+def encode(labels: Labels, classes: Array, marker: Any) -> Array:
+    """Return each row's index in `classes` as int32, or UNLABELED."""
+    labeled, values = split_labeled(labels, marker)
+    codes = np.full(len(labeled), UNLABELED, dtype=np.int32)
+    if len(values) == 0:
+        return codes
+    unknown = values
+    if _is_text(values) == _is_text(classes):
+        positions = np.searchsorted(classes, values).clip(max=len(classes) - 1)
+        codes[labeled] = positions
+        unknown = values[classes[positions] != values]
+    if len(unknown):
+        raise ValueError(
+            f"y has labels that are not among the classes {classes.tolist()}: "
+            f"{np.unique(unknown)[:10].tolist()}."
+        )
+    return codes
+
+
+def declared_classes(classes: Any, unlabeled: Any, y: Labels) -> tuple[Array, Any]:
+    """Return the classes and marker of a stream from partial_fit's first `classes`."""
+    if classes is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    declared = read_labels(classes)
+    marker = choose_marker(declared, unlabeled, warn=not y.missing.any())
+    found = find_classes(declared, marker)
+    if len(found) < 2:
+        raise ValueError(f"classes must hold at least two classes, got {classes!r}.")
+    return found, marker
+
+
+def check_same_classes(classes: Any, known: Array, marker: Any) -> None:
+    """Refuse a `classes` argument that differs from the classes being learned."""
+    if classes is None:
+        return
+    given = find_classes(read_labels(classes), marker)
+    if given.tolist() != known.tolist():
+        raise ValueError(
+            f"classes={given.tolist()} is not the same as on the earlier calls: "
+            f"{known.tolist()}."
+        )
+
+
+def _as_column(y: Any) -> Array:
+    if hasattr(y, "columns") and len(y.columns) == 1:
+        # Through the column, so that a nullable type is kept.
+        column = _as_column(y[y.columns[0]])[:, np.newaxis]
+    elif isinstance(y, list | tuple):
+        column = np.asarray(y)
+        if column.dtype.kind in "USf":
+            # NumPy would turn a NaN among strings into "nan", and integers to floats.
+            objects = np.asarray(y, dtype=object)
+            if any(map(_is_missing, objects.flat)):
+                column = objects
+    else:
+        column = np.asarray(y)
+        is_extension = not isinstance(getattr(y, "dtype", None), np.dtype)
+        to_list = getattr(y, "to_list", None) or getattr(y, "tolist", None)
+        if column.dtype.kind == "f" and is_extension and to_list:
+            # A nullable integer column comes out of NumPy as floats.
+            column = np.asarray(to_list(), dtype=object)
+    if column.dtype.kind == "T":
+        column = column.astype(object)
+    return column if column.ndim == 1 else column_or_1d(column, warn=True)
+
+
+def _of_one_kind(values: Array) -> Array:
+    """Give numbers held as objects their own dtype; refuse a mix with strings."""
+    if values.dtype != object or len(values) == 0:
+        return values
+    kinds = set(map(type, values))
+    if all(issubclass(kind, str) for kind in kinds):
+        return values
+    if all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        return np.array(values.tolist())
+    raise ValueError(
+        "Unknown label type: labels must be all strings or all numbers, got "
+        f"{sorted(kind.__name__ for kind in kinds)}."
+    )
+
+
+def _equals(values: Array, label: Any) -> Array:
+    """Compare with `label`, and with the text that NumPy makes of it among strings."""
+    if values.dtype.kind in "US":
+        return values == np.array(str(label), dtype=values.dtype.kind)
+    if values.dtype == object:
+        return (values == label) | (values == str(label))
+    return values == label
+
+
+def _is_text(values: Array) -> bool:
+    return values.dtype.kind in "USO"
+
+
+def _is_auto(marker: Any) -> bool:
+    return isinstance(marker, str) and marker == "auto"
+
+
+def _is_na(value: Any) -> bool:
+    """Recognise pandas.NA, without importing pandas, by its answer to a comparison."""
+    return not isinstance(value, bool | np.bool_) and (value == value) is value
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or _is_na(value) or bool(value != value)
+
+
+def _ambiguous() -> ValueError:
+    return ValueError(
+        "y holds both -1 and missing values, so it is ambiguous which rows are "
+        "unlabeled. Pass unlabeled=None if -1 is a class; otherwise use one marker."
+    )

@@ -1,0 +1,14 @@
+from skadanorm._typing import Array
+
+def dense_keys(X: Array, scratch: Array, keys: Array) -> None: ...
+def sparse_keys(data: Array, indices: Array, indptr: Array, keys: Array) -> None: ...
+def break_ties(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    width: int,
+    codes: Array,
+    sorted_keys: Array,
+    rows: Array,
+    is_first: Array,
+) -> None: ...

@@ -1,0 +1,160 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+"""Compiled parts of ordering rows by their content."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
+    # The SplitMix64 finaliser.
+    bits = (bits + 1) * 0x9E3779B97F4A7C15ULL
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef inline double direction(Py_ssize_t column) noexcept nogil:
+    return <double><int64_t>scramble(column) * 1e-19
+
+
+def dense_keys(const real[:, ::1] X, double[::1] scratch, double[::1] keys):
+    """Project every row on one fixed, irregular direction."""
+    cdef Py_ssize_t i, j, lane, width = X.shape[1]
+    cdef double sums[8]
+    cdef double total
+    cdef const real* row
+    cdef double* weights = &scratch[0]
+    with nogil:
+        for j in range(width):
+            scratch[j] = direction(j)
+        for i in range(X.shape[0]):
+            row = &X[i, 0]
+            for lane in range(8):
+                sums[lane] = 0
+            for j in range(width // 8):
+                for lane in range(8):
+                    sums[lane] += row[8 * j + lane] * weights[8 * j + lane]
+            total = 0
+            for j in range(width - width % 8, width):
+                total += row[j] * weights[j]
+            for lane in range(8):
+                total += sums[lane]
+            keys[i] = total
+
+
+def sparse_keys(
+    const real[::1] data,
+    const index[::1] indices,
+    const index[::1] indptr,
+    double[::1] keys,
+):
+    """Project CSR rows on the same direction as `dense_keys`."""
+    cdef Py_ssize_t i, at
+    cdef double total
+    with nogil:
+        for i in range(keys.shape[0]):
+            total = 0
+            for at in range(indptr[i], indptr[i + 1]):
+                total += data[at] * direction(indices[at])
+            keys[i] = total
+
+
+cdef int compare(
+    const real* data,
+    const index* indices,
+    const index* indptr,
+    Py_ssize_t width,
+    int64_t a,
+    int64_t b,
+) noexcept nogil:
+    """Compare two rows lexicographically; `indptr` is NULL for dense rows."""
+    cdef Py_ssize_t i, j, column_a, column_b
+    cdef real value_a, value_b
+    if indptr == NULL:
+        for j in range(width):
+            value_a, value_b = data[a * width + j], data[b * width + j]
+            if value_a != value_b:
+                return -1 if value_a < value_b else 1
+        return 0
+    i, j = indptr[a], indptr[b]
+    while i < indptr[a + 1] or j < indptr[b + 1]:
+        column_a = indices[i] if i < indptr[a + 1] else width
+        column_b = indices[j] if j < indptr[b + 1] else width
+        value_a = data[i] if column_a <= column_b else 0
+        value_b = data[j] if column_b <= column_a else 0
+        if value_a != value_b:
+            return -1 if value_a < value_b else 1
+        i += column_a <= column_b
+        j += column_b <= column_a
+    return 0
+
+
+cdef void sort_run(
+    const real* data,
+    const index* indices,
+    const index* indptr,
+    Py_ssize_t width,
+    const int32_t* codes,
+    int64_t* rows,
+    uint8_t* is_first,
+    Py_ssize_t count,
+) noexcept nogil:
+    """Three-way quicksort by label, then content: linear time on duplicates."""
+    cdef Py_ssize_t low, at, high
+    cdef int64_t pivot
+    cdef int side
+    while count > 0:
+        pivot = rows[scramble(count) % <uint64_t>count]
+        low, at, high = 0, 0, count
+        while at < high:
+            side = codes[rows[at]] - codes[pivot]
+            if side == 0 and rows[at] != pivot:
+                side = compare(data, indices, indptr, width, rows[at], pivot)
+            if side > 0:
+                high -= 1
+                rows[at], rows[high] = rows[high], rows[at]
+                continue
+            if side < 0:
+                rows[at], rows[low] = rows[low], rows[at]
+                low += 1
+            at += 1
+        is_first[low] = True
+        sort_run(data, indices, indptr, width, codes, rows, is_first, low)
+        rows += high
+        is_first += high
+        count -= high
+
+
+def break_ties(
+    const real[::1] data,
+    const index[::1] indices,
+    const index[::1] indptr,
+    Py_ssize_t width,
+    const int32_t[::1] codes,
+    const double[::1] sorted_keys,
+    int64_t[::1] rows,
+    uint8_t[::1] is_first,
+):
+    """Sort each run of equal keys, and flag the first of each set of equal rows.
+
+    Dense rows come flattened in `data`, with an empty `indptr`.
+    """
+    cdef Py_ssize_t start = 0, stop
+    cdef const real* values = &data[0] if data.shape[0] else NULL
+    cdef const index* columns = &indices[0] if indices.shape[0] else NULL
+    cdef const index* starts = &indptr[0] if indptr.shape[0] else NULL
+    with nogil:
+        for stop in range(1, rows.shape[0] + 1):
+            if stop == rows.shape[0] or sorted_keys[stop] != sorted_keys[start]:
+                sort_run(
+                    values, columns, starts, width, &codes[0],
+                    &rows[start], &is_first[start], stop - start,
+                )
+                start = stop

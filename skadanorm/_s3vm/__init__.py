@@ -1,0 +1,1 @@
+"""The budgeted semi-supervised SVM."""

@@ -1,0 +1,16 @@
+import os
+
+# SciPy reads this on import; without it scikit-learn skips its array API check.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=20,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
