@@ -68,6 +68,12 @@ class HardMargin:
         return 1 - self.margin / self.upper_bound
 
 
+def closer(first: HardMargin | None, second: HardMargin | None) -> HardMargin | None:
+    """Return the separator that is certified closer to the best, if there is one."""
+    found = [each for each in (first, second) if each is not None]
+    return min(found, key=lambda each: (each.gap, -each.margin), default=None)
+
+
 def certify(
     problem: Problem,
     coef: Array,

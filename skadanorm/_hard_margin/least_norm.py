@@ -16,6 +16,9 @@ from skadanorm._typing import Array
 # A combination of normals counts as zero below this share of each coordinate's scale:
 # some hundred roundings.
 NEGLIGIBLE = 2e-14
+# Gram-Schmidt is repeated while it halves a vector. Two passes are the rule; features
+# whose scales differ by more than the precision of float64 need more.
+MOST_PASSES = 4
 
 
 class LeastNorm:
@@ -59,17 +62,21 @@ class LeastNorm:
             inside, outside = self._split(normal)
 
     def refine(self, slacks: Array) -> None:
-        """Remove the rounding that steps left, given `1 - normal @ point` of each key."""
+        """Remove accumulated rounding, given `1 - normal @ point` of each key."""
         self.point += self._q[:, : len(self.keys)] @ self._solve(slacks, transpose=True)
 
     def _split(self, vector: Array) -> tuple[Array, Array]:
         """Return coordinates in the active normals' span, and the part outside it."""
         basis = self._q[:, : len(self.keys)]
-        inside = vector @ basis
-        outside = vector - basis @ inside
-        # One pass of Gram-Schmidt loses orthogonality; two are enough.
-        correction = outside @ basis
-        return inside + correction, outside - basis @ correction
+        inside, outside = np.zeros(len(self.keys)), vector
+        for _ in range(MOST_PASSES):
+            before = outside @ outside
+            correction = outside @ basis
+            inside += correction
+            outside = outside - basis @ correction
+            if 4 * (outside @ outside) >= before:
+                break
+        return inside, outside
 
     def _solve(self, vector: Array, transpose: bool = False) -> Array:
         size = len(self.keys)

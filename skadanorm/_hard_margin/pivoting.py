@@ -7,6 +7,7 @@ from skadanorm._hard_margin.certificate import (
     HardMargin,
     Multipliers,
     certify,
+    closer,
     not_separable,
 )
 from skadanorm._hard_margin.least_norm import LeastNorm
@@ -17,8 +18,8 @@ from skadanorm._typing import Array
 # pivot scans them all.
 NEW_ROWS = 512
 # The intercept is the weight of a constant feature this many times the rows' radius.
-# Its share of the squared norm is then below 1e-12, which leaves it free.
-INTERCEPT_LEVER = 1e6
+# Its share of the squared norm is then below 1e-10, which leaves it free.
+INTERCEPT_LEVER = 1e5
 # Pivoting is finite in exact arithmetic and takes a few pivots for each unknown. This
 # many means that rounding has made it cycle.
 PIVOTS_PER_UNKNOWN = 100
@@ -28,7 +29,12 @@ EPSILON = np.finfo(np.float64).eps
 
 
 def solve_by_pivoting(
-    problem: Problem, margins: Array, tol: float, *, equilibrate: bool = False
+    problem: Problem,
+    margins: Array,
+    tol: float,
+    *,
+    lever: float = INTERCEPT_LEVER,
+    equilibrate: bool = False,
 ) -> HardMargin | None:
     """Return the best separator found, or None if precision or memory ran out first.
 
@@ -36,7 +42,9 @@ def solve_by_pivoting(
     features of equal scale: a well-posed way to find some separator, not the best.
     """
     working = _first_rows(problem, margins)
-    frame = _Frame(problem, working, equilibrate)
+    if len(working) * len(problem.used_columns) > LARGEST_ARRAY:
+        return None
+    frame = _Frame(problem, working, lever, equilibrate)
     solver = LeastNorm(problem.n_scores * frame.width)
     most_active = min(len(solver.point), len(problem.rows) * (problem.n_classes - 1))
     pivots_left = PIVOTS_PER_UNKNOWN * (most_active + 1)
@@ -52,9 +60,8 @@ def solve_by_pivoting(
         if margins.min() > 0:
             multipliers = Multipliers(rows, rivals, solver.multipliers)
             found = certify(problem, coef, intercept, margins.min(), multipliers)
-            if best is None or found.gap < best.gap:
-                best = found
-            if best.gap <= tol:
+            best = closer(best, found)
+            if found.gap <= tol:
                 break
         worst = problem.rows[lowest(margins, NEW_ROWS + len(rows))]
         working = np.union1d(rows, worst)
@@ -73,9 +80,11 @@ def _first_rows(problem: Problem, margins: Array) -> Array:
 class _Frame:
     """Dense, centred coordinates in which the intercept is one more weight."""
 
-    def __init__(self, problem: Problem, sample: Array, equilibrate: bool) -> None:
+    def __init__(
+        self, problem: Problem, sample: Array, lever: float, equilibrate: bool
+    ) -> None:
         self._problem = problem
-        self._columns = problem.used_columns()
+        self._columns = problem.used_columns
         self.width = len(self._columns) + 1
         values = self._gather(sample)
         self._centre = np.zeros(len(self._columns))
@@ -85,8 +94,7 @@ class _Frame:
         self._units = np.where(equilibrate & (spread > 0), spread, 1.0)
         self._constant = 0.0
         if problem.fit_intercept:
-            radius = float(np.linalg.norm(spread)) or 1.0
-            self._constant = 1.0 if equilibrate else INTERCEPT_LEVER * radius
+            self._constant = lever * (float(np.linalg.norm(spread / self._units)) or 1)
 
     def take(self, rows: Array) -> Array:
         """Return these rows of X in the frame."""
@@ -127,7 +135,7 @@ def _pivot(
             break
         lead = leads(values @ weights.T, codes)
         at, column = divmod(int(lead.argmin()), problem.n_scores)
-        rival = 1 - codes[at] if problem.n_classes == 2 else column
+        rival = problem.rivals(codes[at], np.asarray(column))
         key = int(rows[at]), int(rival)
         if lead[at, column] >= 1 - tol / 100 - rounding or key in solver.keys:
             if solver.keys:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -32,6 +33,10 @@ class Problem:
         """Return the functional margin of each row in use."""
         return functional_margins(self.X, self.codes, coef, intercept, self.rows)
 
+    def rivals(self, codes: Array, columns: Array) -> Array:
+        """Return the classes that these columns of `leads` stand for."""
+        return 1 - codes if self.n_classes == 2 else columns
+
     def contrasts(self, rows: Array, rivals: Array) -> Array:
         """Return the signs with which the scores enter each (row, rival) constraint."""
         if self.n_classes == 2:
@@ -41,8 +46,9 @@ class Problem:
         signs[np.arange(len(rows)), rivals] = -1
         return signs
 
+    @cached_property
     def used_columns(self) -> Array:
-        """Return the columns in which a row in use may be nonzero."""
+        """The columns in which a row in use may be nonzero."""
         if not sp.issparse(self.X):
             return np.arange(self.X.shape[1])
         used = np.zeros(self.X.shape[1], bool)

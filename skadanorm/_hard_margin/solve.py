@@ -1,16 +1,33 @@
 """The choice between the solvers, and what to do when one falls short."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skadanorm._hard_margin.certificate import HardMargin, not_separable
+from skadanorm._hard_margin.certificate import (
+    HardMargin,
+    Multipliers,
+    NotSeparableError,
+    certify,
+    closer,
+)
 from skadanorm._hard_margin.pivoting import solve_by_pivoting
 from skadanorm._hard_margin.problem import Problem
+from skadanorm._hard_margin.projected_cg import DualAscent
 from skadanorm._typing import Array, Matrix
 
 DEFAULT_TOL = 1e-6
+# Pivoting costs a few times unknowns * support^2, which up to here is no burden.
+MOST_PIVOTING_WORK = 2e8
+# With more constraints than unknowns the dual is singular, which conjugate gradients
+# bear badly, so pivoting stays the better choice up to this size.
+MOST_UNKNOWNS = 3000
+# Text takes some tens of steps. Past this many the rows are too ill-conditioned.
+MOST_STEPS = 200
+# While no separator is in sight, ever more rows are searched for an overlap.
+SUSPECTS_AT_STEP = {4: 32, 8: 64, 16: 128, 32: 256, 64: 512}
 
 
 def solve_hard_margin(
@@ -25,30 +42,92 @@ def solve_hard_margin(
 ) -> HardMargin:
     """Return a separator of `rows` whose margin is within a share `tol` of the best.
 
-    `start` is a (coef, intercept) that tells which rows lie near the boundary. Raises
+    `start` is a (coef, intercept) that tells pivoting which rows to try first. Raises
     NotSeparableError; warns if it separates the rows but cannot certify `tol`.
     """
     rows = np.arange(len(codes)) if rows is None else rows
     if np.count_nonzero(np.bincount(codes[rows])) < 2:
         raise ValueError("A margin needs at least two classes, but y holds one class.")
     problem = Problem(X, codes, n_classes, fit_intercept, rows)
-    if start is None:
-        # A fixed shuffle, as the first rows of sorted data say little of the rest.
-        margins = np.random.default_rng(0).random(len(rows))
+    best = None
+    if not _suits_pivoting(problem):
+        best, margins = _solve_by_ascent(problem, tol)
+    elif start is None:
+        margins = _shuffled(problem)
     else:
         margins = problem.margins(*start)
-
-    best = solve_by_pivoting(problem, margins, tol)
+    if best is None or best.gap > tol:
+        best = closer(best, solve_by_pivoting(problem, margins, tol))
+    if fit_intercept and (best is None or best.gap > tol):
+        # The lever costs digits, and a margin far below the radius needs none of it.
+        best = closer(best, solve_by_pivoting(problem, margins, tol, lever=1))
     if best is None:
-        best = solve_by_pivoting(problem, margins, tol, equilibrate=True)
+        best = solve_by_pivoting(problem, margins, tol, lever=1, equilibrate=True)
     if best is None:
-        raise not_separable(problem)
+        raise NotSeparableError(
+            "No separator was found: the classes overlap, or their margin is too small "
+            "to resolve on data of this size and scale. Use a soft margin, such as "
+            "LinearSVC's."
+        )
     if best.gap > tol:
         warnings.warn(
             f"The separator's margin is {best.margin:.9g}, and the best is at most "
-            f"{best.upper_bound:.9g}: rounding kept the two from meeting within "
+            f"{best.upper_bound:.9g}: the two could not be brought within "
             f"tol={tol:g}. Centre the features and bring them to similar scales.",
             ConvergenceWarning,
             stacklevel=3,
         )
     return best
+
+
+def _suits_pivoting(problem: Problem) -> bool:
+    unknowns = problem.n_scores * (len(problem.used_columns) + 1)
+    constraints = len(problem.rows) * (problem.n_classes - 1)
+    if unknowns < min(constraints, MOST_UNKNOWNS):
+        return True
+    return unknowns * min(unknowns, constraints) ** 2 <= MOST_PIVOTING_WORK
+
+
+def _shuffled(problem: Problem) -> Array:
+    """Stand in for margins: the first rows of sorted data say little of the rest."""
+    return np.random.default_rng(0).random(len(problem.rows))
+
+
+def _solve_by_ascent(problem: Problem, tol: float) -> tuple[HardMargin | None, Array]:
+    """Return the best separator found, if any, and the rows' last margins."""
+    ascent, best = DualAscent(problem), None
+    for step in range(1, MOST_STEPS + 1):
+        ascent.step()
+        smallest = ascent.leads.min()
+        if smallest > 0:
+            found = certify(
+                problem, ascent.coef, ascent.intercept, smallest, ascent.multipliers()
+            )
+            best = closer(best, found)
+            if found.gap <= tol:
+                break
+        elif best is None and step in SUSPECTS_AT_STEP:
+            _look_for_overlap(problem, ascent.multipliers(), SUSPECTS_AT_STEP[step])
+    return best, ascent.leads.min(axis=1)
+
+
+def _look_for_overlap(problem: Problem, multipliers: Multipliers, count: int) -> None:
+    """Raise NotSeparableError if the two classes most at odds prove inseparable.
+
+    The multipliers of overlapping rows grow without bound, so the largest point to a
+    part of the data that is small enough to decide exactly.
+    """
+    order = np.argsort(-multipliers.weights)
+    suspects, rivals = multipliers.rows[order], multipliers.rivals[order]
+    pair = problem.codes[suspects[0]], rivals[0]
+    in_pair = np.isin(problem.codes, pair)
+    part = replace(
+        problem,
+        codes=(problem.codes == pair[0]).astype(np.int32),
+        n_classes=2,
+        rows=problem.rows[in_pair[problem.rows]],
+    )
+    if not _suits_pivoting(part):
+        suspects = suspects[in_pair[suspects] & np.isin(rivals, pair)]
+        part = replace(part, rows=suspects[:count])
+    solve_by_pivoting(part, _shuffled(part), DEFAULT_TOL)

@@ -1,0 +1,165 @@
+"""The solver for many support rows: damped, projected Newton steps on the dual.
+
+Conjugate gradients find each step from products with the rows, so sparse rows stay
+sparse and no matrix of the support's size is formed. They need well-conditioned rows,
+such as tf-idf text.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, cg
+from sklearn.utils.extmath import row_norms
+
+from skadanorm._hard_margin.certificate import Multipliers
+from skadanorm._hard_margin.problem import Problem, blocks, leads
+from skadanorm._typing import Array, Matrix
+
+# A rough step is enough while the set of support rows still changes.
+CG_TOLERANCE = 0.1
+CG_ITERATIONS = 50
+# Solves in a step, each with more of the multipliers pinned at 0.
+MOST_SOLVES = 8
+# The damping, a share of the Hessian's diagonal, moves by this factor within its range.
+DAMPING_FACTOR = 4.0
+DAMPING_RANGE = 1e-10, 1.0
+# It falls after a step of which at least this share was worth taking.
+GOOD_LENGTH = 0.5
+# The rows of a step are copied if they hold at most this many values (128 MB dense),
+# and otherwise gathered anew for each product.
+MOST_COPIED = 2**24
+
+
+class DualAscent:
+    """Multipliers for every constraint, and the separator that they give.
+
+    The intercept is the weight of a constant feature, penalised for its distance from
+    its last value only. That penalty vanishes as the steps do, which leaves it free.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._codes = problem.codes[problem.rows]
+        self._all_rows = _Rows(problem, problem.rows, copy=False)
+        norms = self._all_rows.squared_norms()
+        typical = float(norms.mean()) or 1.0
+        self._lever = typical / 100 if problem.fit_intercept else 0.0
+        self._diagonal = norms + typical / 100
+        self._damping = DAMPING_RANGE[1]
+        self._weights = np.zeros((len(norms), problem.n_scores))
+        self._coef = np.zeros((problem.X.shape[1], problem.n_scores))
+        self.intercept = np.zeros(problem.n_scores)
+        self.leads = leads(self._weights, self._codes)
+
+    @property
+    def coef(self) -> Array:
+        return np.ascontiguousarray(self._coef.T)
+
+    def multipliers(self) -> Multipliers:
+        """Return the multipliers that are positive."""
+        at, columns = np.nonzero(self._weights)
+        rivals = self._problem.rivals(self._codes[at], columns)
+        return Multipliers(self._problem.rows[at], rivals, self._weights[at, columns])
+
+    def step(self) -> None:
+        """Move the positive multipliers, and each row's most violated one."""
+        columns = np.arange(self._problem.n_scores)
+        is_worst = columns == self.leads.argmin(axis=1, keepdims=True)
+        is_free = (self._weights > 0) | (is_worst & (self.leads < 1))
+        moving = np.flatnonzero(is_free.any(axis=1))
+        is_free = is_free[moving]
+        rows = _Rows(self._problem, self._problem.rows[moving], copy=True)
+        gradient = 1 - self.leads[moving][is_free]
+        change = np.zeros(is_free.shape)
+        change[is_free] = self._newton_step(rows, moving, is_free, gradient)
+
+        coef, imbalance = rows.combine(change)
+        curvature = np.vdot(coef, coef) + self._lever * imbalance @ imbalance
+        slope = max(gradient @ change[is_free], 0.0)
+        length = 1.0 if slope > curvature else slope / (curvature or 1.0)
+        self._weights[moving] += length * change
+        self._coef += length * coef
+        self.intercept += length * self._lever * imbalance
+        factor = 1 / DAMPING_FACTOR if length > GOOD_LENGTH else DAMPING_FACTOR
+        self._damping = float(np.clip(self._damping * factor, *DAMPING_RANGE))
+
+        imbalance = self._all_rows.signed(self._weights).sum(axis=0)
+        self.intercept += self._lever * imbalance
+        self.leads = self._all_rows.leads(self._coef, self.intercept)
+
+    def _newton_step(
+        self, rows: "_Rows", moving: Array, is_free: Array, gradient: Array
+    ) -> Array:
+        """Return a change of the free multipliers that keeps them non-negative."""
+        floor = -self._weights[moving][is_free]
+        diagonal = np.repeat(self._diagonal[moving], is_free.sum(axis=1))
+        spread = np.zeros(is_free.shape)
+        unpinned = np.ones(len(gradient), bool)
+
+        def times_hessian(vector: Array) -> Array:
+            spread[is_free] = vector
+            coef, imbalance = rows.combine(spread)
+            product = rows.leads(coef, self._lever * imbalance)[is_free]
+            return (product + self._damping * diagonal * vector) * unpinned
+
+        hessian = LinearOperator((len(gradient),) * 2, times_hessian, dtype=np.float64)
+        change, residual = np.zeros(len(gradient)), gradient
+        accuracy = CG_TOLERANCE * np.linalg.norm(gradient)
+        for _ in range(MOST_SOLVES):
+            change += cg(
+                hessian,
+                residual,
+                atol=accuracy,
+                maxiter=CG_ITERATIONS,
+                M=sp.diags_array(1 / diagonal),
+            )[0]
+            if (change >= floor).all():
+                break
+            # Merely clipping would undo the cancellation among similar rows, so the
+            # others are solved for again.
+            unpinned &= change >= floor
+            change = np.maximum(change, floor)
+            residual = gradient * unpinned - times_hessian(change)
+        return change
+
+
+class _Rows:
+    """Products with some rows of X, in float64."""
+
+    def __init__(self, problem: Problem, rows: Array, *, copy: bool) -> None:
+        self._X, self._rows, self._codes = problem.X, rows, problem.codes[rows]
+        self._copy = None
+        if copy and self._X.size / self._X.shape[0] * len(rows) <= MOST_COPIED:
+            self._copy = [(slice(None), self._gather(slice(None)))]
+
+    def squared_norms(self) -> Array:
+        return np.concatenate([row_norms(X, squared=True) for _, X in self._blocks()])
+
+    def signed(self, weights: Array) -> Array:
+        """Return each row's weight in each score, given its constraints' weights."""
+        if weights.shape[1] == 1:
+            return weights * (2 * self._codes - 1)[:, np.newaxis]
+        signed = -weights
+        signed[np.arange(len(signed)), self._codes] = weights.sum(axis=1)
+        return signed
+
+    def combine(self, weights: Array) -> tuple[Array, Array]:
+        """Return the weighted sums of the signed rows, and of their signs."""
+        signed = self.signed(weights)
+        terms = (X.T @ signed[part] for part, X in self._blocks())
+        total = next(terms)
+        for term in terms:
+            total += term
+        return total, signed.sum(axis=0)
+
+    def leads(self, coef: Array, intercept: Array) -> Array:
+        scores = np.concatenate([X @ coef for _, X in self._blocks()])
+        return leads(scores + intercept, self._codes)
+
+    def _blocks(self) -> Iterable[tuple[slice, Matrix]]:
+        parts = blocks(self._X, len(self._rows))
+        return self._copy or ((part, self._gather(part)) for part in parts)
+
+    def _gather(self, part: slice) -> Matrix:
+        return self._X[self._rows[part]].astype(np.float64, copy=False)
