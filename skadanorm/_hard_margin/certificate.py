@@ -13,8 +13,8 @@ import numpy as np
 from skadanorm._hard_margin.problem import Problem, blocks
 from skadanorm._typing import Array
 
-# Balancing leaves a factor that should be 0 this far below it, by rounding alone.
-BALANCE_ROUNDING = 1e-9
+# What rounding alone leaves of a sum of shares that should cancel.
+BALANCE_ROUNDING = 1e-13
 
 
 class NotSeparableError(ValueError):
@@ -109,6 +109,6 @@ def _balance(shares: Array, signs: Array) -> Array:
     laplacian = signs.T @ (signs * shares[:, np.newaxis])
     factors = 1 - signs @ np.linalg.lstsq(laplacian, shares @ signs, rcond=None)[0]
     balanced = shares * factors.clip(min=0)
-    if factors.min() < -BALANCE_ROUNDING or factors.max() < BALANCE_ROUNDING:
+    if np.abs(balanced @ signs).max() >= BALANCE_ROUNDING * balanced.sum():
         return np.zeros_like(shares)
     return balanced / balanced.sum()
