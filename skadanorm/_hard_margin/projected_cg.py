@@ -13,9 +13,11 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._hard_margin.certificate import Multipliers
-from skadanorm._hard_margin.problem import Problem, blocks, leads
+from skadanorm._hard_margin.problem import Problem, blocks, leads, lowest
 from skadanorm._typing import Array, Matrix
 
+# Rows in the first step. Their number may then double with each one.
+FIRST_ROWS = 1000
 # A rough step is enough while the set of support rows still changes.
 CG_TOLERANCE = 0.1
 CG_ITERATIONS = 50
@@ -50,7 +52,10 @@ class DualAscent:
         self._weights = np.zeros((len(norms), problem.n_scores))
         self._coef = np.zeros((problem.X.shape[1], problem.n_scores))
         self.intercept = np.zeros(problem.n_scores)
-        self.leads = leads(self._weights, self._codes)
+        # Every lead is 0 at first. A trace of noise breaks the ties, which would
+        # otherwise fill the first step with one class of sorted data.
+        noise = np.random.default_rng(0).random(self._weights.shape)
+        self.leads = leads(1e-12 * noise, self._codes)
 
     @property
     def coef(self) -> Array:
@@ -63,10 +68,13 @@ class DualAscent:
         return Multipliers(self._problem.rows[at], rivals, self._weights[at, columns])
 
     def step(self) -> None:
-        """Move the positive multipliers, and each row's most violated one."""
-        columns = np.arange(self._problem.n_scores)
-        is_worst = columns == self.leads.argmin(axis=1, keepdims=True)
-        is_free = (self._weights > 0) | (is_worst & (self.leads < 1))
+        """Move the positive multipliers, and those of the worst violations."""
+        is_free = self._weights > 0
+        outside = np.where(is_free, np.inf, self.leads)
+        margins = outside.min(axis=1)
+        entering = lowest(margins, FIRST_ROWS + np.count_nonzero(is_free))
+        entering = entering[margins[entering] < 1]
+        is_free[entering, outside[entering].argmin(axis=1)] = True
         moving = np.flatnonzero(is_free.any(axis=1))
         is_free = is_free[moving]
         rows = _Rows(self._problem, self._problem.rows[moving], copy=True)

@@ -1,0 +1,264 @@
+"""A wrapper that shows a supervised classifier the labeled rows only."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import (
+    UNUSED,
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skadanorm import _labels
+from skadanorm._labeled_rows import (
+    count_rows,
+    labeled_part,
+    part_to_score,
+    with_weights,
+)
+from skadanorm._persistence import StoredModelMixin
+from skadanorm._typing import Array
+from skadanorm._validation import all_or_nothing
+
+_ROUTED_METHODS = (
+    "fit",
+    "partial_fit",
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score",
+)
+
+
+def _wrapped_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class LabeledOnlyClassifier(
+    StoredModelMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
+):
+    """Fit a supervised classifier on the labeled rows, and drop the others.
+
+    It lets any classifier compete with a semi-supervised one on the same `y`. The
+    labeled rows reach it in the container they came in, and so does metadata with one
+    entry a row, such as `sample_weight`.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The classifier to clone and fit. It may be a pipeline or a search.
+    unlabeled : "auto", None or a label, default="auto"
+        What marks a row as unlabeled. "auto" takes -1, "-1" or missing values, except
+        that labels of exactly -1 and +1 are two classes. None takes missing values
+        only, and any other value that value only.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted clone.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, without the marker.
+    n_features_in_ : int
+        That of `estimator_`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Those of `estimator_`, if it has them.
+
+    Examples
+    --------
+    >>> from sklearn.svm import LinearSVC
+    >>> from skadanorm.model_selection import LabeledOnlyClassifier
+    >>> X, y = [[-2], [-1], [1], [2]], ["cat", None, None, "dog"]
+    >>> LabeledOnlyClassifier(LinearSVC()).fit(X, y).predict(X).tolist()
+    ['cat', 'cat', 'dog', 'dog']
+    """
+
+    __module__ = "skadanorm.model_selection"
+
+    # Metadata is requested on the wrapped estimator, never on the wrapper.
+    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED}
+    __metadata_request__partial_fit: ClassVar = {
+        "classes": UNUSED,
+        "sample_weight": UNUSED,
+    }
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+
+    def __init__(self, estimator: Any, *, unlabeled: Any = "auto") -> None:
+        self.estimator = estimator
+        self.unlabeled = unlabeled
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit a clone of `estimator` on the labeled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        y : array-like of shape (n_samples,)
+            The labels, with unlabeled rows marked.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight for every row, labeled or not.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        self : LabeledOnlyClassifier
+            The fitted wrapper.
+        """
+        labels = _labels.read_labels(y, count_rows(X))
+        if labels.values.dtype.kind == "c":
+            raise ValueError("Complex data not supported: y must hold class labels.")
+        marker = _labels.choose_marker(labels, self.unlabeled)
+        classes = _labels.find_classes(labels, marker)
+        if len(classes) == 0 and len(labels.missing) > 0:
+            raise ValueError("y has no labeled row: every row is marked as unlabeled.")
+        params = self._route("fit", with_weights(params, sample_weight))
+        X, y, params = labeled_part(X, labels, params, marker)
+        estimator = clone(self.estimator)
+        estimator.fit(X, y, **params)
+        self.estimator_ = estimator
+        self.classes_ = getattr(estimator, "classes_", classes)
+        self._has_seen_labels = True
+        return self
+
+    @available_if(_wrapped_has("partial_fit"))
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Learn from the labeled rows of a batch, which may have none.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        y : array-like of shape (n_samples,)
+            The labels, with unlabeled rows marked.
+        classes : array-like, default=None
+            Every class of the stream, with or without the marker. Required on the
+            first call.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight for every row, labeled or not.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        self : LabeledOnlyClassifier
+            The updated wrapper.
+        """
+        labels = _labels.read_labels(y, count_rows(X))
+        if not hasattr(self, "estimator_"):
+            self.classes_, _ = _labels.declared_classes(classes, self.unlabeled, labels)
+            self.estimator_ = clone(self.estimator)
+            self._has_seen_labels = False
+        marker = _labels.marker_given_classes(self.unlabeled, self.classes_)
+        _labels.check_same_classes(classes, self.classes_, marker)
+        _labels.encode(labels, self.classes_, marker)  # refuses a new label
+        params = self._route("partial_fit", with_weights(params, sample_weight))
+        X, y, params = labeled_part(X, labels, params, marker)
+        if len(y):
+            self.estimator_.partial_fit(X, y, classes=self.classes_, **params)
+            self._has_seen_labels = True
+        return self
+
+    def predict(self, X: Any, **params: Any) -> Array:
+        """Return the wrapped estimator's class for each row of X."""
+        return self._respond("predict", X, params)
+
+    @available_if(_wrapped_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> Array:
+        """Return the wrapped estimator's probabilities for each row of X."""
+        return self._respond("predict_proba", X, params)
+
+    @available_if(_wrapped_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, **params: Any) -> Array:
+        """Return the wrapped estimator's log-probabilities for each row of X."""
+        return self._respond("predict_log_proba", X, params)
+
+    @available_if(_wrapped_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Array:
+        """Return the wrapped estimator's scores for each row of X."""
+        return self._respond("decision_function", X, params)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """Return the wrapped estimator's score on the labeled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        y : array-like of shape (n_samples,)
+            The labels, with unlabeled rows marked.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight for every row, labeled or not.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        score : float
+            For most classifiers, the accuracy.
+        """
+        estimator = self._fitted()
+        params = self._route("score", with_weights(params, sample_weight))
+        X, y, params = part_to_score(self, X, y, params, self.unlabeled)
+        return estimator.score(X, y, **params)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that `estimator_` was fitted on."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the features that `estimator_` was fitted on."""
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route each method's metadata to the same method of `estimator`."""
+        mapping = MethodMapping()
+        for method in _ROUTED_METHODS:
+            mapping.add(caller=method, callee=method)
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, wrapped = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = deepcopy(wrapped.input_tags)
+        tags.non_deterministic = wrapped.non_deterministic
+        if wrapped.classifier_tags is not None:
+            tags.classifier_tags.multi_class = wrapped.classifier_tags.multi_class
+            tags.classifier_tags.poor_score = wrapped.classifier_tags.poor_score
+        return tags
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        if not self._has_seen_labels:
+            raise NotFittedError(
+                "This LabeledOnlyClassifier cannot predict yet: partial_fit has seen "
+                "no labeled row."
+            )
+        return self.estimator_
+
+    def _respond(self, method: str, X: Any, params: dict[str, Any]) -> Array:
+        return getattr(self._fitted(), method)(X, **self._route(method, params))
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if params and get_config()["enable_metadata_routing"]:
+            return process_routing(self, method, **params)["estimator"][method]
+        return params
