@@ -1,0 +1,366 @@
+"""The public estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from skadanorm._adanorm.advice import warn_about
+from skadanorm._adanorm.inputs import known_features, read_batch, start_training
+from skadanorm._adanorm.objective import decision_scores, log_probabilities
+from skadanorm._adanorm.reader import Reader
+from skadanorm._adanorm.refine import refine, training_margin
+from skadanorm._adanorm.settings import Rule, read_settings
+from skadanorm._adanorm.state import State
+from skadanorm._adanorm.stream import learn_batch
+from skadanorm._adanorm.training import Training
+from skadanorm._parameters import draw_seed
+from skadanorm._persistence import StoredModelMixin
+from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
+from skadanorm._typing import Array
+from skadanorm._validation import all_or_nothing, check_sample_weight
+
+
+class AdaNormLogisticClassifier(
+    StoredModelMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
+):
+    """Logistic regression by stochastic AdaGrad-Norm, with no step size to tune.
+
+    Each step adds the squared norm of a gradient ``g`` to a sum ``S``, and moves the
+    model by ``-eta0 * g / sqrt(S)``. More than two classes share one softmax model.
+    Read more in the :doc:`guide </adanorm>`.
+
+    Parameters
+    ----------
+    loss : {"log_loss", "exponential"}, default="log_loss"
+        The exponential loss is the sum of ``exp(f_k - f_y)`` over the wrong classes
+        ``k``, continued along its tangent where an exponent passes 5. Its
+        probabilities are ``softmax(2 * f)``.
+    eta0 : "auto" or float, default="auto"
+        The numerator of the step size. "auto" is the largest distance that the model
+        has travelled so far. A float is the constant of the paper's equation 1; the
+        model then starts at zero, and the intercept's constant feature is 1.
+    alpha : float, default=0.0
+        Adds ``alpha / 2 * |coef|^2`` to the mean loss. The intercept is not penalised.
+    batch_size : int, default=1
+        The number of rows whose mean gradient makes a step.
+    average : bool, default=True
+        Whether the model is an average of the recent iterates, or the last one.
+    fit_intercept : bool, default=True
+        Whether to learn an intercept.
+    standardize : bool, default=False
+        Learn as if every feature had mean 0 and variance 1; without an intercept,
+        a mean square of 1. Sparse input stays sparse, and `coef_` stays in the units
+        of X. Use it whenever features differ in scale.
+    refine_margin : bool, default=False
+        End `fit` at the exact maximum-margin separator. If no hyperplane separates
+        the classes, warn and keep the logistic fit.
+    shuffle : bool, default=True
+        Whether `fit` visits the rows in a new random order in each epoch. The model
+        then does not depend on the order of the rows in X.
+    bootstrap : bool, default=False
+        Whether `fit` draws rows independently, with replacement, as the paper's
+        theorems assume. Overrides `shuffle`.
+    gradient_noise : float, default=0.0
+        The radius of a ball from which uniform noise is added to each gradient. With
+        noise, a step on sparse rows costs as much as on dense ones.
+    half_life : float or None, default=None
+        For streams that drift: the number of rows after which the step size, the
+        average and the running statistics have forgotten half of the past.
+    max_iter : int, default=1000
+        The most epochs that `fit` runs.
+    tol : float or None, default=2e-3
+        The least fall in the loss that counts as progress, as a share of the loss of
+        a model that ignores the features. None runs all `max_iter` epochs.
+    n_iter_no_change : int, default=3
+        `fit` stops after this many epochs in a row without progress. For the training
+        loss, up to ten short epochs count as one, so as to make 1,000 steps.
+    early_stopping : bool, default=False
+        Whether to watch the loss on held-out rows instead of the training loss, and
+        keep the model of the epoch in which it was lowest.
+    validation_fraction : float, default=0.1
+        The share of each class that `early_stopping` holds out.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the loss of each class. "balanced" gives all classes the same
+        total weight; `partial_fit` takes it from the rows seen so far.
+    warm_start : bool, default=False
+        Whether `fit` goes on from the present `coef_` and `intercept_`.
+    random_state : int, RandomState or None, default=None
+        Seeds the order of the rows, the held-out rows and the noise.
+    verbose : int, default=0
+        If positive, `fit` prints a line for each epoch.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights of the features: one row for two classes, else one a class.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The constant term of each score.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    n_iter_ : int
+        The number of epochs in the last call; 1 for `partial_fit`.
+    t_ : int
+        The number of steps that led to the model.
+    loss_curve_ : list of float
+        For each epoch of the last call, the mean penalised loss of its rows, each
+        taken just before the step that learns from it.
+    margin_ : float
+        The least distance of a training row from the decision boundary, in the units
+        of X; negative if a row is on the wrong side. Only `fit` sets it.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features, if X had string column names.
+
+    See Also
+    --------
+    skadanorm.margin.max_margin : The hard-margin separator, with a certificate.
+    skadanorm.margin.margin_path : How training approaches it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skadanorm import AdaNormLogisticClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = AdaNormLogisticClassifier(standardize=True, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    __module__ = "skadanorm"
+
+    classes_: Array
+    coef_: Array
+    intercept_: Array
+    _state: State
+    _fitted_loss: str
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+        eta0: float | str = "auto",
+        alpha: float = 0.0,
+        batch_size: int = 1,
+        average: bool = True,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        refine_margin: bool = False,
+        shuffle: bool = True,
+        bootstrap: bool = False,
+        gradient_noise: float = 0.0,
+        half_life: float | None = None,
+        max_iter: int = 1000,
+        tol: float | None = 2e-3,
+        n_iter_no_change: int = 3,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        class_weight: Mapping[Any, float] | str | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.eta0 = eta0
+        self.alpha = alpha
+        self.batch_size = batch_size
+        self.average = average
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.refine_margin = refine_margin
+        self.shuffle = shuffle
+        self.bootstrap = bootstrap
+        self.gradient_noise = gradient_noise
+        self.half_life = half_life
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_callbacks
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from all rows, in epochs, until the loss levels off.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. Unless the rows keep their order
+            (``shuffle=False``), a weight of k is the same as k copies of the row.
+
+        Returns
+        -------
+        self : AdaNormLogisticClassifier
+            The fitted estimator.
+        """
+        training = start_training(self, X, y, sample_weight)
+        progress = Progress(self, self.max_iter, X, y, sample_weight)
+        self._run_epochs(training, progress)
+        state = training.result()
+        if not (self.refine_margin and refine(state, training)):
+            warn_about(training)
+        vars(self).update(fitted_attributes(state, training.rule, training.loss_curve))
+        self.margin_ = training_margin(training, self.coef_, self.intercept_)
+        progress.finish()
+        return self
+
+    @all_or_nothing
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn from each row once, in the order given.
+
+        With ``batch_size=1`` the model does not depend on how a stream is cut into
+        calls. The parameters that order, stop or refine `fit` have no effect here.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The labels.
+        classes : array-like of shape (n_classes,), default=None
+            Every label of the stream. Needed in the first call, unless `fit` came
+            before it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. Rows of zero weight are skipped.
+
+        Returns
+        -------
+        self : AdaNormLogisticClassifier
+            The updated estimator.
+        """
+        rule, _ = read_settings(self)
+        X, codes = read_batch(self, X, y, classes)
+        weights = check_sample_weight(sample_weight, len(codes))
+        rows = weights.nonzero()[0].astype(np.int64, copy=False)
+        if hasattr(self, "_state"):
+            self._state.check_rule(rule)
+            if len(rows) == 0:
+                return self
+            state = self._state.copy()
+        else:
+            seed = draw_seed(self.random_state)
+            state = State.blank(len(self.classes_), X.shape[1], rule, seed)
+        curve = []
+        if len(rows) > 0:
+            state.tally.settle_unit(weights[rows[0]])
+            reader, weighting = Reader(X, codes, weights), self.class_weight
+            curve = [learn_batch(state, reader, rows, rule, weighting, self.classes_)]
+        vars(self).update(fitted_attributes(state, rule, curve))
+        vars(self).pop("margin_", None)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the linear scores.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes one score a row, positive for ``classes_[1]``.
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+        """
+        scores = self.decision_function(X)
+        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)
+        return self.classes_[codes]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of each class's probability, which is always finite.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`.
+        """
+        return log_probabilities(self._scores(X), self._fitted_loss)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`.
+        """
+        logs = self.predict_log_proba(X)
+        return np.exp(logs, out=logs)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _scores(self, X: Any) -> Array:
+        if not self.__sklearn_is_fitted__():  # spares one-row calls the tags
+            check_is_fitted(self)
+        return decision_scores(known_features(self, X), self.coef_, self.intercept_)
+
+    def _run_epochs(self, training: Training, progress: Progress) -> None:
+        def attributes() -> dict[str, Any]:
+            state = training.result().copy()
+            return fitted_attributes(state, training.rule, training.loss_curve)
+
+        is_stopped = False
+        while not (training.is_over or is_stopped):
+            progress.begin_step("epoch")
+            training.run_epoch()
+            is_stopped = progress.end_step(training.summary(), attributes)
+
+
+def fitted_attributes(state: State, rule: Rule, curve: list[float]) -> dict[str, Any]:
+    """Return what an estimator holds once it has been trained to `state`."""
+    coef, intercept = state.model(rule)
+    return {
+        "coef_": coef,
+        "intercept_": intercept,
+        "t_": state.iterate.n_steps,
+        "n_iter_": len(curve),
+        "loss_curve_": list(curve),
+        "_state": state,
+        "_fitted_loss": rule.loss,
+    }

@@ -1,0 +1,392 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""One pass of AdaGrad-Norm steps over given rows.
+
+So that a step costs only the nonzeros of its rows, the pass keeps the two halves V and
+U of the model's table in a lazy form, and folds them back when it ends:
+
+    coefficients  = scale * V                + shift * mean
+    their average = fade * U + share * V     + average_shift * mean
+
+`mean` is the scaled centre of the features, which sparse rows do not subtract.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport fabs, pow, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from skadanorm._adanorm.pointwise cimport draw_from_ball, exponential_loss, log_loss
+from skadanorm._adanorm.reader cimport Reader, Row
+from skadanorm._adanorm.vectors cimport add, add_to_pair, dot, sparse_add, sparse_dots
+
+# The average is a difference of terms 1 / scale times its size: this costs 3 digits.
+cdef double SMALLEST_SCALE = 1e-3
+# U grows as 1 / fade, which costs no digits but must stay in range.
+cdef double SMALLEST_FADE = 1e-50
+
+
+cdef void* zeros(size_t count, size_t size) except NULL:
+    cdef void* memory = PyMem_Calloc(count, size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Pass:
+    cdef Reader reader
+    cdef ptrdiff_t k, width, class_stride, half_stride, column_stride
+    cdef bint is_sparse, centers_lazily
+
+    # The rule and the frame.
+    cdef bint is_exponential, follows_distance
+    cdef double clip, eta, largest_eta, alpha, noise, retention, recency
+    cdef double constant, weight_unit
+    cdef const double[::1] class_factors
+    cdef uint64_t seed
+
+    # The iterate.
+    cdef double* table
+    cdef double[:, ::1] intercepts  # current, averaged, and at the start
+    cdef double scale, fade, share, square_sum, square_norm, distance
+    cdef int64_t n_steps
+
+    # The gradient of the step in the making, and the loss so far.
+    cdef double gradient_square, gradient_dot_coef, decay, loss, loss_weight
+
+    # k values each, but `factors` has 2 k.
+    cdef double *shift
+    cdef double *average_shift
+    cdef double *v_dot_mean
+    cdef double *products
+    cdef double *slopes
+    cdef double *slope_sums
+    cdef double *gradient_dot_mean
+    cdef double *intercept_gradient
+    cdef double *factors
+
+    # For mini-batches and noise only.
+    cdef double* gradient
+    cdef double* noise_draw
+    cdef ptrdiff_t* touched
+    cdef char* is_touched
+
+    def __cinit__(self, Reader reader, iterate, frame, rule):
+        cdef double[:, :, :] table = iterate.table
+        self.reader = reader
+        self.table = &table[0, 0, 0]
+        self.k, self.width = table.shape[0], table.shape[2]
+        self.is_sparse = reader.is_sparse and not reader.expands
+        if self.is_sparse:
+            self.class_stride, self.half_stride = 1, self.k
+            self.column_stride = 2 * self.k
+        else:
+            self.class_stride, self.half_stride = 2 * self.width, self.width
+            self.column_stride = 1
+        self.centers_lazily = self.is_sparse and reader.mean_square > 0
+
+        self.is_exponential = rule.loss == "exponential"
+        self.follows_distance = rule.eta0 is None
+        self.clip, self.alpha = rule.exponent_clip, rule.alpha
+        self.noise, self.recency = rule.gradient_noise, rule.recency
+        self.retention = rule.retention
+        self.eta, self.largest_eta = rule.eta_range(frame)
+        self.constant, self.weight_unit = frame.constant, frame.weight_unit
+        self.class_factors = frame.class_factors
+
+        self.intercepts, self.seed = iterate.intercepts, iterate.seed
+        self.square_sum, self.square_norm = iterate.square_sum, iterate.square_norm
+        self.distance, self.n_steps = iterate.distance, iterate.n_steps
+        self.scale = self.fade = 1
+
+        self.shift = <double*>zeros(10 * self.k, sizeof(double))
+        self.average_shift = self.shift + self.k
+        self.v_dot_mean = self.shift + 2 * self.k
+        self.products = self.shift + 3 * self.k
+        self.slopes = self.shift + 4 * self.k
+        self.slope_sums = self.shift + 5 * self.k
+        self.gradient_dot_mean = self.shift + 6 * self.k
+        self.intercept_gradient = self.shift + 7 * self.k
+        self.factors = self.shift + 8 * self.k
+        if rule.batch_size > 1 or self.noise > 0:
+            self.gradient = <double*>zeros(self.k * self.width, sizeof(double))
+            self.touched = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
+            self.is_touched = <char*>zeros(self.width, 1)
+        if self.noise > 0:
+            self.noise_draw = <double*>zeros(self.k * (self.width + 1), sizeof(double))
+
+    def __dealloc__(self):
+        PyMem_Free(self.shift)
+        PyMem_Free(self.gradient)
+        PyMem_Free(self.noise_draw)
+        PyMem_Free(self.touched)
+        PyMem_Free(self.is_touched)
+
+    cdef inline double mean(self, ptrdiff_t column) noexcept nogil:
+        return self.reader.center[column] * self.reader.scale[column]
+
+    cdef double fold(self) noexcept nogil:
+        """Make V the coefficients and U their average; return the squared norm of V."""
+        cdef ptrdiff_t c, j, half = self.half_stride
+        cdef double scale = self.scale, fade = self.fade, share = self.share
+        cdef double mean, square = 0
+        cdef double* cell
+        memset(self.v_dot_mean, 0, self.k * sizeof(double))
+        for j in range(self.width):
+            for c in range(self.k):
+                cell = self.table + j * self.column_stride + c * self.class_stride
+                cell[half] = fade * cell[half] + share * cell[0]
+                cell[0] *= scale
+                if self.centers_lazily:
+                    mean = self.mean(j)
+                    cell[0] += self.shift[c] * mean
+                    cell[half] += self.average_shift[c] * mean
+                    self.v_dot_mean[c] += cell[0] * mean
+                square += cell[0] * cell[0]
+        memset(self.shift, 0, 2 * self.k * sizeof(double))
+        self.scale, self.fade, self.share = 1, 1, 0
+        self.reader.work += self.k * self.width
+        return square
+
+    cdef inline int differentiate(
+        self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
+    ) except -1 nogil:
+        """Read the next row and set `slopes`, for its `portion` of the step."""
+        cdef ptrdiff_t c
+        cdef double loss, weight
+        self.reader.look_ahead(rows, left)
+        self.reader.read_raw(rows[0], row)
+        self.reader.to_frame(row)
+        if self.is_sparse:
+            sparse_dots(
+                self.products, self.table, self.k, row.columns, row.values, row.size
+            )
+        else:
+            for c in range(self.k):
+                self.products[c] = dot(
+                    self.table + c * self.class_stride, row.values, row.size
+                )
+        for c in range(self.k):
+            self.products[c] = self.scale * (self.products[c] - self.v_dot_mean[c])
+            if self.centers_lazily:
+                self.products[c] += self.shift[c] * (
+                    row.dot_mean - self.reader.mean_square
+                )
+            self.slopes[c] = self.products[c] + self.intercepts[0, c]
+        if self.is_exponential:
+            loss = exponential_loss(self.slopes, self.k, row.code, self.clip)
+        else:
+            loss = log_loss(self.slopes, self.k, row.code)
+
+        weight = row.weight / self.weight_unit
+        self.decay += self.alpha * weight * portion
+        self.loss_weight += weight
+        self.loss += weight * self.alpha * self.square_norm / 2
+        weight *= self.class_factors[row.code]
+        self.loss += weight * loss
+        for c in range(self.k):
+            self.slopes[c] *= weight * portion
+            self.gradient_dot_coef += self.slopes[c] * self.products[c]
+        return self.reader.spend(self.k * row.size)
+
+    cdef inline double begin_step(self, double retention) noexcept nogil:
+        """Take all of equation 1 but the gradient's own part in V; return its factor."""
+        cdef ptrdiff_t c
+        cdef double rate = 0, eta = self.eta, shrink, square
+        square = self.gradient_square + self.decay * (
+            2 * self.gradient_dot_coef + self.decay * self.square_norm
+        )
+        for c in range(self.k):
+            square += self.intercept_gradient[c] * self.intercept_gradient[c]
+        self.square_sum = retention * self.square_sum + max(square, 0)
+        if self.follows_distance:
+            eta = min(max(eta, self.distance), self.largest_eta)
+        if self.square_sum > 0:
+            rate = eta / sqrt(self.square_sum)
+
+        shrink = 1 - rate * self.decay
+        self.square_norm = max(
+            shrink * (shrink * self.square_norm - 2 * rate * self.gradient_dot_coef)
+            + rate * self.gradient_square * rate,
+            0,
+        )
+        self.scale *= shrink
+        for c in range(self.k):
+            self.shift[c] = shrink * self.shift[c] + rate * self.slope_sums[c]
+            self.intercepts[0, c] -= rate * self.intercept_gradient[c] * self.constant
+        if not SMALLEST_SCALE < fabs(self.scale) <= 1:
+            self.fold()
+        self.decay = self.gradient_dot_coef = 0
+        return -rate / self.scale
+
+    cdef inline void end_step(self, double factor, double retention) noexcept nogil:
+        """Move the average towards the new iterate, and measure how far that is."""
+        cdef ptrdiff_t c
+        cdef double moved, square = self.square_norm
+        cdef double pull = self.recency / (self.n_steps + self.recency)
+        if retention < 1:
+            pull = max(pull, 1 - pow(retention, self.recency))
+        for c in range(self.k):
+            if self.centers_lazily:
+                self.v_dot_mean[c] += factor * self.gradient_dot_mean[c]
+                self.average_shift[c] += pull * (self.shift[c] - self.average_shift[c])
+            if self.constant > 0:
+                self.intercepts[1, c] += pull * (
+                    self.intercepts[0, c] - self.intercepts[1, c]
+                )
+                moved = (self.intercepts[0, c] - self.intercepts[2, c]) / self.constant
+                square += moved * moved
+        self.distance = max(retention * self.distance, sqrt(square))
+        self.fade *= 1 - pull
+        self.share += pull * (self.scale - self.share)
+        if self.fade < SMALLEST_FADE:
+            self.fold()
+        self.n_steps += 1
+
+    cdef int step_on_row(self, const int64_t* rows, ptrdiff_t left) except -1 nogil:
+        """The gradient of one row is a multiple of it, and need not be formed."""
+        cdef Row row
+        cdef ptrdiff_t c, k = self.k
+        cdef double factor, undo
+        self.differentiate(rows, left, 1, &row)
+        self.gradient_square = 0
+        for c in range(k):
+            self.gradient_square += self.slopes[c] * self.slopes[c] * row.square
+            self.slope_sums[c] = self.slopes[c]
+            self.intercept_gradient[c] = self.slopes[c] * self.constant
+            self.gradient_dot_mean[c] = self.slopes[c] * row.dot_mean
+        factor = self.begin_step(self.retention)
+        undo = -self.share / self.fade  # what U needs for the average to stand still
+        for c in range(k):
+            self.factors[c] = factor * self.slopes[c]
+            self.factors[k + c] = undo * self.factors[c]
+        if self.is_sparse:
+            sparse_add(self.table, k, self.factors, row.columns, row.values, row.size)
+        else:
+            for c in range(k):
+                add_to_pair(
+                    self.table + c * self.class_stride,
+                    self.factors[c], self.factors[k + c], row.values, row.size,
+                )
+        self.end_step(factor, self.retention)
+        return 0
+
+    cdef int step_on_batch(
+        self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size
+    ) except -1 nogil:
+        cdef Row row
+        cdef ptrdiff_t i, c, n_touched = 0, k = self.k, width = self.width
+        cdef double factor, retention = pow(self.retention, <double>size)
+        memset(self.slope_sums, 0, k * sizeof(double))
+        for i in range(size):
+            self.differentiate(rows + i, left - i, 1.0 / size, &row)
+            for c in range(k):
+                self.slope_sums[c] += self.slopes[c]
+                if not self.is_sparse:
+                    add(self.gradient + c * width, self.slopes[c], row.values, width)
+            if self.is_sparse:
+                n_touched = self.gather(&row, n_touched)
+        for c in range(k):
+            self.intercept_gradient[c] = self.slope_sums[c] * self.constant
+        if self.noise > 0:
+            self.add_noise()
+
+        if self.is_sparse:
+            self.measure_touched(n_touched)
+            factor = self.begin_step(retention)
+            self.apply_touched(n_touched, factor)
+        else:
+            self.gradient_square = dot(self.gradient, self.gradient, k * width)
+            factor = self.begin_step(retention)
+            for c in range(k):
+                add_to_pair(
+                    self.table + c * self.class_stride,
+                    factor, -factor * self.share / self.fade,
+                    self.gradient + c * width, width,
+                )
+            memset(self.gradient, 0, k * width * sizeof(double))
+        self.end_step(factor, retention)
+        return 0
+
+    cdef void add_noise(self) noexcept nogil:
+        cdef ptrdiff_t c, width = self.width, size = width + (self.constant > 0)
+        cdef double* draw = self.noise_draw
+        draw_from_ball(draw, self.k * size, self.noise, self.seed, self.n_steps)
+        for c in range(self.k):
+            add(self.gradient + c * width, 1, draw, width)
+            self.gradient_dot_coef += self.scale * dot(
+                self.table + c * self.class_stride, draw, width
+            )
+            if size > width:
+                self.intercept_gradient[c] += draw[width]
+            draw += size
+        self.reader.work += 20 * self.k * size  # a logarithm and a cosine each
+
+    cdef ptrdiff_t gather(self, const Row* row, ptrdiff_t n_touched) noexcept nogil:
+        """Add a sparse row to the gradient, and list the columns new to the batch."""
+        cdef ptrdiff_t j, c, column
+        for j in range(row.size):
+            column = row.columns[j]
+            if not self.is_touched[column]:
+                self.is_touched[column] = True
+                self.touched[n_touched] = column
+                n_touched += 1
+            for c in range(self.k):
+                self.gradient[column * self.k + c] += self.slopes[c] * row.values[j]
+        return n_touched
+
+    cdef void measure_touched(self, ptrdiff_t n_touched) noexcept nogil:
+        cdef ptrdiff_t j, c
+        cdef double value, square = 0
+        memset(self.gradient_dot_mean, 0, self.k * sizeof(double))
+        for j in range(n_touched):
+            for c in range(self.k):
+                value = self.gradient[self.touched[j] * self.k + c]
+                square += value * value
+                if self.centers_lazily:
+                    self.gradient_dot_mean[c] += value * self.mean(self.touched[j])
+        for c in range(self.k):
+            square += self.slope_sums[c] * (
+                self.slope_sums[c] * self.reader.mean_square
+                - 2 * self.gradient_dot_mean[c]
+            )
+        self.gradient_square = max(square, 0)
+
+    cdef void apply_touched(self, ptrdiff_t n_touched, double factor) noexcept nogil:
+        cdef ptrdiff_t j, k = self.k
+        cdef double undo = -factor * self.share / self.fade
+        cdef double* cell
+        for j in range(n_touched):
+            cell = self.gradient + self.touched[j] * k
+            add_to_pair(self.table + 2 * k * self.touched[j], factor, undo, cell, k)
+            memset(cell, 0, k * sizeof(double))
+            self.is_touched[self.touched[j]] = False
+
+
+def run_pass(Reader reader, const int64_t[::1] rows, iterate, frame, rule):
+    """Step through `rows`, changing `iterate`; return their summed loss and weight.
+
+    Each row's loss is taken just before the step that learns from it.
+    """
+    cdef ptrdiff_t start = 0, n_rows = rows.shape[0]
+    cdef ptrdiff_t batch_size = min(rule.batch_size, n_rows)
+    reader.set_frame(frame, rule.gradient_noise > 0 or frame.is_far_from_origin)
+    iterate.lay_out(by_column=reader.is_sparse and not reader.expands)
+    cdef Pass run = Pass(reader, iterate, frame, rule)
+    with nogil:
+        if run.centers_lazily:
+            run.fold()  # for v_dot_mean
+        while start < n_rows:
+            if run.gradient == NULL:
+                run.step_on_row(&rows[start], n_rows - start)
+            else:
+                run.step_on_batch(
+                    &rows[start], n_rows - start, min(batch_size, n_rows - start)
+                )
+            start += batch_size
+        run.square_norm = run.fold()
+    iterate.square_sum, iterate.square_norm = run.square_sum, run.square_norm
+    iterate.distance, iterate.n_steps = run.distance, run.n_steps
+    return run.loss, run.loss_weight

@@ -1,0 +1,37 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef struct Row:
+    const double* values
+    const ptrdiff_t* columns  # NULL when the row is dense
+    ptrdiff_t size
+    int32_t code
+    double weight
+    # A sparse row is scaled but not centred: it stands for `values - mean`, where
+    # `mean` is the scaled centre.
+    double square  # of the centred row
+    double dot_mean  # of `values`
+
+
+cdef class Reader:
+    cdef readonly bint is_sparse
+    cdef ptrdiff_t width, value_bytes, index_bytes
+    cdef object owners
+    cdef const char* data
+    cdef const char* indices
+    cdef const char* indptr
+    cdef const int32_t[::1] codes
+    cdef const double[::1] weights
+    cdef double* values
+    cdef ptrdiff_t* columns
+    cdef ptrdiff_t work
+
+    cdef const double[::1] center, scale
+    cdef bint standardises, expands
+    cdef double mean_square
+
+    cdef set_frame(self, frame, bint expand)
+    cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil
+    cdef void read_raw(self, int64_t i, Row* row) noexcept nogil
+    cdef void to_frame(self, Row* row) noexcept nogil
+    cdef int spend(self, ptrdiff_t work) except -1 nogil

@@ -1,0 +1,65 @@
+"""The margin of a trained model, and the step from there to the best margin."""
+
+import warnings
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._adanorm.advice import CALLER
+from skadanorm._adanorm.frame import Frame
+from skadanorm._adanorm.state import State
+from skadanorm._adanorm.training import Training
+from skadanorm._hard_margin import (
+    NotSeparableError,
+    geometric_margin,
+    solve_hard_margin,
+)
+from skadanorm._typing import Array, Matrix
+
+
+def training_margin(training: Training, coef: Array, intercept: Array) -> float:
+    """Return the model's margin on all rows that count in the loss."""
+    rows = training.weighted_rows()
+    return geometric_margin(training.X, training.codes, coef, intercept, rows)
+
+
+def refine(state: State, training: Training) -> bool:
+    """Move `state` to the max-margin separator in its frame; False if there is none."""
+    rule = training.rule
+    X, offset = rows_in_frame(training.X, state.frame)
+    coef, intercept = state.iterate.model(rule.average)
+    try:
+        best = solve_hard_margin(
+            X,
+            training.codes,
+            len(state.frame.class_factors),
+            fit_intercept=rule.fit_intercept,
+            rows=training.weighted_rows(),
+            start=(coef, intercept - coef @ offset),
+        )
+    except NotSeparableError as error:
+        warnings.warn(
+            "The classes are not linearly separable, so refine_margin=True keeps the "
+            f"logistic fit; pass refine_margin=False to skip the attempt. {error}",
+            UserWarning,
+            stacklevel=CALLER,
+        )
+        return False
+    # The margin fixes a direction only. The norm of the logistic fit keeps its
+    # probabilities about as confident as they were.
+    stretch = np.linalg.norm(coef) / np.linalg.norm(best.coef) or 1.0
+    intercept = best.intercept + best.coef @ offset
+    state.iterate.move_to(stretch * best.coef, stretch * intercept)
+    return True
+
+
+def rows_in_frame(X: Matrix, frame: Frame) -> tuple[Matrix, Array]:
+    """Return rows and an offset whose difference is X in the frame."""
+    if frame.scale is None:
+        return X, np.zeros(X.shape[1])
+    if sp.issparse(X):
+        scaled = X.data * frame.scale[X.indices], X.indices, X.indptr
+        return sp.csr_matrix(scaled, X.shape), frame.center * frame.scale
+    centered = X - frame.center
+    centered *= frame.scale
+    return centered, np.zeros(X.shape[1])

@@ -1,0 +1,124 @@
+"""The estimator's parameters, checked and put in the form that the solver reads."""
+
+import functools
+import math
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from skadanorm._adanorm.frame import Frame
+from skadanorm._parameters import (
+    check_flag,
+    check_integer,
+    check_option,
+    check_real,
+    check_shared_parameters,
+)
+
+# Step t enters the average with weight RECENCY / (t + RECENCY - 1): the last tenth or
+# so of the steps counts, enough to cancel noise and few enough to forget the start.
+RECENCY = 9.0
+
+# Past this exponent the exponential loss is linear. One gradient of e^x would
+# otherwise swamp the sum of squares and end all learning.
+EXPONENT_CLIP = 5.0
+
+# A sum of squares that forgets no longer damps the distance rule, which would feed on
+# its own noise. So a typical step may then move a row's score by this much at most.
+LARGEST_FORGETFUL_MOVE = 2.0
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a step does."""
+
+    loss: str
+    eta0: float | None  # None for the distance rule
+    alpha: float
+    batch_size: int
+    gradient_noise: float
+    half_life: float  # infinite when nothing is forgotten
+    average: bool
+    fit_intercept: bool
+    standardize: bool
+
+    recency = RECENCY
+    exponent_clip = EXPONENT_CLIP
+
+    @property
+    def retention(self) -> float:
+        """The share of the past that one more row leaves."""
+        return 0.5 ** (1 / self.half_life)
+
+    def eta_range(self, frame: Frame) -> tuple[float, float]:
+        """Return the bounds on the numerator of the step size."""
+        if self.eta0 is not None:
+            return self.eta0, self.eta0
+        smallest = 1 / frame.row_norm
+        remembered_steps = max(self.half_life / self.batch_size, 1)
+        return smallest, smallest * LARGEST_FORGETFUL_MOVE * math.sqrt(remembered_steps)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Which rows `fit` visits, and when it stops."""
+
+    shuffle: bool
+    bootstrap: bool
+    max_iter: int
+    tol: float | None
+    n_iter_no_change: int
+    early_stopping: bool
+    validation_fraction: float
+
+
+_RULE_FIELDS = tuple(Rule.__dataclass_fields__)
+_SCHEDULE_FIELDS = tuple(Schedule.__dataclass_fields__)
+_NAMES = (*_RULE_FIELDS, *_SCHEDULE_FIELDS, "refine_margin", "warm_start")
+_FLAGS = (
+    "average",
+    "fit_intercept",
+    "standardize",
+    "shuffle",
+    "bootstrap",
+    "early_stopping",
+    "refine_margin",
+    "warm_start",
+)
+_get_values = operator.attrgetter(*_NAMES)
+
+
+def read_settings(estimator: Any) -> tuple[Rule, Schedule]:
+    """Check every parameter of the estimator."""
+    check_shared_parameters(estimator)
+    values = _get_values(estimator)
+    try:
+        return _read_values(*values)
+    except TypeError:
+        pass  # Perhaps the cache's: let the checks name an unhashable value.
+    return _read_values.__wrapped__(*values)
+
+
+# The checks would cost a one-row partial_fit more than its step.
+@functools.lru_cache(maxsize=64, typed=True)
+def _read_values(*values: Any) -> tuple[Rule, Schedule]:
+    given = dict(zip(_NAMES, values, strict=True))
+    for name in _FLAGS:
+        check_flag(name, given[name])
+    for name in ("batch_size", "max_iter", "n_iter_no_change"):
+        check_integer(name, given[name], at_least=1)
+        given[name] = int(given[name])
+    for name in ("alpha", "gradient_noise"):
+        check_real(name, given[name], allow_zero=True)
+    check_option("loss", given["loss"], "log_loss", "exponential")
+    check_real("eta0", given["eta0"], also=("auto",))
+    check_real("half_life", given["half_life"], also=(None,))
+    check_real("tol", given["tol"], allow_zero=True, also=(None,))
+    check_real("validation_fraction", given["validation_fraction"], below=1)
+
+    given["eta0"] = None if given["eta0"] == "auto" else float(given["eta0"])
+    given["half_life"] = float(given["half_life"] or math.inf)
+    return (
+        Rule(*(given[name] for name in _RULE_FIELDS)),
+        Schedule(*(given[name] for name in _SCHEDULE_FIELDS)),
+    )

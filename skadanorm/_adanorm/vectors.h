@@ -1,0 +1,103 @@
+/* The inner loops of a training step, written so that compilers vectorise them.
+ *
+ * Sums run in a fixed number of lanes, so every instruction set gives the same bits.
+ */
+#ifndef SKADANORM_VECTORS_H
+#define SKADANORM_VECTORS_H
+
+#include <stddef.h>
+#include <stdlib.h> /* defines __GLIBC__, whose loader picks among the clones */
+
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
+#if __has_attribute(target_clones) && !defined(__SANITIZE_ADDRESS__)
+#define VECTORISED static __attribute__((target_clones("avx2", "default"), unused))
+#endif
+#endif
+#ifndef VECTORISED
+#define VECTORISED static inline
+#endif
+
+#if defined(__GNUC__)
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address) ((void)(address))
+#endif
+
+#define LANES 16 /* enough independent sums to hide the latency of an addition */
+
+VECTORISED double dot(const double *a, const double *b, ptrdiff_t n) {
+    double sums[LANES] = {0}, rest = 0;
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES)
+        for (int lane = 0; lane < LANES; lane++) sums[lane] += a[j + lane] * b[j + lane];
+    for (; j < n; j++) rest += a[j] * b[j];
+    for (int lane = 0; lane < 4; lane++)
+        sums[lane] = (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]);
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;
+}
+
+VECTORISED void widen(double *__restrict out, const float *x, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) out[j] = x[j];
+}
+
+/* `out` may be `x`. */
+VECTORISED void standardise(double *out, const double *x, const double *center,
+                            const double *scale, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) out[j] = (x[j] - center[j]) * scale[j];
+}
+
+VECTORISED void add(double *__restrict out, double factor, const double *x, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) out[j] += factor * x[j];
+}
+
+/* Add multiples of x to the two vectors of n values that start at `pair`. */
+VECTORISED void add_to_pair(double *__restrict pair, double first, double second,
+                            const double *x, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) {
+        pair[j] += first * x[j];
+        pair[n + j] += second * x[j];
+    }
+}
+
+/* In a sparse table, column j owns the 2 * k values that start at table[2 * k * j]. */
+
+VECTORISED void sparse_dots(double *__restrict out, const double *table, ptrdiff_t k,
+                            const ptrdiff_t *columns, const double *x, ptrdiff_t n) {
+    if (k == 1) {
+        double sum = 0;
+        for (ptrdiff_t j = 0; j < n; j++) sum += x[j] * table[2 * columns[j]];
+        out[0] = sum;
+        return;
+    }
+    ptrdiff_t c = 0;
+    for (; c + 4 <= k; c += 4) {
+        double sums[4] = {0};
+        for (ptrdiff_t j = 0; j < n; j++) {
+            const double *cell = table + 2 * k * columns[j] + c;
+            prefetch(cell + k); /* the update that follows needs the other half */
+            for (int lane = 0; lane < 4; lane++) sums[lane] += x[j] * cell[lane];
+        }
+        for (int lane = 0; lane < 4; lane++) out[c + lane] = sums[lane];
+    }
+    for (; c < k; c++) {
+        double sum = 0;
+        for (ptrdiff_t j = 0; j < n; j++) sum += x[j] * table[2 * k * columns[j] + c];
+        out[c] = sum;
+    }
+}
+
+/* `factors` holds 2 * k values. */
+VECTORISED void sparse_add(double *__restrict table, ptrdiff_t k, const double *factors,
+                           const ptrdiff_t *columns, const double *x, ptrdiff_t n) {
+    if (k == 1) {
+        for (ptrdiff_t j = 0; j < n; j++)
+            for (int c = 0; c < 2; c++) table[2 * columns[j] + c] += x[j] * factors[c];
+        return;
+    }
+    for (ptrdiff_t j = 0; j < n; j++) {
+        double *cell = table + 2 * k * columns[j];
+        for (ptrdiff_t c = 0; c < 2 * k; c++) cell[c] += x[j] * factors[c];
+    }
+}
+
+#endif

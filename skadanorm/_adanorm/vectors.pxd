@@ -1,0 +1,31 @@
+cdef extern from "vectors.h" nogil:
+    void prefetch(const void* address)
+    double dot(const double* a, const double* b, ptrdiff_t n)
+    void widen(double* out, const float* x, ptrdiff_t n)
+    void standardise(
+        double* out,
+        const double* x,
+        const double* center,
+        const double* scale,
+        ptrdiff_t n,
+    )
+    void add(double* out, double factor, const double* x, ptrdiff_t n)
+    void add_to_pair(
+        double* pair, double first, double second, const double* x, ptrdiff_t n
+    )
+    void sparse_dots(
+        double* out,
+        const double* table,
+        ptrdiff_t k,
+        const ptrdiff_t* columns,
+        const double* x,
+        ptrdiff_t n,
+    )
+    void sparse_add(
+        double* table,
+        ptrdiff_t k,
+        const double* factors,
+        const ptrdiff_t* columns,
+        const double* x,
+        ptrdiff_t n,
+    )

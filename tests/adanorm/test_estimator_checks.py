@@ -1,0 +1,19 @@
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skadanorm import AdaNormLogisticClassifier
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:.*(standardize=True|not linearly separable)")
+@parametrize_with_checks(
+    [
+        AdaNormLogisticClassifier(),
+        AdaNormLogisticClassifier(loss="exponential", standardize=True, batch_size=4),
+        AdaNormLogisticClassifier(eta0=1.0, average=False, bootstrap=True, alpha=1e-4),
+        AdaNormLogisticClassifier(refine_margin=True, half_life=1000),
+        AdaNormLogisticClassifier(early_stopping=True, gradient_noise=0.01),
+    ]
+)
+def test_scikit_learn_check(estimator, check):
+    check(estimator)
