@@ -71,10 +71,10 @@ class AdaNormLogisticClassifier(
         average and the running statistics have forgotten half of the past.
     max_iter : int, default=1000
         The most epochs that `fit` runs.
-    tol : float or None, default=2e-3
+    tol : float or None, default=1e-3
         The least fall in the loss that counts as progress, as a share of the loss of
         a model that ignores the features. None runs all `max_iter` epochs.
-    n_iter_no_change : int, default=3
+    n_iter_no_change : int, default=5
         `fit` stops after this many epochs in a row without progress. For the training
         loss, up to ten short epochs count as one, so as to make 1,000 steps.
     early_stopping : bool, default=False
@@ -154,8 +154,8 @@ class AdaNormLogisticClassifier(
         gradient_noise: float = 0.0,
         half_life: float | None = None,
         max_iter: int = 1000,
-        tol: float | None = 2e-3,
-        n_iter_no_change: int = 3,
+        tol: float | None = 1e-3,
+        n_iter_no_change: int = 5,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         class_weight: Mapping[Any, float] | str | None = None,

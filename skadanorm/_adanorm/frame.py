@@ -21,7 +21,7 @@ FAR_FROM_ORIGIN = 1e3
 
 # The intercept's constant feature is as large as a typical one, but at least as large
 # as if there were this many: in wide data it would otherwise never move.
-MOST_FEATURES_PER_CONSTANT = 30
+MOST_FEATURES_PER_CONSTANT = 100
 
 
 @stored_as("adanorm.tally")

@@ -49,6 +49,8 @@ def refine(state: State, training: Training) -> bool:
     # probabilities about as confident as they were.
     stretch = np.linalg.norm(coef) / np.linalg.norm(best.coef) or 1.0
     intercept = best.intercept + best.coef @ offset
+    if len(intercept) > 1:
+        intercept -= intercept.mean()  # a shift of all scores is arbitrary
     state.iterate.move_to(stretch * best.coef, stretch * intercept)
     return True
 
