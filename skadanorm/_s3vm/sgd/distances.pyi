@@ -1,0 +1,6 @@
+from skadanorm._typing import Array, Matrix
+
+class RowTable:
+    n_rows: int
+    def __init__(self, X: Matrix) -> None: ...
+    def between(self, origins: Array, targets: Array) -> Array: ...

@@ -1,0 +1,225 @@
+"""One call of training: count the batch, plan the steps, and take them in rounds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
+from skadanorm._s3vm.sgd.distances import RowTable
+from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_pool
+from skadanorm._s3vm.sgd.sampling import (
+    Batch,
+    Population,
+    Purpose,
+    draw,
+    remember,
+    uniforms,
+)
+from skadanorm._s3vm.sgd.schedule import plan
+from skadanorm._s3vm.sgd.state import SGDSettings, SGDState, SupportSet, stack
+from skadanorm._s3vm.sgd.steps import Stepper
+from skadanorm._typing import Array, Matrix
+
+# A round copies the rows that its steps draw, so this bounds the memory. It is long
+# enough for neighbours and kernel values to be used more than once.
+ROUND_STEPS = 8192
+
+# A call reports this many states, unless copying one would cost more than its steps.
+N_STRETCHES = 10
+MIN_STRETCH_STEPS = 100
+
+# Scores kept for calibration: plenty for one temperature.
+N_RECENT_SCORES = 1000
+
+
+def train(
+    state: SGDState,
+    X: Matrix,
+    rows: Array,
+    codes: Array,
+    weights: Array,
+    class_factors: Array,
+    settings: SGDSettings,
+) -> Iterator[SGDState]:
+    """Learn from `X[rows]`, yielding a new state after each stretch of steps.
+
+    `codes` (-1 for unlabeled) and the positive `weights` are aligned with `rows`. At
+    least one state comes, and the last is the result. No step is taken before the
+    first label.
+    """
+    batch = Batch(X, rows, codes, weights)
+    if settings.C_graph == 0:
+        batch = batch.select(codes >= 0)
+    population = Population(state, batch, class_factors)
+    counted = _count(state, batch, settings)
+    if len(batch.rows) == 0 or not population.cumulative_labeled.any():
+        yield counted
+        return
+
+    total_weight = float(counted.class_totals @ class_factors)
+    state, n_steps = plan(state, counted, total_weight, settings)
+    state = _with_gamma(state, settings.gamma)
+    stretch = max(MIN_STRETCH_STEPS, math.ceil(n_steps / N_STRETCHES))
+    for begin in range(0, n_steps, ROUND_STEPS):
+        end = min(begin + ROUND_STEPS, n_steps)
+        steps = _Round(state, population, end - begin, total_weight, settings)
+        for stop in range(begin - begin % stretch + stretch, end, stretch):
+            yield steps.advance_to(stop - begin)
+        state = steps.advance_to(end - begin)
+        if end % stretch == 0 or end == n_steps:
+            yield state
+
+
+def workspace_bytes(settings: SGDSettings, n_rows: int) -> int:
+    """Return the peak size of the solver's matrices, given the rows seen in all.
+
+    Copies of rows and their coefficients, which are linear in the budgets, are extra.
+    """
+    entries = 0
+    for budget in (settings.budget_labeled, settings.budget_unlabeled):
+        size = int(n_rows if budget is None else min(budget, n_rows))
+        entries += min(CACHE_ENTRIES, 2 * n_rows * (2 * size + NEW_PER_STEP))
+        if settings.maintenance == "projection" and size < n_rows:
+            # The square factor, and its triangle in up to four states.
+            entries += 3 * size**2
+    return 8 * entries
+
+
+def _count(state: SGDState, batch: Batch, settings: SGDSettings) -> SGDState:
+    """Add the batch to the class totals and the reservoirs."""
+    labeled, unlabeled = batch.select(batch.codes >= 0), batch.select(batch.codes < 0)
+    totals = np.bincount(labeled.codes, labeled.weights, len(state.class_totals))
+    return replace(
+        state,
+        class_totals=state.class_totals + totals,
+        past_labeled=remember(
+            state.past_labeled,
+            labeled,
+            settings.budget_labeled,
+            state.seed,
+            Purpose.LABELED_PRIORITIES,
+        ),
+        past_unlabeled=remember(
+            state.past_unlabeled,
+            unlabeled,
+            settings.budget_unlabeled,
+            state.seed,
+            Purpose.UNLABELED_PRIORITIES,
+        ),
+    )
+
+
+def _with_gamma(state: SGDState, gamma: float) -> SGDState:
+    """A new width keeps the coefficients, but not the factors of the old kernel."""
+    if gamma == state.gamma:
+        return state
+    return replace(
+        state,
+        gamma=float(gamma),
+        labeled=replace(state.labeled, packed_factor=np.empty(0)),
+        unlabeled=replace(state.unlabeled, packed_factor=np.empty(0)),
+    )
+
+
+def draw_round(
+    state: SGDState, population: Population, n_steps: int, settings: SGDSettings
+) -> tuple[Matrix, RowTable, Array, Array]:
+    """Draw a labeled row and an edge for each of the next steps.
+
+    Return the rows involved followed by the support vectors, as a matrix and as a
+    table; the former's indices in the population; and the draws, as rows of the table.
+    """
+    chances = uniforms(state.seed, Purpose.STEPS, state.n_steps, 4 * n_steps)
+    chances = chances.reshape(n_steps, 4)
+    labeled = population.labeled[draw(population.cumulative_labeled, chances[:, 0])]
+    searches = state.C_graph > 0 and settings.graph == "knn"
+    if searches:
+        ends, pool_weights = draw_pool(population, state.seed, state.n_steps)
+    elif state.C_graph > 0:
+        ends = draw(population.cumulative, chances[:, 1:3])
+    else:
+        ends = np.column_stack([labeled, labeled])  # loops, which change nothing
+
+    used = np.union1d(labeled, ends)
+    vectors = stack(
+        [*population.blocks(used), state.labeled.vectors, state.unlabeled.vectors]
+    )
+    table = RowTable(vectors)
+    ends = np.searchsorted(used, ends).astype(np.int64)
+    if searches:
+        ends = draw_knn_edges(
+            table, ends, pool_weights, settings.n_neighbors, chances[:, 1:3]
+        )
+    return vectors, table, used, np.column_stack([np.searchsorted(used, labeled), ends])
+
+
+class _Round:
+    """The compiled objects that take a bounded number of steps."""
+
+    def __init__(
+        self,
+        state: SGDState,
+        population: Population,
+        n_steps: int,
+        total_weight: float,
+        settings: SGDSettings,
+    ) -> None:
+        self._state, self._n_done = state, 0
+        self._vectors, table, used, self._draws = draw_round(
+            state, population, n_steps, settings
+        )
+        self._codes = population.codes[used]
+        rows = np.arange(len(used), table.n_rows, dtype=np.int64)
+        self._labeled, self._unlabeled = (
+            Budget(
+                table,
+                members,
+                support.coef,
+                support.packed_factor,
+                limit,
+                state.gamma,
+                settings.maintenance == "projection",
+            )
+            for members, support, limit in zip(
+                np.split(rows, [state.labeled.vectors.shape[0]]),
+                (state.labeled, state.unlabeled),
+                (settings.budget_labeled, settings.budget_unlabeled),
+                strict=True,
+            )
+        )
+        self._stepper = Stepper(
+            self._labeled,
+            self._unlabeled,
+            self._codes,
+            strength=state.C * total_weight,
+            graph_ratio=state.C_graph / state.C,
+            # Constant within a call. In a stream, iterates that knew more count more.
+            iterate_weight=state.past_labeled.n_seen,
+            n_steps=state.n_steps,
+            elapsed=state.elapsed,
+            averaged_weight=state.averaged_weight,
+        )
+
+    def advance_to(self, n_done: int) -> SGDState:
+        """Take steps until `n_done` of the round's are done, and return the state."""
+        draws = self._draws[self._n_done : n_done]
+        scores = np.concatenate([self._state.recent_scores, self._stepper.run(draws)])
+        codes = np.concatenate([self._state.recent_codes, self._codes[draws[:, 0]]])
+        self._n_done = n_done
+        self._state = replace(
+            self._state,
+            labeled=self._export(self._labeled),
+            unlabeled=self._export(self._unlabeled),
+            recent_scores=scores[-N_RECENT_SCORES:].copy(),
+            recent_codes=codes[-N_RECENT_SCORES:].copy(),
+            n_steps=self._stepper.n_steps,
+            elapsed=self._stepper.elapsed,
+            averaged_weight=self._stepper.averaged_weight,
+        )
+        return self._state
+
+    def _export(self, budget: Budget) -> SupportSet:
+        rows, coef, packed_factor = budget.export()
+        return SupportSet(self._vectors[rows], coef, packed_factor)

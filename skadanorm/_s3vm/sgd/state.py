@@ -1,0 +1,125 @@
+"""What the solver is told, what it keeps between calls, and the model that follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._persistence import stored_as
+from skadanorm._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class SGDSettings:
+    """The estimator's parameters; None is "auto", no cap, or enough steps."""
+
+    C: float | None
+    C_graph: float | None
+    gamma: float
+    budget_labeled: int | None
+    budget_unlabeled: int | None
+    maintenance: str
+    graph: str
+    n_neighbors: int
+    max_iter: int | None
+
+
+@stored_as("sgd_support")
+@dataclass(frozen=True)
+class SupportSet:
+    """The support vectors under one budget, oldest first.
+
+    `coef` has the shape (4, outputs, vectors). Its first layer sums the updates. The
+    second, the lags, sums each update times `SGDState.elapsed` when it was made, so
+    that `elapsed * sums - lags` is the weighted sum of all iterates. The last two are
+    the same without what projection brought: each vector's own part.
+    """
+
+    vectors: Matrix
+    coef: Array
+    packed_factor: Array
+
+
+@stored_as("sgd_reservoir")
+@dataclass(frozen=True)
+class Reservoir:
+    """A priority sample of the `n_seen` labeled, or unlabeled, rows so far.
+
+    `threshold` is the highest priority that was left out.
+    """
+
+    vectors: Matrix
+    codes: Array
+    weights: Array
+    priorities: Array
+    threshold: float
+    n_seen: int
+
+
+@stored_as("sgd_state")
+@dataclass(frozen=True)
+class SGDState:
+    """All that training needs to go on. Nothing ever writes to its arrays."""
+
+    seed: int
+    labeled: SupportSet
+    unlabeled: SupportSet
+    past_labeled: Reservoir
+    past_unlabeled: Reservoir
+    class_totals: Array  # summed sample weights
+    recent_scores: Array
+    recent_codes: Array
+    n_steps: int = 0
+    n_default_steps: int = 0  # what max_iter=None would have taken
+    elapsed: float = 0.0  # the sum over iterates of their weight times C * L / t
+    averaged_weight: float = 0.0  # the sum of their weights
+    gamma: float = 0.0
+    C: float = 0.0
+    C_graph: float = 0.0
+
+
+def start(n_features: int, n_classes: int, seed: int) -> SGDState:
+    """Return the state before any row."""
+    n_outputs = 1 if n_classes <= 2 else n_classes
+    # Stacking takes the widest dtype, so float32 leaves the choice to the data.
+    no_rows = np.empty((0, n_features), np.float32)
+    no_codes, nothing = np.empty(0, np.int32), np.empty(0)
+    support = SupportSet(no_rows, np.empty((4, n_outputs, 0)), nothing)
+    reservoir = Reservoir(no_rows, no_codes, nothing, nothing, 0.0, 0)
+    return SGDState(
+        seed=int(seed),
+        labeled=support,
+        unlabeled=support,
+        past_labeled=reservoir,
+        past_unlabeled=reservoir,
+        class_totals=np.zeros(n_classes),
+        recent_scores=np.empty((0, n_outputs)),
+        recent_codes=no_codes,
+    )
+
+
+def expansion(state: SGDState) -> tuple[Matrix, Array]:
+    """Return the averaged iterate's vectors, labeled first, and their coefficients."""
+    sums, lags = np.concatenate([state.labeled.coef[:2], state.unlabeled.coef[:2]], 2)
+    vectors = stack([state.labeled.vectors, state.unlabeled.vectors])
+    return vectors, (state.elapsed * sums - lags) / state.averaged_weight
+
+
+def calibration_sample(state: SGDState) -> tuple[Array, Array, Array]:
+    """Return scores (rows x outputs), codes and weights of recently drawn rows.
+
+    Each score leaves out the row's own updates. Rows were drawn in proportion to their
+    weights, so the weights here are equal; they sum to at most the number of labels.
+    """
+    # The first half of a short run says little about its final model.
+    older = max(0, len(state.recent_codes) - (state.n_steps + 1) // 2)
+    scores, codes = state.recent_scores[older:], state.recent_codes[older:]
+    weight = min(1.0, state.past_labeled.n_seen / max(1, len(codes)))
+    return scores, codes, np.full(len(codes), weight)
+
+
+def stack(blocks: list[Matrix]) -> Matrix:
+    """Stack rows in a new matrix of the widest dtype, sparse if any block is."""
+    if any(sp.issparse(block) for block in blocks):
+        return sp.vstack([sp.csr_matrix(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)

@@ -1,0 +1,21 @@
+from skadanorm._s3vm.sgd.budget import Budget
+from skadanorm._typing import Array
+
+class Stepper:
+    n_steps: int
+    elapsed: float
+    averaged_weight: float
+    def __init__(
+        self,
+        labeled: Budget,
+        unlabeled: Budget,
+        codes: Array,
+        *,
+        strength: float,
+        graph_ratio: float,
+        iterate_weight: float,
+        n_steps: int,
+        elapsed: float,
+        averaged_weight: float,
+    ) -> None: ...
+    def run(self, draws: Array) -> Array: ...
