@@ -13,6 +13,7 @@ from skadanorm._s3vm.sgd.sampling import Purpose, uniforms
 
 RIDGE = 1e-3
 TIE = 1e-8
+N_HEIRS = 8
 
 
 def edge_chances(X, weights, settings):
@@ -87,6 +88,13 @@ def run(X, codes, weights, factors, settings, seed=0):
                     )
                     w[members] += np.outer(shares, w[victim])
                     total[members] += np.outer(shares, total[victim])
+                elif members:
+                    residual = kernel[members, victim]
+                    for _ in range(N_HEIRS):
+                        at = np.argmax(abs(residual) >= abs(residual).max() - TIE)
+                        heir, share = members[at], residual[at]
+                        total[heir] += share * total[victim]
+                        residual = residual - share * kernel[members, heir]
                 w[victim] = total[victim] = 0
 
         total = total + w

@@ -7,9 +7,10 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification
 
 from skadanorm._s3vm import sgd
+from skadanorm._s3vm.sgd.distances import RowTable
 
 from .helpers import accuracy, blobs, fit, rbf, settings, states
 from .reference import RIDGE
@@ -42,6 +43,14 @@ def test_projection_beats_removal_under_a_tight_budget():
     assert projection > max(0.9, removal)
 
 
+def test_the_average_survives_removal_on_noisy_unbalanced_data():
+    X, y = make_classification(
+        2000, n_features=10, weights=[0.75], flip_y=0.1, random_state=0
+    )
+    state = fit(X, y, gamma=0.1, budget_labeled=100, maintenance="removal")
+    assert accuracy(state, X, y) > 0.8
+
+
 def test_workspace_bytes_bounds_the_peak():
     X, _, codes = blobs(n_rows=1500, n_labeled=700, n_features=2)
     chosen = {"budget_labeled": 300, "budget_unlabeled": 500, "max_iter": 1500}
@@ -54,9 +63,11 @@ def test_workspace_bytes_bounds_the_peak():
     assert estimate / 5 < peak < estimate
 
 
-def test_ctrl_c_stops_a_stretch():
-    X, _, codes = blobs()
-    timer = threading.Timer(0.1, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
+def test_ctrl_c_gets_through_compiled_code():
+    table = RowTable(np.zeros((1, 100_000)))
+    rows = np.zeros(2000, np.int64)
+    timer = threading.Timer(0.05, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt) as caught:
         timer.start()
-        next(states(X, codes, max_iter=10**12))
+        table.between(rows, rows)
+    assert "spend" in caught.traceback[-1].name

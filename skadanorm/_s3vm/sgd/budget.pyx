@@ -29,6 +29,10 @@ cdef double RIDGE = 1e-3
 # A row whose kernel with a support vector exceeds this is that vector.
 cdef double SAME_POINT = 1 - 1e-13
 
+# Members that take over a removed vector's part in the average. More, or an exact
+# projection, gain little accuracy.
+cdef int N_HEIRS = 8
+
 # A step adds at most a labeled row and the two ends of an edge.
 NEW_PER_STEP = 3
 
@@ -67,6 +71,7 @@ cdef class Budget:
             np.ascontiguousarray(coef), ((0, 0), (0, 0), (0, capacity - self.size))
         )
         self.kernel, self.scratch = np.empty((2, capacity))
+        self.history = np.empty(self.n_outputs)
 
         n_lines = max(1, min(table.n_rows, CACHE_ENTRIES // capacity))
         self.cache = np.empty((n_lines, capacity))
@@ -149,17 +154,19 @@ cdef class Budget:
             self.coef[OWN_LAGS, k, member] += sign * change[k] * elapsed
         return 0
 
-    cdef int maintain(self) except -1 nogil:
+    cdef int maintain(self, double elapsed) except -1 nogil:
         """Retire the weakest members until the budget holds."""
         cdef Py_ssize_t retired, size_before = self.size
         while self.size > self.limit:
             self._retire(self._weakest())
             self.table.spend(self.size * self.n_outputs + self.n_factored ** 2)
-        if self.projects and 0 < self.size < size_before:
-            while self.n_factored < self.size:
-                self._extend_factor()
-            for retired in range(self.size, size_before):
+        if self.size == 0:
+            return 0
+        for retired in range(self.size, size_before):
+            if self.projects:
                 self._project(retired)
+            else:
+                self._pass_on_history(retired, elapsed)
         return 0
 
     cdef Py_ssize_t _weakest(self) noexcept nogil:
@@ -182,7 +189,7 @@ cdef class Budget:
         return member
 
     cdef void _retire(self, Py_ssize_t member) noexcept nogil:
-        """Move a member just past the end, where `_project` can still read it."""
+        """Move a member just past the end, where it can still be read."""
         cdef Py_ssize_t layer, k, n = self.size - member
         if member < self.n_factored:
             self._shrink_factor(member)
@@ -197,6 +204,8 @@ cdef class Budget:
         """Share a retired vector's coefficients among the members."""
         cdef Py_ssize_t layer, k
         cdef double* shares = &self.kernel[0]
+        while self.n_factored < self.size:
+            self._extend_factor()
         self.look_from(self.rows[retired])
         self._solve_lower(shares)
         self._solve_upper(shares)
@@ -207,6 +216,38 @@ cdef class Budget:
                     self.size,
                 )
         return self.table.spend(self.size * self.size)
+
+    cdef int _pass_on_history(self, Py_ssize_t retired, double elapsed) except -1 nogil:
+        """Move a removed vector's part in past iterates to members, by matching pursuit.
+
+        The current iterate is untouched. Dropping that part would leave the average
+        with its long-lived vectors alone, which can classify worse than chance.
+        """
+        cdef Py_ssize_t k, member, heir
+        cdef double share, largest = 0
+        cdef double* residual = &self.scratch[0]
+        for k in range(self.n_outputs):
+            self.history[k] = (
+                elapsed * self.coef[SUMS, k, retired] - self.coef[LAGS, k, retired]
+            )
+            largest = max(largest, fabs(self.history[k]))
+        if largest == 0:
+            return 0
+        self.look_from(self.rows[retired])
+        memcpy(residual, &self.kernel[0], self.size * sizeof(double))
+        for _ in range(N_HEIRS):
+            largest = 0
+            for member in range(self.size):
+                largest = max(largest, fabs(residual[member]))
+            heir = 0
+            while fabs(residual[heir]) < largest - tie():
+                heir += 1
+            share = residual[heir]
+            for k in range(self.n_outputs):
+                self.coef[LAGS, k, heir] -= share * self.history[k]
+            self.look_from(self.rows[heir])
+            add_scaled(residual, -share, &self.kernel[0], self.size)
+        return 0
 
     cdef int _extend_factor(self) except -1 nogil:
         cdef Py_ssize_t i, n = self.n_factored

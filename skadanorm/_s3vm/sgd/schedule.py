@@ -19,10 +19,11 @@ MAX_DEFAULT_STEPS = 100_000
 
 # Descent converges once the steps far outnumber C * L, so "auto" takes the largest C
 # that the steps can afford.
-STEPS_PER_UNIT_STRENGTH = 20
+STEPS_PER_UNIT_STRENGTH = 10
 
-# C_graph / C. The graph term helps little, and a large one flattens the scores.
-AUTO_GRAPH_RATIO = 1.0
+# C_graph / C. A larger one gains a little on curved data with few labels, and loses
+# as much on noisy data or under a tight budget.
+AUTO_GRAPH_RATIO = 0.25
 
 
 def plan(

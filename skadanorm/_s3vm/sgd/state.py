@@ -32,7 +32,7 @@ class SupportSet:
     `coef` has the shape (4, outputs, vectors). Its first layer sums the updates. The
     second, the lags, sums each update times `SGDState.elapsed` when it was made, so
     that `elapsed * sums - lags` is the weighted sum of all iterates. The last two are
-    the same without what projection brought: each vector's own part.
+    the same without what departing vectors left: each vector's own part.
     """
 
     vectors: Matrix

@@ -69,8 +69,8 @@ cdef class Stepper:
         if differs:
             self._add(u, &self.edge_change[0], 1)
             self._add(v, &self.edge_change[0], -1)
-        self.labeled.maintain()
-        self.unlabeled.maintain()
+        self.labeled.maintain(self.elapsed)
+        self.unlabeled.maintain(self.elapsed)
         self.n_steps += 1
         self.elapsed += self.iterate_weight * self.strength / self.n_steps
         self.averaged_weight += self.iterate_weight
