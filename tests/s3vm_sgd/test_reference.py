@@ -50,13 +50,17 @@ def test_a_small_kernel_cache_changes_nothing(monkeypatch):
     assert_array_equal(sgd.expansion(fit(X, codes, **chosen))[1], expected)
 
 
-def test_calibration_scores_leave_out_the_rows_own_vector():
+def test_calibration_scores_discount_the_rows_own_vector():
     X, _, codes = blobs(n_classes=3)
     chosen = {"C": 1.0, "C_graph": 1.0, "max_iter": 200}
     steps = list(reference.run(X, codes, np.ones(60), np.ones(3), settings(**chosen)))
     drawn = [step.drawn[0] for step in steps[100:]]
-    kernel = np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2)) - np.eye(60)
-    expected = [kernel[row] @ steps[99 + at].average for at, row in enumerate(drawn)]
+    kernel = np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2))
+    expected = []
+    for row, before in zip(drawn, steps[99:], strict=False):
+        others = [at for at in before.members if at != row and codes[at] >= 0]
+        own = (1 - kernel[row, others].max()) * before.average[row]
+        expected.append(kernel[row] @ before.average - own)
 
     scores, sample_codes, weights = sgd.calibration_sample(fit(X, codes, **chosen))
     assert_allclose(scores, expected, atol=1e-10)

@@ -134,7 +134,7 @@ cdef class Budget:
     cdef int add(
         self, Py_ssize_t row, const double* change, double sign, double elapsed
     ) except -1 nogil:
-        """Add `sign * change` to a row's coefficients, making it a member if need be."""
+        """Add `sign * change` to a row's coefficients, making it a member first."""
         cdef Py_ssize_t layer, k, member
         self.look_from(row)
         member = self.find_twin()
@@ -218,7 +218,7 @@ cdef class Budget:
         return self.table.spend(self.size * self.size)
 
     cdef int _pass_on_history(self, Py_ssize_t retired, double elapsed) except -1 nogil:
-        """Move a removed vector's part in past iterates to members, by matching pursuit.
+        """Hand on a removed vector's part in past iterates, by matching pursuit.
 
         The current iterate is untouched. Dropping that part would leave the average
         with its long-lived vectors alone, which can classify worse than chance.

@@ -51,7 +51,7 @@ def draw_knn_edges(
 
 
 def nearest(table: RowTable, vertices: Array, queries: Array, count: int) -> Array:
-    """Return the `count` nearest others of each query, as sorted places in `vertices`."""
+    """Return each query's `count` nearest others, as sorted places in `vertices`."""
     distances = table.between(vertices[queries], vertices)
     # NaN sorts last and fails every comparison, even with distances that overflowed.
     distances[np.arange(len(queries)), queries] = np.nan

@@ -1,4 +1,4 @@
-"""Random draws, and the bounded sample of past rows that a stream keeps drawing from."""
+"""Random draws, and the bounded sample of past rows that a stream draws from."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -48,9 +48,12 @@ class Batch:
 
 
 class Population:
-    """The rows that one call draws from: those remembered, then the batch."""
+    """The rows that one call draws from: those remembered, then the batch.
 
-    def __init__(self, state: SGDState, batch: Batch, class_factors: Array) -> None:
+    `class_weights` is each class's total weight, in the past and the batch together.
+    """
+
+    def __init__(self, state: SGDState, batch: Batch, class_weights: Array) -> None:
         pasts = state.past_labeled, state.past_unlabeled
         self._past = stack([past.vectors for past in pasts])
         self._batch = batch
@@ -62,14 +65,15 @@ class Population:
         is_labeled = batch.codes >= 0
         for past, mask in zip(pasts, (is_labeled, ~is_labeled), strict=True):
             new_weights[mask] *= max(1, past.n_seen / max(1, mask.sum()))
-        # These estimate the weights of all past rows without bias (Duffield, Lund
-        # and Thorup's priority sampling).
+        # In a priority sample, these estimate the weight of all past rows without bias.
         past_weights = [np.maximum(past.weights, past.threshold) for past in pasts]
         self.weights = np.concatenate([*past_weights, new_weights])
 
         self.labeled = np.flatnonzero(self.codes >= 0)
-        factors = class_factors[self.codes[self.labeled]]
-        self.cumulative_labeled = np.cumsum(self.weights[self.labeled] * factors)
+        codes, weights = self.codes[self.labeled], self.weights[self.labeled]
+        # Each class keeps its share of the whole stream, whatever this batch holds.
+        shares = weights / np.bincount(codes, weights)[codes]
+        self.cumulative_labeled = np.cumsum(shares * class_weights[codes])
         self.cumulative = np.cumsum(self.weights)
 
     def blocks(self, indices: Array) -> list[Matrix]:

@@ -56,11 +56,13 @@ def _default_steps(before: SGDState, after: SGDState) -> int:
     # However long a stream runs without labels, it must not bury the next ones.
     for_unlabeled = math.ceil(new_unlabeled * n_labeled / max(n_labeled, n_unlabeled))
     steady = min(STEPS_PER_LABEL * new_labeled + for_unlabeled, MAX_DEFAULT_STEPS)
-    return max(steady, _early_steps(after) - _early_steps(before))
+    early = min(_early_steps(after) - _early_steps(before), MAX_EARLY_STEPS)
+    return max(steady, early)
 
 
 def _early_steps(state: SGDState) -> int:
     n_labeled = state.past_labeled.n_seen
     n_unlabeled = min(state.past_unlabeled.n_seen, MAX_UNLABELED_PER_LABEL * n_labeled)
     steps = EARLY_STEPS_PER_LABEL * n_labeled + EARLY_STEPS_PER_UNLABELED * n_unlabeled
-    return min(steps, MAX_EARLY_STEPS)
+    # In a stream they taper off rather than stop, so that late classes get their share.
+    return min(steps, math.isqrt(steps * MAX_EARLY_STEPS))

@@ -52,13 +52,14 @@ def train(
     batch = Batch(X, rows, codes, weights)
     if settings.C_graph == 0:
         batch = batch.select(codes >= 0)
-    population = Population(state, batch, class_factors)
     counted = _count(state, batch, settings)
+    class_weights = counted.class_totals * class_factors
+    population = Population(state, batch, class_weights)
     if len(batch.rows) == 0 or not population.cumulative_labeled.any():
         yield counted
         return
 
-    total_weight = float(counted.class_totals @ class_factors)
+    total_weight = float(class_weights.sum())
     state, n_steps = plan(state, counted, total_weight, settings)
     state = _with_gamma(state, settings.gamma)
     stretch = max(MIN_STRETCH_STEPS, math.ceil(n_steps / N_STRETCHES))
@@ -123,7 +124,7 @@ def _with_gamma(state: SGDState, gamma: float) -> SGDState:
     )
 
 
-def draw_round(
+def _draw_round(
     state: SGDState, population: Population, n_steps: int, settings: SGDSettings
 ) -> tuple[Matrix, RowTable, Array, Array]:
     """Draw a labeled row and an edge for each of the next steps.
@@ -167,7 +168,7 @@ class _Round:
         settings: SGDSettings,
     ) -> None:
         self._state, self._n_done = state, 0
-        self._vectors, table, used, self._draws = draw_round(
+        self._vectors, table, used, self._draws = _draw_round(
             state, population, n_steps, settings
         )
         self._codes = population.codes[used]
@@ -196,7 +197,7 @@ class _Round:
             strength=state.C * total_weight,
             graph_ratio=state.C_graph / state.C,
             # Constant within a call. In a stream, iterates that knew more count more.
-            iterate_weight=state.past_labeled.n_seen,
+            iterate_weight=state.past_labeled.n_seen**2,
             n_steps=state.n_steps,
             elapsed=state.elapsed,
             averaged_weight=state.averaged_weight,

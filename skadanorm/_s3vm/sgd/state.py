@@ -108,7 +108,7 @@ def expansion(state: SGDState) -> tuple[Matrix, Array]:
 def calibration_sample(state: SGDState) -> tuple[Array, Array, Array]:
     """Return scores (rows x outputs), codes and weights of recently drawn rows.
 
-    Each score leaves out the row's own updates. Rows were drawn in proportion to their
+    Each score discounts the row's own updates. Rows were drawn in proportion to their
     weights, so the weights here are equal; they sum to at most the number of labels.
     """
     # The first half of a short run says little about its final model.

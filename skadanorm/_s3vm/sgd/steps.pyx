@@ -46,8 +46,8 @@ cdef class Stepper:
     def run(self, const int64_t[:, ::1] draws):
         """Take a step for each (labeled row, one end, other end) of `draws`.
 
-        Return the averaged model's score of each labeled row before its step, less
-        the row's own part in it.
+        Return the averaged model's score of each labeled row before its step, with
+        the row's own part in it discounted.
         """
         result = np.zeros((draws.shape[0], self.n_outputs))
         cdef double[:, ::1] held_out = result
@@ -90,13 +90,22 @@ cdef class Stepper:
         return self.unlabeled.add(row, change, sign, self.elapsed)
 
     cdef void _score_held_out(self, double* scores) noexcept nogil:
-        cdef Py_ssize_t k, twin = self.labeled.find_twin()
+        """Estimate the averaged scores had the row last looked from been left out.
+
+        Other vectors would have made up for part of its own updates: for the share
+        rho, if many of them all had the kernel value rho with it and each other.
+        """
+        cdef Py_ssize_t k, member, twin = self.labeled.find_twin()
+        cdef double own, rho = 0
+        for member in range(self.labeled.size):
+            if member != twin:
+                rho = max(rho, self.labeled.kernel[member])
         self._add_scores(SUMS, self.elapsed, scores)
         self._add_scores(LAGS, -1, scores)
         for k in range(self.n_outputs):
             if twin >= 0:
-                scores[k] -= self.elapsed * self.labeled.coef[OWN_SUMS, k, twin]
-                scores[k] += self.labeled.coef[OWN_LAGS, k, twin]
+                own = self.elapsed * self.labeled.coef[OWN_SUMS, k, twin]
+                scores[k] -= (1 - rho) * (own - self.labeled.coef[OWN_LAGS, k, twin])
             scores[k] /= self.averaged_weight
 
     cdef bint _find_hinge_change(self, Py_ssize_t code) noexcept nogil:
