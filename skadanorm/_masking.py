@@ -50,9 +50,14 @@ def mask_labels(
     labels = _labels.read_labels(y)
     classes = _labels.find_classes(labels, None)
     codes = _labels.encode(labels, classes, None)
-    marker = _marker_to_write(classes, unlabeled, bool(labels.missing.any()))
+    marker = marker_to_write(classes, unlabeled, bool(labels.missing.any()))
     count = count_to_keep(n_labeled, len(labels.values), len(classes))
     kept = stratified_order(codes, draw_seed(random_state))[:count]
+    return keep_labels(codes, kept, classes, marker)
+
+
+def keep_labels(codes: Array, kept: Array, classes: Array, marker: Any) -> Array:
+    """Return the labels of the rows in `kept`, and the marker for all others."""
     masked = _all_marked(len(codes), classes, marker)
     masked[kept] = classes[codes[kept]]
     return masked
@@ -89,7 +94,7 @@ def stratified_order(codes: Array, seed: int) -> Array:
     return rows[np.argsort(turns, kind="stable")]
 
 
-def _marker_to_write(classes: Array, unlabeled: Any, any_missing: bool) -> Any:
+def marker_to_write(classes: Array, unlabeled: Any, any_missing: bool) -> Any:
     marker = _labels.marker_given_classes(unlabeled, classes)
     if marker == "auto":
         return None if any_missing else -1

@@ -1,15 +1,16 @@
-"""The max-margin separator of linearly separable data."""
+"""The max-margin separator of linearly separable data, and AdaNorm's way to it."""
 
 from typing import Any
 
 from sklearn.utils import Bunch
 
+from skadanorm._adanorm.path import margin_path
 from skadanorm._hard_margin import DEFAULT_TOL, NotSeparableError, solve_hard_margin
 from skadanorm._labels import encode, find_classes, read_labels
 from skadanorm._parameters import check_flag, check_real
 from skadanorm._validation import check_features
 
-__all__ = ["NotSeparableError", "max_margin"]
+__all__ = ["NotSeparableError", "margin_path", "max_margin"]
 
 
 def max_margin(

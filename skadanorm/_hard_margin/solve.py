@@ -27,7 +27,7 @@ MOST_UNKNOWNS = 3000
 # Text takes some tens of steps. Past this many the rows are too ill-conditioned.
 MOST_STEPS = 200
 # While no separator is in sight, ever more rows are searched for an overlap.
-SUSPECTS_AT_STEP = {4: 32, 8: 64, 16: 128, 32: 256, 64: 512}
+SUSPECTS_AT_STEP = {2: 16, 4: 32, 8: 64, 16: 128, 32: 256, 64: 512}
 
 
 def solve_hard_margin(
@@ -119,7 +119,10 @@ def _look_for_overlap(problem: Problem, multipliers: Multipliers, count: int) ->
     """
     order = np.argsort(-multipliers.weights)
     suspects, rivals = multipliers.rows[order], multipliers.rivals[order]
-    pair = problem.codes[suspects[0]], rivals[0]
+    strain = np.zeros((problem.n_classes, problem.n_classes))
+    shares = multipliers.weights[order] / multipliers.weights.max()
+    np.add.at(strain, (problem.codes[suspects], rivals), shares**2)
+    pair = np.unravel_index((strain + strain.T).argmax(), strain.shape)
     in_pair = np.isin(problem.codes, pair)
     part = replace(
         problem,
