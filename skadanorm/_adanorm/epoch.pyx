@@ -50,7 +50,7 @@ cdef class Pass:
     # The iterate.
     cdef double* table
     cdef double[:, ::1] intercepts  # current, averaged, and at the start
-    cdef double scale, fade, share, square_sum, square_norm, distance
+    cdef double scale, fade, share, square_sum, square_norm, distance, lag
     cdef int64_t n_steps
 
     # The gradient of the step in the making, and the loss so far.
@@ -60,6 +60,8 @@ cdef class Pass:
     cdef double *shift
     cdef double *average_shift
     cdef double *v_dot_mean
+    cdef double *average_dot_mean
+    cdef double *average_scores
     cdef double *products
     cdef double *slopes
     cdef double *slope_sums
@@ -99,9 +101,10 @@ cdef class Pass:
         self.intercepts, self.seed = iterate.intercepts, iterate.seed
         self.square_sum, self.square_norm = iterate.square_sum, iterate.square_norm
         self.distance, self.n_steps = iterate.distance, iterate.n_steps
+        self.lag = iterate.lag if self.retention < 1 else 0
         self.scale = self.fade = 1
 
-        self.shift = <double*>zeros(10 * self.k, sizeof(double))
+        self.shift = <double*>zeros(12 * self.k, sizeof(double))
         self.average_shift = self.shift + self.k
         self.v_dot_mean = self.shift + 2 * self.k
         self.products = self.shift + 3 * self.k
@@ -109,7 +112,9 @@ cdef class Pass:
         self.slope_sums = self.shift + 5 * self.k
         self.gradient_dot_mean = self.shift + 6 * self.k
         self.intercept_gradient = self.shift + 7 * self.k
-        self.factors = self.shift + 8 * self.k
+        self.average_dot_mean = self.shift + 8 * self.k
+        self.average_scores = self.shift + 9 * self.k
+        self.factors = self.shift + 10 * self.k
         if rule.batch_size > 1 or self.noise > 0:
             self.gradient = <double*>zeros(self.k * self.width, sizeof(double))
             self.touched = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
@@ -134,6 +139,7 @@ cdef class Pass:
         cdef double mean, square = 0
         cdef double* cell
         memset(self.v_dot_mean, 0, self.k * sizeof(double))
+        memset(self.average_dot_mean, 0, self.k * sizeof(double))
         for j in range(self.width):
             for c in range(self.k):
                 cell = self.table + j * self.column_stride + c * self.class_stride
@@ -144,11 +150,41 @@ cdef class Pass:
                     cell[0] += self.shift[c] * mean
                     cell[half] += self.average_shift[c] * mean
                     self.v_dot_mean[c] += cell[0] * mean
+                    self.average_dot_mean[c] += cell[half] * mean
                 square += cell[0] * cell[0]
         memset(self.shift, 0, 2 * self.k * sizeof(double))
         self.scale, self.fade, self.share = 1, 1, 0
         self.reader.work += self.k * self.width
         return square
+
+    cdef inline void multiply(
+        self, const double* half, const Row* row, double* products
+    ) noexcept nogil:
+        """Multiply the row by V or by U."""
+        cdef ptrdiff_t c
+        if self.is_sparse:
+            sparse_dots(products, half, self.k, row.columns, row.values, row.size)
+        else:
+            for c in range(self.k):
+                products[c] = dot(half + c * self.class_stride, row.values, row.size)
+
+    cdef inline double loss_and_slopes(self, double* scores, int code) noexcept nogil:
+        if self.is_exponential:
+            return exponential_loss(scores, self.k, code, self.clip)
+        return log_loss(scores, self.k, code)
+
+    cdef void score_average(self, const Row* row) noexcept nogil:
+        """Set `average_scores`, while `products` holds the row times V."""
+        cdef ptrdiff_t c
+        self.multiply(self.table + self.half_stride, row, self.average_scores)
+        for c in range(self.k):
+            self.average_scores[c] = (
+                self.fade * self.average_scores[c]
+                + self.share * self.products[c]
+                + self.average_shift[c] * row.dot_mean
+                - self.average_dot_mean[c]
+                + self.intercepts[1, c]
+            )
 
     cdef inline int differentiate(
         self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
@@ -159,15 +195,11 @@ cdef class Pass:
         self.reader.look_ahead(rows, left)
         self.reader.read_raw(rows[0], row)
         self.reader.to_frame(row)
-        if self.is_sparse:
-            sparse_dots(
-                self.products, self.table, self.k, row.columns, row.values, row.size
-            )
-        else:
-            for c in range(self.k):
-                self.products[c] = dot(
-                    self.table + c * self.class_stride, row.values, row.size
-                )
+        self.multiply(self.table, row, self.products)
+        if self.is_sparse and left > 1:
+            self.reader.fetch_cells(rows[1], self.table, self.column_stride)
+        if self.retention < 1:
+            self.score_average(row)
         for c in range(self.k):
             self.products[c] = self.scale * (self.products[c] - self.v_dot_mean[c])
             if self.centers_lazily:
@@ -175,10 +207,7 @@ cdef class Pass:
                     row.dot_mean - self.reader.mean_square
                 )
             self.slopes[c] = self.products[c] + self.intercepts[0, c]
-        if self.is_exponential:
-            loss = exponential_loss(self.slopes, self.k, row.code, self.clip)
-        else:
-            loss = log_loss(self.slopes, self.k, row.code)
+        loss = self.loss_and_slopes(self.slopes, row.code)
 
         weight = row.weight / self.weight_unit
         self.decay += self.alpha * weight * portion
@@ -186,6 +215,10 @@ cdef class Pass:
         self.loss += weight * self.alpha * self.square_norm / 2
         weight *= self.class_factors[row.code]
         self.loss += weight * loss
+        if self.retention < 1:
+            self.lag = self.retention * self.lag + weight * (
+                self.loss_and_slopes(self.average_scores, row.code) - loss
+            )
         for c in range(self.k):
             self.slopes[c] *= weight * portion
             self.gradient_dot_coef += self.slopes[c] * self.products[c]
@@ -232,6 +265,11 @@ cdef class Pass:
             if self.centers_lazily:
                 self.v_dot_mean[c] += factor * self.gradient_dot_mean[c]
                 self.average_shift[c] += pull * (self.shift[c] - self.average_shift[c])
+                self.average_dot_mean[c] += pull * (
+                    self.scale * self.v_dot_mean[c]
+                    + self.shift[c] * self.reader.mean_square
+                    - self.average_dot_mean[c]
+                )
             if self.constant > 0:
                 self.intercepts[1, c] += pull * (
                     self.intercepts[0, c] - self.intercepts[1, c]
@@ -244,6 +282,16 @@ cdef class Pass:
         if self.fade < SMALLEST_FADE:
             self.fold()
         self.n_steps += 1
+
+    cdef inline void add_to_class(
+        self, ptrdiff_t c, double to_v, double to_u, const double* values
+    ) noexcept nogil:
+        # The upcoming row is fetched once, and only a dense one is as wide as this.
+        cdef bint fetches = c == 0 and not self.reader.is_sparse
+        add_to_pair(
+            self.table + c * self.class_stride, to_v, to_u, values, self.width,
+            self.reader.upcoming, self.reader.value_bytes if fetches else 0,
+        )
 
     cdef int step_on_row(self, const int64_t* rows, ptrdiff_t left) except -1 nogil:
         """The gradient of one row is a multiple of it, and need not be formed."""
@@ -266,10 +314,7 @@ cdef class Pass:
             sparse_add(self.table, k, self.factors, row.columns, row.values, row.size)
         else:
             for c in range(k):
-                add_to_pair(
-                    self.table + c * self.class_stride,
-                    self.factors[c], self.factors[k + c], row.values, row.size,
-                )
+                self.add_to_class(c, self.factors[c], self.factors[k + c], row.values)
         self.end_step(factor, self.retention)
         return 0
 
@@ -301,10 +346,8 @@ cdef class Pass:
             self.gradient_square = dot(self.gradient, self.gradient, k * width)
             factor = self.begin_step(retention)
             for c in range(k):
-                add_to_pair(
-                    self.table + c * self.class_stride,
-                    factor, -factor * self.share / self.fade,
-                    self.gradient + c * width, width,
+                self.add_to_class(
+                    c, factor, -factor * self.share / self.fade, &self.gradient[c * width]
                 )
             memset(self.gradient, 0, k * width * sizeof(double))
         self.end_step(factor, retention)
@@ -360,7 +403,8 @@ cdef class Pass:
         cdef double* cell
         for j in range(n_touched):
             cell = self.gradient + self.touched[j] * k
-            add_to_pair(self.table + 2 * k * self.touched[j], factor, undo, cell, k)
+            add(self.table + 2 * k * self.touched[j], factor, cell, k)
+            add(self.table + 2 * k * self.touched[j] + k, undo, cell, k)
             memset(cell, 0, k * sizeof(double))
             self.is_touched[self.touched[j]] = False
 
@@ -377,7 +421,7 @@ def run_pass(Reader reader, const int64_t[::1] rows, iterate, frame, rule):
     cdef Pass run = Pass(reader, iterate, frame, rule)
     with nogil:
         if run.centers_lazily:
-            run.fold()  # for v_dot_mean
+            run.fold()  # for the products with the mean
         while start < n_rows:
             if run.gradient == NULL:
                 run.step_on_row(&rows[start], n_rows - start)
@@ -389,4 +433,5 @@ def run_pass(Reader reader, const int64_t[::1] rows, iterate, frame, rule):
         run.square_norm = run.fold()
     iterate.square_sum, iterate.square_norm = run.square_sum, run.square_norm
     iterate.distance, iterate.n_steps = run.distance, run.n_steps
+    iterate.lag = run.lag
     return run.loss, run.loss_weight

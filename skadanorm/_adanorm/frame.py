@@ -118,6 +118,7 @@ def choose_frame(
     *,
     fit_intercept: bool,
     unit_constant: bool,
+    drifts: bool,
 ) -> Frame:
     """Return the frame that suits the tallied rows."""
     total = tally.class_totals.sum()
@@ -134,7 +135,10 @@ def choose_frame(
         mean_square = float(np.square(center * scale).sum())
     constant = float(fit_intercept)
     if fit_intercept and row_square > 0 and not unit_constant:
-        constant = math.sqrt(row_square / min(n_features, MOST_FEATURES_PER_CONSTANT))
+        # The balance of the classes is what drifts fastest, so the intercept then
+        # gets as much of each step as all features together.
+        peers = 1 if drifts else min(n_features, MOST_FEATURES_PER_CONSTANT)
+        constant = math.sqrt(row_square / peers)
     return Frame(
         class_factors,
         tally.weight_unit,

@@ -24,6 +24,7 @@ cdef class Reader:
     cdef const double[::1] weights
     cdef double* values
     cdef ptrdiff_t* columns
+    cdef const char* upcoming  # the values of a row that is soon to be read
     cdef ptrdiff_t work
 
     cdef const double[::1] center, scale
@@ -32,6 +33,9 @@ cdef class Reader:
 
     cdef set_frame(self, frame, bint expand)
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil
+    cdef void fetch_cells(
+        self, int64_t i, const double* table, ptrdiff_t stride
+    ) noexcept nogil
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil
     cdef void to_frame(self, Row* row) noexcept nogil
     cdef int spend(self, ptrdiff_t work) except -1 nogil

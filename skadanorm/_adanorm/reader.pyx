@@ -13,7 +13,7 @@ cdef enum:
     CACHE_LINE = 64
     # Further into a row, the processor's own prefetcher has caught on.
     PREFETCHED_BYTES = 1024
-    ROWS_AHEAD = 2
+    ROWS_AHEAD = 3
     # Multiply-adds between two looks for Ctrl-C: some hundredths of a second.
     WORK_BETWEEN_SIGNALS = 20_000_000
     WORK_OF_A_ROW = 100
@@ -53,6 +53,7 @@ cdef class Reader:
         else:
             self.owners = X
             self.data = address(X)
+        self.upcoming = self.data
         # The second half takes a sparse row that is expanded.
         self.values = <double*>PyMem_Malloc(2 * self.width * sizeof(double))
         self.columns = <ptrdiff_t*>PyMem_Malloc(self.width * sizeof(ptrdiff_t))
@@ -86,7 +87,19 @@ cdef class Reader:
             prefetch_span(
                 self.indices + start * self.index_bytes, size * self.index_bytes
             )
-        prefetch_span(self.data + start * self.value_bytes, size * self.value_bytes)
+        self.upcoming = self.data + start * self.value_bytes
+        prefetch_span(self.upcoming, size * self.value_bytes)
+
+    cdef void fetch_cells(
+        self, int64_t i, const double* table, ptrdiff_t stride
+    ) noexcept nogil:
+        """Start to fetch the cells of `table` for the columns of sparse row i."""
+        cdef int64_t at
+        for at in range(
+            index_at(self.indptr, self.index_bytes, i),
+            index_at(self.indptr, self.index_bytes, i + 1),
+        ):
+            prefetch(table + stride * index_at(self.indices, self.index_bytes, at))
 
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil:
         """Read row i in the caller's units. It is valid until the next read."""

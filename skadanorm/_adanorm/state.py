@@ -33,6 +33,7 @@ class Iterate:
     square_sum: float = 0.0  # the paper's S
     square_norm: float = 0.0  # of the current coefficients
     distance: float = 0.0  # the largest from the start so far
+    lag: float = 0.0  # with a half-life: the average's recent loss less the iterate's
 
     @classmethod
     def zero(cls, n_classes: int, n_features: int, seed: int) -> "Iterate":
@@ -49,7 +50,7 @@ class Iterate:
 
     def model(self, average: bool) -> tuple[Array, Array]:
         """Return views of the coefficients and the intercept."""
-        which = AVERAGE if average else CURRENT
+        which = AVERAGE if average and self.lag <= 0 else CURRENT
         return self.table[:, which], self.intercepts[which]
 
     def move_to(self, coef: Array, intercept: Array) -> None:
@@ -117,6 +118,7 @@ class State:
             self.iterate.table.shape[2],
             fit_intercept=rule.fit_intercept,
             unit_constant=rule.eta0 is not None,
+            drifts=rule.half_life < math.inf,
         )
         self.framed_rows = self.tally.n_rows
 

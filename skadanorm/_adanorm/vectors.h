@@ -23,17 +23,20 @@
 #define prefetch(address) ((void)(address))
 #endif
 
-#define LANES 16 /* enough independent sums to hide the latency of an addition */
-
+/* Sixteen independent sums hide the latency of an addition. As one array, GCC would
+ * keep them in memory. */
 VECTORISED double dot(const double *a, const double *b, ptrdiff_t n) {
-    double sums[LANES] = {0}, rest = 0;
+    double s0[4] = {0}, s1[4] = {0}, s2[4] = {0}, s3[4] = {0}, rest = 0;
     ptrdiff_t j = 0;
-    for (; j + LANES <= n; j += LANES)
-        for (int lane = 0; lane < LANES; lane++) sums[lane] += a[j + lane] * b[j + lane];
+    for (; j + 16 <= n; j += 16) {
+        for (int i = 0; i < 4; i++) s0[i] += a[j + i] * b[j + i];
+        for (int i = 0; i < 4; i++) s1[i] += a[j + 4 + i] * b[j + 4 + i];
+        for (int i = 0; i < 4; i++) s2[i] += a[j + 8 + i] * b[j + 8 + i];
+        for (int i = 0; i < 4; i++) s3[i] += a[j + 12 + i] * b[j + 12 + i];
+    }
     for (; j < n; j++) rest += a[j] * b[j];
-    for (int lane = 0; lane < 4; lane++)
-        sums[lane] = (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]);
-    return (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;
+    for (int i = 0; i < 4; i++) s0[i] = (s0[i] + s1[i]) + (s2[i] + s3[i]);
+    return (s0[0] + s0[2]) + (s0[1] + s0[3]) + rest;
 }
 
 VECTORISED void widen(double *__restrict out, const float *x, ptrdiff_t n) {
@@ -50,12 +53,23 @@ VECTORISED void add(double *__restrict out, double factor, const double *x, ptrd
     for (ptrdiff_t j = 0; j < n; j++) out[j] += factor * x[j];
 }
 
-/* Add multiples of x to the two vectors of n values that start at `pair`. */
+/* Add multiples of x to the two vectors of n values that start at `pair`. Meanwhile
+ * fetch n values of `size` bytes from `upcoming`: all at once they would stall. */
 VECTORISED void add_to_pair(double *__restrict pair, double first, double second,
-                            const double *x, ptrdiff_t n) {
-    for (ptrdiff_t j = 0; j < n; j++) {
+                            const double *x, ptrdiff_t n, const char *upcoming,
+                            ptrdiff_t size) {
+    double *__restrict other = pair + n;
+    ptrdiff_t j = 0;
+    for (; j + 8 <= n; j += 8) {
+        double values[8];
+        prefetch(upcoming + j * size);
+        for (int i = 0; i < 8; i++) values[i] = x[j + i];
+        for (int i = 0; i < 8; i++) pair[j + i] += first * values[i];
+        for (int i = 0; i < 8; i++) other[j + i] += second * values[i];
+    }
+    for (; j < n; j++) {
         pair[j] += first * x[j];
-        pair[n + j] += second * x[j];
+        other[j] += second * x[j];
     }
 }
 

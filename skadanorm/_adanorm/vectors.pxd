@@ -11,7 +11,13 @@ cdef extern from "vectors.h" nogil:
     )
     void add(double* out, double factor, const double* x, ptrdiff_t n)
     void add_to_pair(
-        double* pair, double first, double second, const double* x, ptrdiff_t n
+        double* pair,
+        double first,
+        double second,
+        const double* x,
+        ptrdiff_t n,
+        const char* upcoming,
+        ptrdiff_t size,
     )
     void sparse_dots(
         double* out,
