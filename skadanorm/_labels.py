@@ -50,11 +50,16 @@ def read_labels(y: Any, n_rows: int | None = None) -> Labels:
 def require_complete(labels: Labels) -> None:
     """Refuse missing labels on behalf of a supervised method."""
     if labels.missing.any():
-        raise ValueError(
-            f"y has {labels.missing.sum()} missing labels (None or NaN) in "
-            f"{len(labels.missing)} rows. Drop those rows, or wrap the estimator in "
-            "skadanorm.model_selection.LabeledOnlyClassifier."
-        )
+        raise incomplete(int(labels.missing.sum()), len(labels.missing))
+
+
+def incomplete(n_missing: int, n_rows: int) -> ValueError:
+    """Return the error that a supervised method has for missing labels."""
+    return ValueError(
+        f"y has {n_missing} missing labels (None or NaN) in {n_rows} rows. Drop those "
+        "rows, or wrap the estimator in "
+        "skadanorm.model_selection.LabeledOnlyClassifier."
+    )
 
 
 def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:

@@ -1,0 +1,206 @@
+"""Dask collections as aligned, validated partitions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from skadanorm._labels import UNLABELED, Labels, encode, read_labels
+from skadanorm._typing import Array
+from skadanorm._validation import check_features, check_sample_weight
+
+# More distinct labels than this are not classes, and must not travel.
+MOST_CLASSES = 100_000
+
+
+class Cluster:
+    """Runs delayed work on a client, or wherever Dask would."""
+
+    def __init__(self, client: Any) -> None:
+        self._scheduler = client
+
+    def compute(self, work: Any) -> Any:
+        """Return the values of a nest of delayed objects."""
+        return dask.compute(work, scheduler=self._scheduler)[0]
+
+    def fold(self, results: list[Any], reducer: Callable[[Any, Any], Any]) -> Any:
+        """Reduce delayed results pairwise, in a tree set by their number."""
+        while len(results) > 1:
+            pairs = zip(results[::2], results[1::2], strict=False)
+            odd_one = results[-1:] if len(results) % 2 else []
+            results = [dask.delayed(reducer)(*pair) for pair in pairs] + odd_one
+        return self.compute(results[0])
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A collection's delayed blocks of whole rows, and their lengths."""
+
+    parts: list[Any]
+    lengths: list[int]
+
+    @classmethod
+    def of(cls, data: Any, name: str, cluster: Cluster) -> "Blocks":
+        """Take a Dask array, data frame or series apart."""
+        if not dask.is_dask_collection(data) or not hasattr(data, "to_delayed"):
+            raise TypeError(
+                f"{name} must be a Dask array, data frame or series, got "
+                f"{type(data).__name__}. For data in memory, call the estimator's fit."
+            )
+        lengths = None
+        if isinstance(data, da.Array):
+            data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+            parts = list(data.to_delayed().ravel())
+            if not np.isnan(data.shape[0]):
+                lengths = list(data.chunks[0])
+        else:
+            parts = data.to_delayed()
+        if lengths is None:
+            lengths = cluster.compute([dask.delayed(_count)(part) for part in parts])
+        return cls(parts, lengths)
+
+    def cut_like(self, other: "Blocks", name: str) -> list[Any]:
+        """For each block of `other`, return the slices that hold the same rows."""
+        if sum(self.lengths) != sum(other.lengths):
+            raise ValueError(
+                f"X and {name} have inconsistent numbers of samples: "
+                f"{sum(other.lengths)} and {sum(self.lengths)}."
+            )
+        stops = np.cumsum(self.lengths)
+        starts = stops - self.lengths
+        pieces = []
+        for stop, length in zip(np.cumsum(other.lengths), other.lengths, strict=True):
+            begins = np.maximum(starts, stop - length) - starts
+            ends = np.minimum(stops, stop) - starts
+            overlapping = np.flatnonzero(begins < ends)
+            pieces.append(
+                [(self.parts[i], int(begins[i]), int(ends[i])) for i in overlapping]
+            )
+        return pieces
+
+
+def survey_labels(y: Blocks, cluster: Cluster) -> tuple[Labels, int]:
+    """Return the distinct labels, with one missing if any is; and how many are."""
+    surveys = [dask.delayed(_survey)(part) for part in y.parts]
+    values, n_missing = cluster.fold(surveys, _merge_surveys)
+    return Labels(
+        values, np.arange(len(values) + (n_missing > 0)) >= len(values)
+    ), n_missing
+
+
+class DaskPartitions:
+    """The `Partitions` of X, with labels and weights cut to match by position."""
+
+    def __init__(
+        self,
+        X: Blocks,
+        y: Blocks,
+        sample_weight: Blocks | None,
+        n_features: int,
+        classes: Array,
+        marker: Any,
+        cluster: Cluster,
+    ) -> None:
+        self.n_features, self._cluster = n_features, cluster
+        labels = y.cut_like(X, "y")
+        weights = [None] * len(labels)
+        if sample_weight is not None:
+            weights = sample_weight.cut_like(X, "sample_weight")
+        self._parts = [
+            (part, dask.delayed(_targets)(labels[i], weights[i], classes, marker))
+            for i, part in enumerate(X.parts)
+            if X.lengths[i]
+        ]
+        counts = [
+            dask.delayed(_weigh)(targets, len(classes)) for _, targets in self._parts
+        ]
+        sums = cluster.fold(counts, np.add)
+        self.n_rows, self.n_labeled, self.class_totals = (
+            int(sums[0]),
+            int(sums[1]),
+            sums[2:],
+        )
+
+    def map_reduce(
+        self, mapper: Callable[..., Any], reducer: Callable[[Any, Any], Any], *args: Any
+    ) -> Any:
+        """Fold `mapper(index, X, codes, weights, *args)` over the partitions."""
+        # Once in the graph, and with its dataclasses left whole.
+        call = dask.delayed(_Call(mapper, args), traverse=False)
+        results = [
+            dask.delayed(_Call.on_partition)(call, index, X, targets)
+            for index, (X, targets) in enumerate(self._parts)
+        ]
+        return self._cluster.fold(results, reducer)
+
+
+class _Call:
+    def __init__(self, mapper: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.mapper, self.args = mapper, args
+
+    def on_partition(self, index: int, X: Any, targets: tuple[Array, Array]) -> Any:
+        X = check_features(X, reset=False)
+        if X.shape[0] != len(targets[0]):
+            raise ValueError(
+                f"Partition {index} of X has {X.shape[0]} rows, but Dask was told, or "
+                f"found earlier, that it has {len(targets[0])}."
+            )
+        return self.mapper(index, X, *targets, *self.args)
+
+
+def _count(part: Any) -> int:
+    return int(part.shape[0])
+
+
+def _survey(part: Any) -> tuple[Array, int]:
+    labels = read_labels(part)
+    return _distinct(labels.values), int(labels.missing.sum())
+
+
+def _merge_surveys(
+    first: tuple[Array, int], second: tuple[Array, int]
+) -> tuple[Array, int]:
+    # A partition without labels has an arbitrary dtype, which must not spread.
+    values = [part for part in (first[0], second[0]) if len(part)] or [first[0]]
+    return _distinct(np.concatenate(values)), first[1] + second[1]
+
+
+def _distinct(values: Array) -> Array:
+    if values.dtype == object:  # a marker among strings cannot be sorted
+        values = np.array(list(dict.fromkeys(values)), dtype=object)
+    else:
+        values = np.unique(values)
+    if len(values) > MOST_CLASSES:
+        raise ValueError(
+            f"Unknown label type: y holds over {MOST_CLASSES} distinct values, but a "
+            "classifier needs discrete classes."
+        )
+    return values
+
+
+def _targets(
+    labels: list[Any], weights: list[Any] | None, classes: Array, marker: Any
+) -> tuple[Array, Array]:
+    def cut(part: Any, begin: int, end: int) -> Any:
+        return getattr(part, "iloc", part)[begin:end]
+
+    codes = np.concatenate(
+        [encode(read_labels(cut(*piece)), classes, marker) for piece in labels]
+    )
+    joined = (
+        None if weights is None else np.concatenate([cut(*piece) for piece in weights])
+    )
+    return codes, check_sample_weight(joined, len(codes))
+
+
+def _weigh(targets: tuple[Array, Array], n_classes: int) -> Array:
+    """Return the number of rows and of labels, then each class's weight."""
+    codes, weights = targets
+    labeled = (codes != UNLABELED) & (weights > 0)
+    totals = np.bincount(codes[labeled], weights[labeled], n_classes)
+    return np.concatenate(
+        [[np.count_nonzero(weights), labeled.sum()], totals], dtype=float
+    )

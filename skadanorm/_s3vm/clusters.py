@@ -1,0 +1,149 @@
+"""Weighted groups of rows: what the solver keeps in place of the rows themselves."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
+
+from skadanorm._persistence import stored_as
+from skadanorm._rows import distinct_rows
+from skadanorm._typing import Array, Matrix
+
+# Below this width, or above this density, BLAS beats a sparse product.
+SPARSE_MIN_FEATURES = 1000
+SPARSE_MAX_DENSITY = 0.05
+# A mean of sparse rows fills up. It keeps this many of its largest entries, or as many
+# as its longest row has.
+SPARSE_CENTER_ENTRIES = 512
+
+
+@stored_as("s3vm.clusters")
+@dataclass(frozen=True)
+class Clusters:
+    """Groups of rows, each of one class. A single row is a group of spread 0."""
+
+    centers: Matrix  # float64
+    weights: Array  # summed sample weights
+    spreads: Array  # mean squared distance of the rows from the centre
+    codes: Array
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, which: Any) -> "Clusters":
+        """Return the clusters that an index array, mask or slice selects."""
+        fields = self.centers, self.weights, self.spreads, self.codes
+        return Clusters(*(field[which] for field in fields))
+
+    def distinct(self) -> "Clusters":
+        """Merge clusters that coincide, and order them by content."""
+        kept, weights = distinct_rows(self.centers, self.codes, self.weights)
+        return replace(self.take(kept), weights=weights)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of X, by index, with the code and weight of each."""
+
+    X: Matrix
+    indices: Array
+    codes: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def take(self, which: Any) -> "Rows":
+        """Return the rows that an index array, mask or slice selects."""
+        return Rows(self.X, self.indices[which], self.codes[which], self.weights[which])
+
+    def features(self) -> Matrix:
+        """Return a copy of these rows of X."""
+        return self.X[self.indices]
+
+    def as_clusters(self, sparse: bool) -> Clusters:
+        """Return each row as a cluster of its own."""
+        centers = in_layout(self.features(), sparse)
+        return Clusters(centers, self.weights, np.zeros(len(self)), self.codes)
+
+
+def is_mostly_zero(rows: Rows) -> bool:
+    """Choose the centres' layout by content, so that the container cannot matter."""
+    n_features = rows.X.shape[1]
+    if n_features < SPARSE_MIN_FEATURES:
+        return False
+    sample = rows.take(slice(None, None, len(rows) // 64 + 1)).features()
+    return bool((sample != 0).sum() <= SPARSE_MAX_DENSITY * np.prod(sample.shape))
+
+
+def in_layout(matrix: Matrix, sparse: bool) -> Matrix:
+    """Return the matrix in float64, as CSR without stored zeros or as an array."""
+    if sparse:
+        matrix = sp.csr_matrix(matrix, dtype=np.float64, copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+    dense = matrix.toarray() if sp.issparse(matrix) else matrix
+    return dense.astype(np.float64, copy=False)
+
+
+def stack(first: Matrix, second: Matrix) -> Matrix:
+    """Join two sets of centres, in the layout of the larger."""
+    if sp.issparse(first if first.shape[0] >= second.shape[0] else second):
+        return sp.vstack([sp.csr_matrix(first), sp.csr_matrix(second)], format="csr")
+    return np.concatenate([in_layout(first, False), in_layout(second, False)])
+
+
+def concatenate(first: Clusters, second: Clusters) -> Clusters:
+    """Return the clusters of both, with nothing merged."""
+    return Clusters(
+        stack(first.centers, second.centers),
+        np.concatenate([first.weights, second.weights]),
+        np.concatenate([first.spreads, second.spreads]),
+        np.concatenate([first.codes, second.codes]),
+    )
+
+
+def membership(groups: Array, weights: Array, n_groups: int) -> Matrix:
+    """Return the sparse matrix that sums weighted rows by group."""
+    starts = np.arange(len(groups) + 1)
+    return sp.csc_matrix((weights, groups, starts), (n_groups, len(groups))).tocsr()
+
+
+def pool(clusters: Clusters, groups: Array) -> Clusters:
+    """Merge the clusters that share a group number, keeping means and variances."""
+    _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+    weights = np.bincount(groups, clusters.weights)
+    averaging = membership(groups, clusters.weights / weights[groups], len(first))
+    centers = averaging @ clusters.centers
+    if sp.issparse(centers):
+        norms = row_norms(clusters.centers, squared=True)
+        spreads = averaging @ (clusters.spreads + norms)
+        centers = thin_out(centers, longest_rows(clusters.centers, groups, len(first)))
+        spreads = np.maximum(spreads - row_norms(centers, squared=True), 0)
+    else:
+        moved = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        spreads = clusters.spreads.copy()
+        offsets = clusters.centers[moved] - centers[groups[moved]]
+        spreads[moved] += row_norms(offsets, squared=True)
+        spreads = averaging @ spreads
+    return Clusters(centers, weights, spreads, clusters.codes[first])
+
+
+def longest_rows(matrix: Matrix, groups: Array, n_groups: int) -> Array:
+    """Return the largest number of nonzeros in a row of each group."""
+    longest = np.zeros(n_groups, dtype=np.int64)
+    np.maximum.at(longest, groups, np.diff((matrix != 0).indptr))
+    return longest
+
+
+def thin_out(centers: Matrix, longest: Array) -> Matrix:
+    """Drop the smallest entries of sparse centres that have grown long, in place."""
+    centers.sort_indices()
+    excess = np.diff(centers.indptr) - np.maximum(longest, SPARSE_CENTER_ENTRIES)
+    for row in np.flatnonzero(excess > 0):
+        values = centers.data[centers.indptr[row] : centers.indptr[row + 1]]
+        values[np.argpartition(np.abs(values), excess[row])[: excess[row]]] = 0
+    centers.eliminate_zeros()
+    return centers.copy()  # lets go of the longer buffers

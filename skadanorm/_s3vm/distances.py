@@ -1,0 +1,150 @@
+"""Squared distances and RBF values from blocks of rows to fixed centres."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils.extmath import row_norms
+from threadpoolctl import threadpool_limits
+
+from skadanorm._s3vm.sparse_product import add_product
+from skadanorm._typing import Array, Matrix
+from skadanorm._validation import LARGEST_VALUE
+
+Result = TypeVar("Result")
+
+# Large enough for BLAS to run at full speed, small enough to stay in the cache.
+BLOCK_ELEMENTS = 2**21
+# exp(-50) is nothing beside 1, and smaller values turn into slow subnormal numbers.
+LARGEST_EXPONENT = 50.0
+# Expanding |x - c|^2 cancels terms of this size; float32 then keeps four digits.
+FLOAT32_REACH = 1e3
+
+# BLAS's thread count is global: two callers must not both save and restore it.
+_blas_limit_lock = threading.RLock()
+
+
+class Ruler:
+    """Measures `gamma * |x - centre|^2` for every centre, one matrix product a block.
+
+    Dense coordinates are taken from an origin among the centres, so that data far
+    from zero loses no precision. With `gamma=None`, it is set to the inverse of a
+    typical squared distance.
+    """
+
+    def __init__(self, centers: Matrix, gamma: float | None, dtype: Any) -> None:
+        self.n_centers, self.n_features = centers.shape
+        self.is_sparse = sp.issparse(centers)
+        self.origin = np.zeros(0)
+        if not self.is_sparse:
+            self.origin = _central_point(centers, dtype)
+            centers = centers - self.origin
+        norms = row_norms(centers, squared=True)
+        self.gamma = 1 / _typical(norms) if gamma is None else gamma
+        self.dtype = dtype if self._suits_float32(norms) else np.dtype(np.float64)
+        self._norms = self.gamma * norms
+        if self.is_sparse:
+            self._columns = _csr_parts((centers * (-2 * self.gamma)).T.tocsr())
+        else:
+            self._augmented = np.empty((len(norms), self.n_features + 2), self.dtype)
+            np.multiply(centers, -2 * self.gamma, out=self._augmented[:, :-2])
+            self._augmented[:, -2], self._augmented[:, -1] = self.gamma, self._norms
+
+    def blocks(self, X: Matrix, n_rows: int) -> list[slice]:
+        """Cut `n_rows` rows of X into blocks of bounded memory."""
+        stays_sparse = self.is_sparse and sp.issparse(X)
+        width = max(self.n_centers, 1 if stays_sparse else self.n_features)
+        size = max(BLOCK_ELEMENTS // width, 1)
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def shift(self, block: Matrix) -> Matrix:
+        """Return the rows as seen from the origin, in the form `measure` takes.
+
+        Dense rows gain two columns, their squared norm and 1.
+        """
+        if self.is_sparse:
+            return sp.csr_matrix(block, dtype=np.float64)
+        shifted = np.empty((block.shape[0], self.n_features + 2), self.dtype)
+        rows = block.toarray() if sp.issparse(block) else block
+        np.subtract(rows, self.origin.astype(self.dtype), out=shifted[:, :-2])
+        shifted[:, -2], shifted[:, -1] = row_norms(shifted[:, :-2], squared=True), 1
+        return shifted
+
+    def measure(self, shifted: Matrix) -> Array:
+        """Return the scaled squared distances; rounding may leave some below zero."""
+        with np.errstate(over="ignore"):  # an infinite distance is a fine answer
+            if not self.is_sparse:
+                return shifted @ self._augmented.T
+            row_terms = self.gamma * row_norms(shifted, squared=True)
+        distances = row_terms[:, np.newaxis] + self._norms
+        add_product(*_csr_parts(shifted), *self._columns, distances)
+        return distances
+
+    def kernel(self, block: Matrix) -> Array:
+        """Return the RBF kernel between the rows and the centres."""
+        return decay(self.measure(self.shift(block)))
+
+    def _suits_float32(self, norms: Array) -> bool:
+        limit = LARGEST_VALUE[np.dtype(np.float32)]
+        return (
+            not self.is_sparse
+            and limit**-2 < self.gamma < limit**2
+            and np.abs(self.origin).max() < limit
+            and self.gamma * norms.max(initial=0) < FLOAT32_REACH
+        )
+
+
+def decay(exponents: Array) -> Array:
+    """Replace each value by exp(-value), in place."""
+    np.negative(exponents, out=exponents)
+    np.clip(exponents, -LARGEST_EXPONENT, 0, out=exponents)
+    return np.exp(exponents, out=exponents)
+
+
+def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
+    """Return all squared distances between the centres, in float64."""
+    ruler = Ruler(centers, None, np.dtype(dtype))
+    distances = ruler.measure(ruler.shift(centers)).astype(np.float64, copy=False)
+    distances /= ruler.gamma
+    np.fill_diagonal(distances, 0)
+    return np.maximum(distances, 0, out=distances)
+
+
+def map_blocks(
+    function: Callable[[slice], Result], blocks: list[slice], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield the function's results in order, from `n_jobs` threads."""
+    if len(blocks) < 2 or effective_n_jobs(n_jobs) == 1:
+        yield from map(function, blocks)
+        return
+    # Waves of bounded length, so that unread results cannot pile up.
+    wave = 8 * effective_n_jobs(n_jobs)
+    for start in range(0, len(blocks), wave):
+        with _blas_limit_lock, threadpool_limits(1, user_api="blas"):
+            results = Parallel(n_jobs, require="sharedmem")(
+                delayed(function)(block) for block in blocks[start : start + wave]
+            )
+        yield from results
+
+
+def _central_point(centers: Array, dtype: Any) -> Array:
+    """A median, which outliers cannot move, rounded so that `dtype` can hold it."""
+    if len(centers) == 0:
+        return np.zeros(centers.shape[1])
+    point = np.median(centers[:: len(centers) // 32 + 1], axis=0).astype(np.float64)
+    if np.abs(point).max() > LARGEST_VALUE[np.dtype(dtype)]:
+        return point
+    return point.astype(dtype).astype(np.float64)
+
+
+def _typical(norms: Array) -> float:
+    positive = norms[norms > np.finfo(np.float64).tiny]
+    return float(np.median(positive)) if len(positive) else 1.0
+
+
+def _csr_parts(matrix: Matrix) -> tuple[Array, Array, Array]:
+    indices = matrix.indices.astype(np.int32, copy=False)
+    return matrix.data, indices, matrix.indptr.astype(np.int64)

@@ -1,0 +1,64 @@
+"""The fitted model of both solvers: a sum of RBF kernels, and its probabilities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skadanorm._persistence import stored_as
+from skadanorm._s3vm.clusters import stack
+from skadanorm._s3vm.distances import Ruler, map_blocks
+from skadanorm._typing import Array, Matrix
+
+
+@stored_as("s3vm.expansion")
+@dataclass(frozen=True)
+class Expansion:
+    """f(x) = sum_b dual_coef_b exp(-gamma |x - support_vectors_b|^2) + intercept."""
+
+    # In two parts, often the sketch's own arrays: a pickle then holds each once.
+    first_vectors: Matrix
+    other_vectors: Matrix
+    dual_coef: Array  # one row for two classes, else one a class
+    intercept: Array
+    sharpness: Array  # of each class's probability; see calibration.py
+    gamma: float
+    C: float
+    C_graph: float
+    n_iter: int
+    converged: bool = True
+
+    @cached_property
+    def support_vectors(self) -> Matrix:
+        """The centres of the kernels."""
+        return stack(self.first_vectors, self.other_vectors)
+
+    def scores(self, X: Matrix, n_jobs: int | None) -> Array:
+        """Return f for each row of X, one column for each row of `dual_coef`."""
+        ruler = self._rulers.get(X.dtype)
+        if ruler is None:
+            ruler = Ruler(self.support_vectors, self.gamma, X.dtype)
+            self._rulers[X.dtype] = ruler
+        coef = self.dual_coef.T.astype(ruler.dtype, order="C")
+        blocks = ruler.blocks(X, X.shape[0])
+        sums = map_blocks(lambda block: ruler.kernel(X[block]) @ coef, blocks, n_jobs)
+        scores = np.empty((X.shape[0], len(self.intercept)))
+        for block, block_sums in zip(blocks, sums, strict=True):
+            np.add(block_sums, self.intercept, out=scores[block])
+        return scores
+
+    @cached_property
+    def _rulers(self) -> dict[np.dtype, Ruler]:
+        """By input dtype. Building one costs more than predicting a few rows."""
+        return {}
+
+
+def class_scores(scores: Array) -> Array:
+    """Give two classes a column each, as more classes have."""
+    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+
+
+def signs(codes: Array, n_classes: int) -> Array:
+    """Return the one-against-rest targets, +1 or -1, in one column for two classes."""
+    columns = np.arange(n_classes) if n_classes > 2 else np.array([1])
+    return np.where(codes[:, np.newaxis] == columns, 1.0, -1.0)

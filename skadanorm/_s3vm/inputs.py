@@ -1,0 +1,80 @@
+"""Features, labels and weights, checked and turned into rows for the solvers."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from skadanorm._labeled_rows import labeled_part
+from skadanorm._labels import (
+    check_same_classes,
+    choose_marker,
+    declared_classes,
+    encode,
+    find_classes,
+    read_labels,
+)
+from skadanorm._rows import distinct_rows
+from skadanorm._s3vm.clusters import Rows
+from skadanorm._typing import Array
+from skadanorm._validation import check_features, check_sample_weight
+
+
+def read_all(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
+    """Return the distinct rows for `fit`, and record the classes and features."""
+    X = check_features(X, estimator)
+    labels = read_labels(y, X.shape[0])
+    marker = choose_marker(labels, estimator.unlabeled)
+    classes = find_classes(labels, marker)
+    check_any_label(classes)
+    codes = encode(labels, classes, marker)
+    estimator.classes_, estimator._marker = classes, marker
+    indices, weights = distinct_rows(
+        X, codes, check_sample_weight(sample_weight, len(codes))
+    )
+    return Rows(X, indices, codes[indices], weights)
+
+
+def read_batch(
+    estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any
+) -> Rows:
+    """Return a batch's rows of positive weight; record the first call's classes."""
+    is_first = not hasattr(estimator, "_model")
+    X = check_features(X, estimator, reset=is_first)
+    labels = read_labels(y, X.shape[0])
+    if is_first:
+        estimator.classes_, estimator._marker = declared_classes(
+            classes, estimator.unlabeled, labels
+        )
+    else:
+        check_same_classes(classes, estimator.classes_, estimator._marker)
+    codes = encode(labels, estimator.classes_, estimator._marker)
+    weights = check_sample_weight(sample_weight, len(codes))
+    return Rows(X, np.arange(len(codes), dtype=np.int64), codes, weights).take(
+        weights > 0
+    )
+
+
+def check_any_label(classes: Array) -> None:
+    """Refuse labels that are all unlabeled."""
+    if len(classes) == 0:
+        raise ValueError("y has no labeled row: at least two classes need a label.")
+
+
+def for_callbacks(
+    X: Any, y: Any, sample_weight: Any, marker: Any
+) -> tuple[Any, Any, Any]:
+    """Return makers of the labeled rows' X, y and weights, fit for any scorer."""
+
+    @cache
+    def part() -> tuple[Any, Array, dict[str, Any]]:
+        return labeled_part(X, read_labels(y), {"weights": sample_weight}, marker)
+
+    def weights() -> Any:
+        return part()[2]["weights"]
+
+    return (
+        lambda: part()[0],
+        lambda: part()[1],
+        None if sample_weight is None else weights,
+    )

@@ -1,0 +1,100 @@
+"""Many rows reduced to a budget of clusters, in one pass and bounded memory."""
+
+import numpy as np
+from sklearn.utils.extmath import row_norms
+
+from skadanorm._s3vm.clusters import (
+    Clusters,
+    Rows,
+    longest_rows,
+    membership,
+    thin_out,
+)
+from skadanorm._s3vm.distances import Ruler, map_blocks
+from skadanorm._typing import Array, Matrix
+
+# The centres settle on a sample; only the last step reads every row.
+SAMPLE_PER_CENTER = 15
+STEPS_ON_SAMPLE = 2
+# In many dimensions the mean of a large group is near to everything and swallows its
+# neighbours. Adding half of its spread to its distances keeps groups even.
+HUB_PENALTY = 0.5
+
+
+def cluster_rows(
+    rows: Rows, budget: int, sparse: bool, seed: list[int], n_jobs: int | None
+) -> Clusters:
+    """Return at most `budget` clusters, which is at least the number of classes."""
+    if len(rows) <= budget:
+        return rows.as_clusters(sparse)
+    sample = _draw(rows, SAMPLE_PER_CENTER * budget, np.random.default_rng(seed))
+    clusters = sample.take(slice(budget)).as_clusters(sparse)
+    for _ in range(STEPS_ON_SAMPLE):
+        clusters = _lloyd_step(sample, clusters, sparse, n_jobs)
+    return _lloyd_step(rows, clusters, sparse, n_jobs)
+
+
+def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
+    """Draw rows by weight: one of each class first, and rare classes favoured."""
+    classes = rows.codes - rows.codes.min()
+    totals = np.bincount(classes, rows.weights)
+    delays = rng.exponential(size=len(rows)) * np.sqrt(totals)[classes] / rows.weights
+    earliest = np.full(len(totals), np.inf)
+    np.minimum.at(earliest, classes, delays)
+    delays[delays == earliest[classes]] = 0
+    drawn = np.argpartition(delays, min(count, len(rows)) - 1)[:count]
+    return rows.take(drawn[np.lexsort((drawn, delays[drawn]))])
+
+
+def _lloyd_step(
+    rows: Rows, clusters: Clusters, sparse: bool, n_jobs: int | None
+) -> Clusters:
+    """Give each row to the nearest cluster of its class, and return the new means."""
+    ruler = Ruler(clusters.centers, None, rows.X.dtype)
+    penalties = (HUB_PENALTY * ruler.gamma * clusters.spreads).astype(ruler.dtype)
+    has_classes = np.ptp(clusters.codes) > 0
+    unit_weight = rows.weights.max()  # keeps float32 sums in range
+
+    def summarize(block: slice) -> tuple[Matrix, Array, Array, Array]:
+        part = rows.take(block)
+        shifted = ruler.shift(part.features())
+        distances = ruler.measure(shifted)
+        distances += penalties
+        if has_classes:
+            distances[part.codes[:, np.newaxis] != clusters.codes] = np.inf
+        nearest = distances.argmin(axis=1)
+        weights = np.maximum(part.weights / unit_weight, 1e-20).astype(ruler.dtype)
+        summing = membership(nearest, weights, len(clusters))
+        norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
+        return (
+            summing @ shifted,
+            np.bincount(nearest, weights, len(clusters)),
+            np.bincount(nearest, weights * norms.astype(float), len(clusters)),
+            longest_rows(shifted, nearest, len(clusters)) if sparse else np.zeros(1),
+        )
+
+    results = map_blocks(summarize, ruler.blocks(rows.X, len(rows)), n_jobs)
+    sums, totals, squares, longest = next(results)
+    sums = sums.astype(np.float64)
+    for block_sums, block_totals, block_squares, block_longest in results:
+        sums += block_sums
+        totals += block_totals
+        squares += block_squares
+        longest = np.maximum(longest, block_longest)
+        if sparse:  # generous, so that early blocks cannot crowd out later ones
+            sums = thin_out(sums, 8 * longest)
+
+    used = np.flatnonzero(totals)
+    if sparse:
+        means = thin_out(
+            sums[used].multiply(1 / totals[used, None]).tocsr(), longest[used]
+        )
+    else:
+        means = sums[used, :-2] / totals[used, np.newaxis]
+    spreads = squares[used] / totals[used] - row_norms(means, squared=True)
+    return Clusters(
+        means if sparse else means + ruler.origin,
+        totals[used] * unit_weight,
+        np.maximum(spreads, 0),
+        clusters.codes[used],
+    )

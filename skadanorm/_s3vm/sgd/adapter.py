@@ -1,0 +1,97 @@
+"""The stochastic solver in the estimator's terms: a width in, an expansion out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._s3vm.calibration import fit_sharpness
+from skadanorm._s3vm.clusters import Clusters, Rows, concatenate, is_mostly_zero
+from skadanorm._s3vm.expansion import Expansion
+from skadanorm._s3vm.geometry import Geometry, fixed_gamma
+from skadanorm._s3vm.kmeans import cluster_rows
+from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.sgd import solver
+from skadanorm._s3vm.sgd.state import (
+    Reservoir,
+    SGDSettings,
+    SGDState,
+    calibration_sample,
+    expansion,
+)
+from skadanorm._typing import Array
+
+# The width follows a stream until this many rows are in: a first batch may be one row.
+SETTLING_ROWS = 256
+MOST_WIDTH_CLUSTERS = 1000
+
+
+def train(
+    state: SGDState, rows: Rows, factors: Array, settings: Settings
+) -> Iterator[SGDState]:
+    """Learn from the rows, yielding a state after each stretch of steps."""
+    if settings.C_graph == 0:
+        rows = rows.take(rows.codes >= 0)
+    own = _own_settings(settings, _choose_gamma(state, rows, settings))
+    return solver.train(
+        state, rows.X, rows.indices, rows.codes, rows.weights, factors, own
+    )
+
+
+def to_expansion(state: SGDState, factors: Array) -> Expansion:
+    """Return the averaged iterate, with calibrated probabilities."""
+    vectors, dual_coef = expansion(state)
+    scores, codes, weights = calibration_sample(state)
+    vectors = vectors.astype(np.float64)
+    return Expansion(
+        vectors,
+        vectors[:0],
+        dual_coef,
+        np.zeros(len(dual_coef)),
+        fit_sharpness(
+            scores, codes, weights, state.class_totals * factors, weights.sum()
+        ),
+        state.gamma,
+        state.C,
+        state.C_graph,
+        state.n_steps,
+    )
+
+
+def workspace_bytes(settings: Settings, n_rows: int) -> int:
+    """Return the peak size of the solver's matrices."""
+    return solver.workspace_bytes(_own_settings(settings, 1.0), n_rows)
+
+
+def _own_settings(settings: Settings, gamma: float) -> SGDSettings:
+    shared = {name: value for name, value in vars(settings).items() if name != "solver"}
+    return SGDSettings(**{**shared, "gamma": gamma})
+
+
+def _choose_gamma(state: SGDState, rows: Rows, settings: Settings) -> float:
+    if isinstance(settings.gamma, float):
+        return settings.gamma
+    past = state.past_labeled, state.past_unlabeled
+    is_settled = sum(reservoir.n_seen for reservoir in past) >= SETTLING_ROWS
+    if len(rows) == 0 or (is_settled and state.gamma > 0):
+        return state.gamma
+    # As many clusters as support vectors, so that a small budget gets wide kernels.
+    size = min(settings.basis_size(len(rows), len(rows)), MOST_WIDTH_CLUSTERS)
+    rows = replace(rows, codes=np.zeros_like(rows.codes))
+    batch = cluster_rows(rows, size, is_mostly_zero(rows), [state.seed], None)
+    clusters = reduce(concatenate, map(_as_clusters, past), batch)
+    gamma = fixed_gamma(settings.gamma, clusters)
+    if gamma is None:
+        geometry = Geometry(clusters)
+        gamma = geometry.local_gamma / geometry.unit
+    return float(gamma)
+
+
+def _as_clusters(reservoir: Reservoir) -> Clusters:
+    indices = np.arange(min(len(reservoir.codes), MOST_WIDTH_CLUSTERS))
+    rows = Rows(
+        reservoir.vectors, indices, reservoir.codes[indices], reservoir.weights[indices]
+    )
+    return rows.as_clusters(sp.issparse(reservoir.vectors))

@@ -1,0 +1,1 @@
+"""The default solver, which works on a sketch of the rows."""

@@ -1,0 +1,50 @@
+"""Clusters merged, cheapest pair first, until they fit a budget."""
+
+import numpy as np
+
+from skadanorm._s3vm.clusters import Clusters, pool
+from skadanorm._s3vm.distances import pairwise_distances
+from skadanorm._typing import Array
+
+
+def merge_down(clusters: Clusters, size: int) -> Clusters:
+    """Merge within classes the pairs that add least variance, until `size` are left.
+
+    `size` is at least the number of classes.
+    """
+    if len(clusters) <= size:
+        return clusters
+    weights = clusters.weights / clusters.weights.max()
+    costs = pairwise_distances(clusters.centers)
+    costs /= np.add.outer(1 / weights, 1 / weights)
+    if np.ptp(clusters.codes) > 0:
+        costs[clusters.codes[:, np.newaxis] != clusters.codes] = np.inf
+    np.fill_diagonal(costs, np.inf)
+    return pool(clusters, _cheapest_merges(costs, weights, len(clusters) - size))
+
+
+def _cheapest_merges(costs: Array, weights: Array, n_merges: int) -> Array:
+    """Return each cluster's group after Ward's merges. Overwrites both arrays."""
+    groups = np.arange(len(weights))
+    # Merging never lowers a cost, so a stale entry here is still a lower bound.
+    cheapest = costs.min(axis=1)
+    gone = np.zeros(len(weights))  # infinite for clusters that were absorbed
+    while n_merges:
+        kept = cheapest.argmin()
+        row = costs[kept] + gone
+        absorbed = row.argmin()
+        cost = row[absorbed]
+        if cost > cheapest[kept]:
+            cheapest[kept] = cost
+            continue
+        # The update of Lance and Williams.
+        row *= weights + weights[kept]
+        row += costs[absorbed] * (weights + weights[absorbed]) - weights * cost
+        weights[kept] += weights[absorbed]
+        row /= weights + weights[kept]
+        costs[kept] = costs[:, kept] = row
+        cheapest[kept] = row.min()
+        cheapest[absorbed] = gone[absorbed] = np.inf
+        groups[groups == absorbed] = kept
+        n_merges -= 1
+    return groups
