@@ -98,7 +98,8 @@ def mix_kernels(
             np.maximum(of_kernels, 0), np.diag(matrix) @ (1 / targets.weights)
         )
 
-    variances = constrain(start)
+    # From equal weights, so that many labels can still overrule a strong prior.
+    variances = constrain(np.append(np.full(len(priors), 1 / len(priors)), START_NOISE))
     for _ in range(MIXING_UPDATES):
         kernel = (variances[:-1].astype(np.float32) @ blocks).reshape(n_labeled, -1)
         inverse = precision(kernel, variances[-1] / targets.weights)

@@ -17,7 +17,7 @@ from skadanorm._typing import Array
 
 RELAXATION = 1.6  # the customary over-relaxation
 START_PENALTY = 0.1
-# Root-mean-square residuals to stop at: in margins, and relative to the multipliers.
+# Root-mean-square residuals to stop at: in margins, and relative to the duals.
 TOLERANCES = np.array([0.01, 0.05])
 # The penalty is reconsidered this often, and changed if it is off by this factor.
 REBALANCE_EVERY = 5
@@ -37,6 +37,7 @@ class HingeProblem:
     signs: Array
     costs: Array
     held_out: Array  # boolean, shaped like signs
+    multipliers: Array  # of the costs, one a column
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class HingeSolution:
 
     coef: Array
     scores: Array  # of the rows
-    activity: Array  # each row's multiplier over its cost, from 0 to 1
+    activity: Array  # each row's dual variable over its cost; 0 outside the margin
     n_iter: int
     converged: bool
 
@@ -95,7 +96,8 @@ class _Iterate:
             fitted, before = signs * self.scores[rows], self.margins[rows]
             wished = RELAXATION * fitted + (1 - RELAXATION) * before
             wished -= self.activity[rows] / penalty
-            activity = np.clip(penalty * (1 - wished), 0, ~self.problem.held_out[rows])
+            ceilings = ~self.problem.held_out[rows] * self.problem.multipliers
+            activity = np.clip(penalty * (1 - wished), 0, ceilings)
             margins = wished + activity / penalty
             changes = np.stack([fitted - margins, margins - before, activity])
             squares += (changes**2).mean(axis=2) @ costs
@@ -104,7 +106,7 @@ class _Iterate:
             sums += np.hstack([signed * margins, signed * activity]).T @ block
         self.pulls, self.forces = np.hsplit(sums.T, 2)
         mismatch, movement, size = np.sqrt(squares / self.problem.costs.sum())
-        # With no row active, the multipliers give no scale: movement counts as it is.
+        # With no row active, the duals give no scale: movement counts as it is.
         return np.array([mismatch, penalty * movement / size if size else movement])
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._s3vm.calibration import DEFAULT_SHARPNESS, fit_sharpness
+from skadanorm._s3vm.calibration import DEFAULT_SHARPNESS
 from skadanorm._s3vm.clusters import Clusters, Rows, concatenate
 from skadanorm._s3vm.expansion import Expansion, class_scores
 from skadanorm._s3vm.geometry import Geometry, fixed_gamma
@@ -14,13 +14,10 @@ from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sketch import Sketch
 from skadanorm._s3vm.spectral.evidence import LEAST_NOISE, Targets, choose_rbf
-from skadanorm._s3vm.spectral.student import (
-    Examples,
-    Guidance,
-    project,
-    train_student,
-)
+from skadanorm._s3vm.spectral.guidance import GUIDANCE_WEIGHT, guide
+from skadanorm._s3vm.spectral.student import Examples, Student, project
 from skadanorm._s3vm.spectral.teacher import Lesson, teach
+from skadanorm._s3vm.spectral.tuning import tune
 from skadanorm._s3vm.ward import merge_down
 from skadanorm._typing import Array
 
@@ -30,10 +27,6 @@ Labeled = TypeVar("Labeled", Clusters, Rows)
 MOST_LABELED_NODES = 1000
 # C times the noise: the hinge is then as steep as the squared loss at a wrong sign.
 HINGE_SLOPE = 2.0
-# The cost of missing the teacher's score, for a cluster of average weight.
-GUIDANCE_WEIGHT = 30.0
-GUIDED_C = 30.0
-LARGEST_GUIDED_SCORE = 3.0  # class weights must not drive the scores beyond all margins
 DEFAULT_MAX_ITER = 500
 # A class without labels scores this far below the mean of the others.
 ABSENT_GAP = 10.0
@@ -47,6 +40,7 @@ class _Choice:
 
     gamma: float
     C: float
+    C_graph: float
     lesson: Lesson | None
 
 
@@ -86,55 +80,52 @@ def _solve_for_present(
     sketch: Sketch, settings: Settings, factors: Array, rows: Rows | None
 ) -> Expansion:
     labeled, unlabeled, n_classes = sketch.labeled, sketch.unlabeled, len(factors)
-    are_clustered = rows is not None and len(rows) > len(labeled)
-    nodes = _labeled_nodes(labeled, rows if are_clustered else None, n_classes)
+    if rows is not None and len(rows) == len(labeled):
+        rows = None  # the sketch holds them all
+    nodes = _labeled_nodes(labeled, rows, n_classes)
+    examples = _examples(labeled, rows, n_classes)
     choice = _choose(unlabeled, nodes, settings, n_classes)
+    examples = examples.times(choice.C * factors[examples.rows.codes])
 
-    if rows is not None and are_clustered:
-        spreads = np.zeros(len(rows))
-    else:
-        rows = Rows(
-            labeled.centers, np.arange(len(labeled)), labeled.codes, labeled.weights
-        )
-        spreads = labeled.spreads
-    weights = rows.weights * factors[rows.codes]
-    totals = np.bincount(rows.codes, weights)
-    examples = Examples(replace(rows, weights=choice.C * weights), spreads, n_classes)
-
+    # The teacher speaks with less weight the more labels it saw only in clusters.
+    detail = len(nodes) / len(examples.rows)
     guidance = sharpness = None
     if choice.lesson is not None:
-        guidance, sharpness = _guide(choice.lesson, unlabeled, nodes, factors)
-        if len(rows) > len(nodes):  # the teacher's doubts are about clusters, not rows
-            sharpness = None
+        guidance, sharpness = guide(choice.lesson, unlabeled, nodes, factors, detail)
     vectors = _within_budget(labeled, settings.budget_labeled)
-    basis = concatenate(unlabeled, vectors)
     max_iter = settings.max_iter or DEFAULT_MAX_ITER
-    student = train_student(
-        basis, examples, guidance, choice.gamma, max_iter, sharpness is None
-    )
-    if sharpness is None:
-        tested = student.held_out
-        sharpness = fit_sharpness(
-            student.held_out_scores, rows.codes[tested], weights[tested], totals
-        )
+    student = Student(concatenate(unlabeled, vectors), guidance, choice.gamma, max_iter)
+    multiplier = 1.0
+    if sharpness is None or detail < 1:
+        multiplier, sharpness = tune(student, examples, settings.C is None)
+    solution = student.train(examples.times(multiplier))
 
-    dual_coef = student.dual_coef
-    if guidance is None and len(vectors) == len(rows) and student.is_support.any():
-        dual_coef = project(vectors, dual_coef, student.is_support, choice.gamma)
-        vectors = vectors.take(student.is_support)
-    share = 0.0 if choice.lesson is None else choice.lesson.graph_share
+    dual_coef = solution.coef[:-1].T.copy()
+    is_support = solution.activity.max(axis=1) > 0
+    if guidance is None and len(vectors) == len(is_support) and is_support.any():
+        dual_coef = project(vectors, dual_coef, is_support, choice.gamma)
+        vectors = vectors.take(is_support)
     return Expansion(
         unlabeled.centers,
         vectors.centers,
         dual_coef,
-        student.intercept,
+        solution.coef[-1].copy(),
         sharpness,
         choice.gamma,
-        choice.C,
-        share / max(1 - share, 1e-12) if settings.C_graph is None else settings.C_graph,
-        student.n_iter,
-        student.converged,
+        choice.C * multiplier,
+        choice.C_graph,
+        solution.n_iter,
+        solution.converged,
     )
+
+
+def _examples(labeled: Clusters, rows: Rows | None, n_classes: int) -> Examples:
+    if rows is not None:
+        return Examples(rows, np.zeros(len(rows)), n_classes)
+    rows = Rows(
+        labeled.centers, np.arange(len(labeled)), labeled.codes, labeled.weights
+    )
+    return Examples(rows, labeled.spreads, n_classes)
 
 
 def _labeled_nodes(labeled: Clusters, rows: Rows | None, n_classes: int) -> Clusters:
@@ -156,51 +147,28 @@ def _choose(
     given_gamma = fixed_gamma(settings.gamma, everything)
     gamma = None if given_gamma is None else given_gamma * geometry.unit
     chosen_gamma, chosen_noise = choose_rbf(geometry, targets, gamma)
-    lesson = None
+    lesson, C_graph = None, settings.C_graph or 0.0
     if len(unlabeled):
-        C, C_graph = settings.C, settings.C_graph
-        share = None if C_graph is None else C_graph / (1 + C_graph)
+        C = settings.C
+        share = None if settings.C_graph is None else C_graph / (1 + C_graph)
         noise = (
             None
             if C is None
             else float(np.clip(slope / C, LEAST_NOISE, 1 / LEAST_NOISE))
         )
         lesson = teach(geometry, targets, settings.n_neighbors, gamma, share, noise)
+        if share is None:
+            C_graph = lesson.graph_share / max(1 - lesson.graph_share, 1e-9)
         # To follow the teacher, kernels must be narrow enough to tell clusters apart.
         chosen_gamma = max(chosen_gamma, geometry.local_gamma)
-        chosen_noise = min(chosen_noise, HINGE_SLOPE / GUIDED_C)
+        # And a true label must count no less than a taught one.
+        chosen_noise = min(chosen_noise, HINGE_SLOPE / GUIDANCE_WEIGHT)
     return _Choice(
         given_gamma or chosen_gamma / geometry.unit,
         settings.C or float(slope / chosen_noise),
+        C_graph,
         lesson,
     )
-
-
-def _guide(
-    lesson: Lesson, unlabeled: Clusters, nodes: Clusters, factors: Array
-) -> tuple[Guidance, Array]:
-    """Turn the lesson into targets for the SVM, and calibrate its scores."""
-    n_classes = len(factors)
-    # Left out, a class's only label cannot be predicted, and says nothing.
-    weights = nodes.weights * (np.bincount(nodes.codes)[nodes.codes] > 1)
-    totals = np.bincount(nodes.codes, nodes.weights)
-    scores, left_out = lesson.unlabeled_scores, lesson.left_out_scores
-    sharpness = fit_sharpness(left_out, nodes.codes, weights, totals)
-    if np.ptp(factors) > 0:
-        # Class weights multiply the odds, as in Bayes' rule.
-        shifts = np.log(factors) / sharpness.mean()
-        shifts -= shifts.mean()
-        scores, left_out = scores + shifts, left_out + shifts
-        sharpness = fit_sharpness(
-            left_out, nodes.codes, weights * factors[nodes.codes], totals * factors
-        )
-    scores = scores + 2 / n_classes - 1  # from centred signs to the SVM's
-    scores -= np.maximum(scores.max(axis=1, keepdims=True) - LARGEST_GUIDED_SCORE, 0)
-    scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
-    return Guidance(
-        scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
-        GUIDANCE_WEIGHT * unlabeled.weights / unlabeled.weights.mean(),
-    ), sharpness
 
 
 def _within_budget(labeled: Clusters, budget: int | None) -> Clusters:

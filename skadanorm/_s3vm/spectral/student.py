@@ -1,7 +1,7 @@
 """The final SVM: within the budgets, true to every label, guided by the teacher."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve
@@ -9,13 +9,18 @@ from scipy.linalg import solve
 from skadanorm._s3vm.clusters import Clusters, Rows
 from skadanorm._s3vm.distances import LARGEST_EXPONENT, Ruler
 from skadanorm._s3vm.expansion import signs
-from skadanorm._s3vm.spectral.hinge import Design, HingeProblem, solve_hinge
+from skadanorm._s3vm.spectral.hinge import (
+    Design,
+    HingeProblem,
+    HingeSolution,
+    solve_hinge,
+)
 from skadanorm._typing import Array
 
 CACHE_BYTES = 200 * 2**20  # of the labeled rows' kernel values; the rest is recomputed
 BASIS_JITTER = 1e-7  # wide kernels are nearly dependent
 N_FOLDS = 5
-ENOUGH_HELD_OUT = 400  # to calibrate on; further folds are skipped
+ENOUGH_HELD_OUT = 1000  # to choose and calibrate on; further folds are skipped
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,16 @@ class Examples:
     rows: Rows
     spreads: Array
     n_classes: int
+
+    def take(self, which: Array) -> "Examples":
+        """Return some of the examples."""
+        return Examples(self.rows.take(which), self.spreads[which], self.n_classes)
+
+    def times(self, factors: Array | float) -> "Examples":
+        """Return the examples with their costs multiplied."""
+        return replace(
+            self, rows=replace(self.rows, weights=self.rows.weights * factors)
+        )
 
 
 @dataclass(frozen=True)
@@ -37,61 +52,62 @@ class Guidance:
 
 @dataclass(frozen=True)
 class Student:
-    """A fitted SVM, and scores that some examples got when they were held out."""
+    """The SVM's problem, but for its examples."""
 
-    dual_coef: Array
-    intercept: Array
-    is_support: Array  # a flag for each example
-    held_out: Array  # positions among the examples
-    held_out_scores: Array
-    n_iter: int
-    converged: bool
+    basis: Clusters
+    guidance: Guidance | None
+    gamma: float
+    max_iter: int
 
+    def train(self, examples: Examples) -> HingeSolution:
+        """Fit the SVM. The last coefficient is the intercept."""
+        return self._solve(
+            examples, np.zeros((len(examples.rows), 1), bool), np.ones(1)
+        )
 
-def train_student(
-    basis: Clusters,
-    examples: Examples,
-    guidance: Guidance | None,
-    gamma: float,
-    max_iter: int,
-    cross_validate: bool,
-) -> Student:
-    """Fit the SVM over the basis, with the guidance as a squared loss."""
-    rows = examples.rows
-    ruler, kernel = _basis_kernel(basis, gamma)
-    targets = signs(rows.codes, examples.n_classes)
-    quadratic = np.pad(kernel, (0, 1))  # the intercept comes last, and is free
-    linear = np.zeros((len(basis) + 1, targets.shape[1]))
-    if guidance is not None:
-        guided, roots = slice(len(guidance.weights)), np.sqrt(guidance.weights)[:, None]
-        design = roots * _with_intercept(kernel[guided], gamma * basis.spreads[guided])
-        quadratic += design.T @ design
-        linear = design.T @ (roots * guidance.scores)
+    def cross_validate(
+        self, examples: Examples, multipliers: Array
+    ) -> tuple[Array, Array]:
+        """Return the positions of held-out examples, and their scores.
 
-    # Each fold is a further set of columns in the same problem.
-    folds = _folds(rows.codes) if cross_validate else []
-    held_out = np.column_stack([np.zeros(len(rows), bool), *folds])
-    problem = HingeProblem(
-        _cached_design(ruler, rows, gamma * examples.spreads),
-        quadratic,
-        np.tile(linear, len(folds) + 1),
-        np.tile(targets, len(folds) + 1),
-        rows.weights,
-        held_out.repeat(targets.shape[1], axis=1),
-    )
-    solution = solve_hinge(problem, max_iter)
+        The scores are shaped (multipliers of the costs, examples, outputs).
+        """
+        folds = _folds(examples.rows.codes)
+        n_folds = folds.shape[1]
+        solution = self._solve(
+            examples, np.tile(folds, len(multipliers)), multipliers.repeat(n_folds)
+        )
+        scores = solution.scores.reshape(len(folds), len(multipliers), n_folds, -1)
+        tested, fold = np.nonzero(folds)
+        return tested, scores[tested, :, fold].swapaxes(0, 1)
 
-    main = slice(targets.shape[1])
-    tested, fold = np.nonzero(held_out)
-    return Student(
-        dual_coef=solution.coef[:-1, main].T.copy(),
-        intercept=solution.coef[-1, main].copy(),
-        is_support=solution.activity[:, main].max(axis=1) > 0,
-        held_out=tested,
-        held_out_scores=solution.scores.reshape(*held_out.shape, -1)[tested, fold],
-        n_iter=solution.n_iter,
-        converged=solution.converged,
-    )
+    def _solve(
+        self, examples: Examples, held_out: Array, multipliers: Array
+    ) -> HingeSolution:
+        """Solve one SVM for each column of `held_out`, all with one factorisation."""
+        basis, rows = self.basis, examples.rows
+        ruler, kernel = _basis_kernel(basis, self.gamma)
+        targets = signs(rows.codes, examples.n_classes)
+        quadratic = np.pad(kernel, (0, 1))  # the intercept is free
+        linear = np.zeros((len(basis) + 1, targets.shape[1]))
+        if self.guidance is not None:
+            roots = np.sqrt(self.guidance.weights)[:, np.newaxis]
+            guided = slice(len(roots))
+            design = roots * _with_intercept(
+                kernel[guided], self.gamma * basis.spreads[guided]
+            )
+            quadratic += design.T @ design
+            linear = design.T @ (roots * self.guidance.scores)
+        problem = HingeProblem(
+            _cached_design(ruler, rows, self.gamma * examples.spreads),
+            quadratic,
+            np.tile(linear, len(multipliers)),
+            np.tile(targets, len(multipliers)),
+            rows.weights,
+            held_out.repeat(targets.shape[1], axis=1),
+            multipliers.repeat(targets.shape[1]),
+        )
+        return solve_hinge(problem, self.max_iter)
 
 
 def project(basis: Clusters, dual_coef: Array, kept: Array, gamma: float) -> Array:
@@ -134,10 +150,10 @@ def _cached_design(ruler: Ruler, rows: Rows, exponents: Array) -> Design:
     return design
 
 
-def _folds(codes: Array) -> list[Array]:
+def _folds(codes: Array) -> Array:
     """Flag the rows of stratified folds. A class's only row is never held out."""
     fold = np.empty(len(codes), np.int64)
     fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
     fold[np.bincount(codes)[codes] == 1] = -1
     n_needed = -(-ENOUGH_HELD_OUT * N_FOLDS // len(codes))
-    return [fold == number for number in range(min(N_FOLDS, n_needed))]
+    return fold[:, np.newaxis] == np.arange(min(N_FOLDS, n_needed))

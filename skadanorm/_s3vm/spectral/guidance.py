@@ -1,0 +1,44 @@
+"""The teacher's lesson as targets for the final SVM."""
+
+import numpy as np
+
+from skadanorm._s3vm.calibration import fit_sharpness
+from skadanorm._s3vm.clusters import Clusters
+from skadanorm._s3vm.spectral.student import Guidance
+from skadanorm._s3vm.spectral.teacher import Lesson
+from skadanorm._typing import Array
+
+# The cost of missing the teacher's score, for a cluster of average weight: high enough
+# that the SVM follows it closely.
+GUIDANCE_WEIGHT = 30.0
+LARGEST_GUIDED_SCORE = 3.0  # class weights must not drive the scores beyond all margins
+
+
+def guide(
+    lesson: Lesson, unlabeled: Clusters, nodes: Clusters, factors: Array, detail: float
+) -> tuple[Guidance, Array]:
+    """Turn the lesson into targets for the SVM, and calibrate its scores.
+
+    `detail` is the number of labeled nodes over the number of labels.
+    """
+    n_classes = len(factors)
+    # Left out, a class's only label cannot be predicted, and says nothing.
+    weights = nodes.weights * (np.bincount(nodes.codes)[nodes.codes] > 1)
+    totals = np.bincount(nodes.codes, nodes.weights)
+    scores, left_out = lesson.unlabeled_scores, lesson.left_out_scores
+    sharpness = fit_sharpness(left_out, nodes.codes, weights, totals)
+    if np.ptp(factors) > 0:
+        # Class weights multiply the odds, as in Bayes' rule.
+        shifts = np.log(factors) / sharpness.mean()
+        shifts -= shifts.mean()
+        scores, left_out = scores + shifts, left_out + shifts
+        sharpness = fit_sharpness(
+            left_out, nodes.codes, weights * factors[nodes.codes], totals * factors
+        )
+    scores = scores + 2 / n_classes - 1  # from centred signs to the SVM's
+    scores -= np.maximum(scores.max(axis=1, keepdims=True) - LARGEST_GUIDED_SCORE, 0)
+    scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
+    return Guidance(
+        scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
+        GUIDANCE_WEIGHT * detail**2 * unlabeled.weights / unlabeled.weights.mean(),
+    ), sharpness
