@@ -1,6 +1,6 @@
 """What one row or one step needs besides the model: its loss, and its noise."""
 
-from libc.math cimport M_PI, cos, exp, fabs, log, log1p, pow, sqrt
+from libc.math cimport M_PI, cos, exp, fabs, log, pow, sqrt
 from libc.stdint cimport uint64_t
 
 # Each loss takes the scores of a row, overwrites them with the derivative of the loss
@@ -12,6 +12,11 @@ cdef inline double exp_or_zero(double exponent) noexcept nogil:
     return exp(exponent) if exponent > -300 else 0
 
 
+cdef inline double log_one_plus(double x) noexcept nogil:
+    # Right to ten digits for x >= 0, which suits a loss curve; log1p is far slower.
+    return log(1 + x) if x > 1e-5 else x - x * x / 2
+
+
 cdef inline double log_loss(double* scores, ptrdiff_t k, int code) noexcept nogil:
     cdef ptrdiff_t c
     cdef double sign, margin, odds, top, own, others = 0
@@ -20,7 +25,7 @@ cdef inline double log_loss(double* scores, ptrdiff_t k, int code) noexcept nogi
         margin = sign * scores[0]
         odds = exp_or_zero(-fabs(margin))
         scores[0] = -sign * (odds if margin > 0 else 1) / (1 + odds)
-        return log1p(odds) + max(-margin, 0)
+        return log_one_plus(odds) + max(-margin, 0)
     top = scores[0]
     for c in range(1, k):
         top = max(top, scores[c])
@@ -33,7 +38,7 @@ cdef inline double log_loss(double* scores, ptrdiff_t k, int code) noexcept nogi
     own, scores[code] = scores[code], -others
     for c in range(k):
         scores[c] *= 1 / (own + others)
-    return log1p(others + (own - 1)) - margin
+    return log_one_plus(others + (own - 1)) - margin
 
 
 cdef inline double exponential_loss(

@@ -7,10 +7,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from skadanorm._adanorm.vectors cimport dot, prefetch, standardise, widen
+from skadanorm._adanorm.vectors cimport CACHE_LINE, dot, prefetch, standardise, widen
 
 cdef enum:
-    CACHE_LINE = 64
     # Further into a row, the processor's own prefetcher has caught on.
     PREFETCHED_BYTES = 1024
     ROWS_AHEAD = 3

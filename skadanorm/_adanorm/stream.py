@@ -32,7 +32,7 @@ def learn_batch(
     class_weight: Any,
     classes: Array,
 ) -> float:
-    """Tally the rows and step through them, changing `state`; return their mean loss."""
+    """Tally and step through the rows, changing `state`; return their mean loss."""
     tallied = learned = 0
     loss = weight = 0.0
     while learned < len(rows):

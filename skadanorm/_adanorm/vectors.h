@@ -23,6 +23,9 @@
 #define prefetch(address) ((void)(address))
 #endif
 
+#define CACHE_LINE 64
+#define CHUNK 64 /* values between prefetches; one inside a loop stops its vectorisation */
+
 /* Sixteen independent sums hide the latency of an addition. As one array, GCC would
  * keep them in memory. */
 VECTORISED double dot(const double *a, const double *b, ptrdiff_t n) {
@@ -53,24 +56,26 @@ VECTORISED void add(double *__restrict out, double factor, const double *x, ptrd
     for (ptrdiff_t j = 0; j < n; j++) out[j] += factor * x[j];
 }
 
+static inline void add_twice(double *__restrict a, double *__restrict b, double to_a,
+                             double to_b, const double *__restrict x, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) {
+        a[j] += to_a * x[j];
+        b[j] += to_b * x[j];
+    }
+}
+
 /* Add multiples of x to the two vectors of n values that start at `pair`. Meanwhile
  * fetch n values of `size` bytes from `upcoming`: all at once they would stall. */
-VECTORISED void add_to_pair(double *__restrict pair, double first, double second,
+VECTORISED void add_to_pair(double *pair, double first, double second,
                             const double *x, ptrdiff_t n, const char *upcoming,
                             ptrdiff_t size) {
-    double *__restrict other = pair + n;
     ptrdiff_t j = 0;
-    for (; j + 8 <= n; j += 8) {
-        double values[8];
-        prefetch(upcoming + j * size);
-        for (int i = 0; i < 8; i++) values[i] = x[j + i];
-        for (int i = 0; i < 8; i++) pair[j + i] += first * values[i];
-        for (int i = 0; i < 8; i++) other[j + i] += second * values[i];
+    for (; size > 0 && j + CHUNK <= n; j += CHUNK) {
+        for (ptrdiff_t at = 0; at < CHUNK * size; at += CACHE_LINE)
+            prefetch(upcoming + j * size + at);
+        add_twice(pair + j, pair + n + j, first, second, x + j, CHUNK);
     }
-    for (; j < n; j++) {
-        pair[j] += first * x[j];
-        other[j] += second * x[j];
-    }
+    add_twice(pair + j, pair + n + j, first, second, x + j, n - j);
 }
 
 /* In a sparse table, column j owns the 2 * k values that start at table[2 * k * j]. */

@@ -1,4 +1,5 @@
 cdef extern from "vectors.h" nogil:
+    enum: CACHE_LINE
     void prefetch(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
     void widen(double* out, const float* x, ptrdiff_t n)
