@@ -68,7 +68,8 @@ class AdaNormLogisticClassifier(
         noise, a step on sparse rows costs as much as on dense ones.
     half_life : float or None, default=None
         For streams that drift: the number of rows after which the step size, the
-        average and the running statistics have forgotten half of the past.
+        average and the running statistics have forgotten half of the past. The
+        model is then the last iterate whenever that has lately beaten the average.
     max_iter : int, default=1000
         The most epochs that `fit` runs.
     tol : float or None, default=1e-3
@@ -109,7 +110,7 @@ class AdaNormLogisticClassifier(
         taken just before the step that learns from it.
     margin_ : float
         The least distance of a training row from the decision boundary, in the units
-        of X; negative if a row is on the wrong side. Only `fit` sets it.
+        of X; negative if a row is on the wrong side. `partial_fit` removes it.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -74,6 +74,9 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> None:
     state.iterate.move_to(*objective.unpack(point))
     state.iterate.square_sum, state.iterate.n_steps = local.square_sum, local.n_steps
     vars(estimator).update(fitted_attributes(state, rule, curve))
+    estimator.margin_ = partitions.map_reduce(
+        rounds.margin_of_partition, min, state.model(rule), state.frame.class_factors
+    )
 
 
 def _first_state(estimator: Any, partitions: Partitions, rule: Rule) -> State:

@@ -16,14 +16,22 @@ from libc.math cimport fabs, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
+from skadanorm._adanorm.deferred cimport (
+    Gradient, Queue, enqueue, flush_queue, flush_sparse, gather_sparse, multiply_queue
+)
 from skadanorm._adanorm.pointwise cimport draw_from_ball, exponential_loss, log_loss
 from skadanorm._adanorm.reader cimport Reader, Row
-from skadanorm._adanorm.vectors cimport add, add_to_pair, dot, sparse_add, sparse_dots
+from skadanorm._adanorm.vectors cimport (
+    CACHE_LINE, QUEUE, add, add_to_pair, dot, line_aligned, sparse_add, sparse_dots
+)
 
 # The average is a difference of terms 1 / scale times its size: this costs 3 digits.
 cdef double SMALLEST_SCALE = 1e-3
 # U grows as 1 / fade, which costs no digits but must stay in range.
 cdef double SMALLEST_FADE = 1e-50
+# With this many coefficients the table outgrows the first cache, and writing it is the
+# main cost. Dense rows then wait in a queue, and are added to it together.
+cdef ptrdiff_t LARGE_MODEL = 2048
 
 
 cdef void* zeros(size_t count, size_t size) except NULL:
@@ -56,24 +64,14 @@ cdef class Pass:
     # The gradient of the step in the making, and the loss so far.
     cdef double gradient_square, gradient_dot_coef, decay, loss, loss_weight
 
-    # k values each, but `factors` has 2 k.
-    cdef double *shift
-    cdef double *average_shift
-    cdef double *v_dot_mean
-    cdef double *average_dot_mean
-    cdef double *average_scores
-    cdef double *products
-    cdef double *slopes
-    cdef double *slope_sums
-    cdef double *gradient_dot_mean
-    cdef double *intercept_gradient
-    cdef double *factors
+    # k values each, but `factors` has 2 k. All share the allocation of `shift`.
+    cdef (double*) shift, average_shift, v_dot_mean, average_dot_mean
+    cdef (double*) products, slopes, slope_sums, average_scores
+    cdef (double*) gradient_dot_mean, intercept_gradient, factors
 
-    # For mini-batches and noise only.
-    cdef double* gradient
+    cdef Queue queue  # for a large dense model only
+    cdef Gradient gradient  # for mini-batches and noise only
     cdef double* noise_draw
-    cdef ptrdiff_t* touched
-    cdef char* is_touched
 
     def __cinit__(self, Reader reader, iterate, frame, rule):
         cdef double[:, :, :] table = iterate.table
@@ -115,19 +113,29 @@ cdef class Pass:
         self.average_dot_mean = self.shift + 8 * self.k
         self.average_scores = self.shift + 9 * self.k
         self.factors = self.shift + 10 * self.k
+        self.gradient.k = self.queue.k = self.k
+        self.queue.width = self.width
         if rule.batch_size > 1 or self.noise > 0:
-            self.gradient = <double*>zeros(self.k * self.width, sizeof(double))
-            self.touched = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
-            self.is_touched = <char*>zeros(self.width, 1)
+            self.gradient.values = <double*>zeros(self.k * self.width, sizeof(double))
+            self.gradient.columns = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
+            self.gradient.is_listed = <char*>zeros(self.width, 1)
+        elif 1 < self.k and LARGE_MODEL <= self.k * self.width and not (
+            self.is_sparse or self.retention < 1
+        ):
+            self.queue.factors = <double*>zeros(
+                QUEUE * (2 * self.k + self.width) + CACHE_LINE, sizeof(double)
+            )
+            self.queue.rows = line_aligned(self.queue.factors + QUEUE * 2 * self.k)
         if self.noise > 0:
             self.noise_draw = <double*>zeros(self.k * (self.width + 1), sizeof(double))
 
     def __dealloc__(self):
         PyMem_Free(self.shift)
-        PyMem_Free(self.gradient)
+        PyMem_Free(self.queue.factors)
+        PyMem_Free(self.gradient.values)
+        PyMem_Free(self.gradient.columns)
+        PyMem_Free(self.gradient.is_listed)
         PyMem_Free(self.noise_draw)
-        PyMem_Free(self.touched)
-        PyMem_Free(self.is_touched)
 
     cdef inline double mean(self, ptrdiff_t column) noexcept nogil:
         return self.reader.center[column] * self.reader.scale[column]
@@ -138,6 +146,7 @@ cdef class Pass:
         cdef double scale = self.scale, fade = self.fade, share = self.share
         cdef double mean, square = 0
         cdef double* cell
+        flush_queue(&self.queue, self.table)
         memset(self.v_dot_mean, 0, self.k * sizeof(double))
         memset(self.average_dot_mean, 0, self.k * sizeof(double))
         for j in range(self.width):
@@ -166,6 +175,8 @@ cdef class Pass:
             sparse_dots(products, half, self.k, row.columns, row.values, row.size)
         else:
             for c in range(self.k):
+                if self.queue.rows != NULL:  # then add_to_class does not fetch
+                    self.reader.fetch_part(c, self.k)
                 products[c] = dot(half + c * self.class_stride, row.values, row.size)
 
     cdef inline double loss_and_slopes(self, double* scores, int code) noexcept nogil:
@@ -196,6 +207,7 @@ cdef class Pass:
         self.reader.read_raw(rows[0], row)
         self.reader.to_frame(row)
         self.multiply(self.table, row, self.products)
+        multiply_queue(&self.queue, row, self.products)
         if self.is_sparse and left > 1:
             self.reader.fetch_cells(rows[1], self.table, self.column_stride)
         if self.retention < 1:
@@ -225,7 +237,7 @@ cdef class Pass:
         return self.reader.spend(self.k * row.size)
 
     cdef inline double begin_step(self, double retention) noexcept nogil:
-        """Take all of equation 1 but the gradient's own part in V; return its factor."""
+        """Take the step, but for adding the gradient to V; return the factor."""
         cdef ptrdiff_t c
         cdef double rate = 0, eta = self.eta, shrink, square
         square = self.gradient_square + self.decay * (
@@ -312,6 +324,8 @@ cdef class Pass:
             self.factors[k + c] = undo * self.factors[c]
         if self.is_sparse:
             sparse_add(self.table, k, self.factors, row.columns, row.values, row.size)
+        elif self.queue.rows != NULL:
+            enqueue(&self.queue, self.table, &row, self.factors)
         else:
             for c in range(k):
                 self.add_to_class(c, self.factors[c], self.factors[k + c], row.values)
@@ -322,34 +336,35 @@ cdef class Pass:
         self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size
     ) except -1 nogil:
         cdef Row row
-        cdef ptrdiff_t i, c, n_touched = 0, k = self.k, width = self.width
-        cdef double factor, retention = pow(self.retention, <double>size)
+        cdef ptrdiff_t i, c, k = self.k, width = self.width
+        cdef double factor, undo, retention = pow(self.retention, <double>size)
+        cdef double* gradient = self.gradient.values
         memset(self.slope_sums, 0, k * sizeof(double))
         for i in range(size):
             self.differentiate(rows + i, left - i, 1.0 / size, &row)
             for c in range(k):
                 self.slope_sums[c] += self.slopes[c]
                 if not self.is_sparse:
-                    add(self.gradient + c * width, self.slopes[c], row.values, width)
+                    add(gradient + c * width, self.slopes[c], row.values, width)
             if self.is_sparse:
-                n_touched = self.gather(&row, n_touched)
+                gather_sparse(&self.gradient, &row, self.slopes)
         for c in range(k):
             self.intercept_gradient[c] = self.slope_sums[c] * self.constant
         if self.noise > 0:
             self.add_noise()
 
         if self.is_sparse:
-            self.measure_touched(n_touched)
-            factor = self.begin_step(retention)
-            self.apply_touched(n_touched, factor)
+            self.measure_sparse_gradient()
         else:
-            self.gradient_square = dot(self.gradient, self.gradient, k * width)
-            factor = self.begin_step(retention)
+            self.gradient_square = dot(gradient, gradient, k * width)
+        factor = self.begin_step(retention)
+        undo = -factor * self.share / self.fade
+        if self.is_sparse:
+            flush_sparse(&self.gradient, self.table, factor, undo)
+        else:
             for c in range(k):
-                self.add_to_class(
-                    c, factor, -factor * self.share / self.fade, &self.gradient[c * width]
-                )
-            memset(self.gradient, 0, k * width * sizeof(double))
+                self.add_to_class(c, factor, undo, gradient + c * width)
+            memset(gradient, 0, k * width * sizeof(double))
         self.end_step(factor, retention)
         return 0
 
@@ -358,7 +373,7 @@ cdef class Pass:
         cdef double* draw = self.noise_draw
         draw_from_ball(draw, self.k * size, self.noise, self.seed, self.n_steps)
         for c in range(self.k):
-            add(self.gradient + c * width, 1, draw, width)
+            add(self.gradient.values + c * width, 1, draw, width)
             self.gradient_dot_coef += self.scale * dot(
                 self.table + c * self.class_stride, draw, width
             )
@@ -367,46 +382,23 @@ cdef class Pass:
             draw += size
         self.reader.work += 20 * self.k * size  # a logarithm and a cosine each
 
-    cdef ptrdiff_t gather(self, const Row* row, ptrdiff_t n_touched) noexcept nogil:
-        """Add a sparse row to the gradient, and list the columns new to the batch."""
+    cdef void measure_sparse_gradient(self) noexcept nogil:
         cdef ptrdiff_t j, c, column
-        for j in range(row.size):
-            column = row.columns[j]
-            if not self.is_touched[column]:
-                self.is_touched[column] = True
-                self.touched[n_touched] = column
-                n_touched += 1
-            for c in range(self.k):
-                self.gradient[column * self.k + c] += self.slopes[c] * row.values[j]
-        return n_touched
-
-    cdef void measure_touched(self, ptrdiff_t n_touched) noexcept nogil:
-        cdef ptrdiff_t j, c
         cdef double value, square = 0
         memset(self.gradient_dot_mean, 0, self.k * sizeof(double))
-        for j in range(n_touched):
+        for j in range(self.gradient.size):
+            column = self.gradient.columns[j]
             for c in range(self.k):
-                value = self.gradient[self.touched[j] * self.k + c]
+                value = self.gradient.values[column * self.k + c]
                 square += value * value
                 if self.centers_lazily:
-                    self.gradient_dot_mean[c] += value * self.mean(self.touched[j])
+                    self.gradient_dot_mean[c] += value * self.mean(column)
         for c in range(self.k):
             square += self.slope_sums[c] * (
                 self.slope_sums[c] * self.reader.mean_square
                 - 2 * self.gradient_dot_mean[c]
             )
         self.gradient_square = max(square, 0)
-
-    cdef void apply_touched(self, ptrdiff_t n_touched, double factor) noexcept nogil:
-        cdef ptrdiff_t j, k = self.k
-        cdef double undo = -factor * self.share / self.fade
-        cdef double* cell
-        for j in range(n_touched):
-            cell = self.gradient + self.touched[j] * k
-            add(self.table + 2 * k * self.touched[j], factor, cell, k)
-            add(self.table + 2 * k * self.touched[j] + k, undo, cell, k)
-            memset(cell, 0, k * sizeof(double))
-            self.is_touched[self.touched[j]] = False
 
 
 def run_pass(Reader reader, const int64_t[::1] rows, iterate, frame, rule):
@@ -423,7 +415,7 @@ def run_pass(Reader reader, const int64_t[::1] rows, iterate, frame, rule):
         if run.centers_lazily:
             run.fold()  # for the products with the mean
         while start < n_rows:
-            if run.gradient == NULL:
+            if run.gradient.values == NULL:
                 run.step_on_row(&rows[start], n_rows - start)
             else:
                 run.step_on_batch(

@@ -22,6 +22,7 @@ cdef class Reader:
     cdef const char* indptr
     cdef const int32_t[::1] codes
     cdef const double[::1] weights
+    cdef double* memory
     cdef double* values
     cdef ptrdiff_t* columns
     cdef const char* upcoming  # the values of a row that is soon to be read
@@ -33,6 +34,7 @@ cdef class Reader:
 
     cdef set_frame(self, frame, bint expand)
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil
+    cdef void fetch_part(self, ptrdiff_t part, ptrdiff_t n_parts) noexcept nogil
     cdef void fetch_cells(
         self, int64_t i, const double* table, ptrdiff_t stride
     ) noexcept nogil

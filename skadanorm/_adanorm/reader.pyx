@@ -7,7 +7,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from skadanorm._adanorm.vectors cimport CACHE_LINE, dot, prefetch, standardise, widen
+from skadanorm._adanorm.vectors cimport (
+    CACHE_LINE, dot, line_aligned, prefetch, standardise, widen
+)
 
 cdef enum:
     # Further into a row, the processor's own prefetcher has caught on.
@@ -54,13 +56,16 @@ cdef class Reader:
             self.data = address(X)
         self.upcoming = self.data
         # The second half takes a sparse row that is expanded.
-        self.values = <double*>PyMem_Malloc(2 * self.width * sizeof(double))
+        self.memory = <double*>PyMem_Malloc(
+            2 * self.width * sizeof(double) + CACHE_LINE
+        )
+        self.values = line_aligned(self.memory)
         self.columns = <ptrdiff_t*>PyMem_Malloc(self.width * sizeof(ptrdiff_t))
-        if self.values == NULL or self.columns == NULL:
+        if self.memory == NULL or self.columns == NULL:
             raise MemoryError()
 
     def __dealloc__(self):
-        PyMem_Free(self.values)
+        PyMem_Free(self.memory)
         PyMem_Free(self.columns)
 
     cdef set_frame(self, frame, bint expand):
@@ -88,6 +93,11 @@ cdef class Reader:
             )
         self.upcoming = self.data + start * self.value_bytes
         prefetch_span(self.upcoming, size * self.value_bytes)
+
+    cdef void fetch_part(self, ptrdiff_t part, ptrdiff_t n_parts) noexcept nogil:
+        """Start to fetch one of the equal parts of an upcoming dense row."""
+        cdef ptrdiff_t size = self.width * self.value_bytes // n_parts
+        prefetch_span(self.upcoming + part * size, size)
 
     cdef void fetch_cells(
         self, int64_t i, const double* table, ptrdiff_t stride

@@ -14,6 +14,7 @@ from skadanorm._adanorm.objective import blocks, losses_and_slopes
 from skadanorm._adanorm.reader import Reader, tally_rows
 from skadanorm._adanorm.settings import Rule, Schedule
 from skadanorm._adanorm.state import State
+from skadanorm._hard_margin import geometric_margin
 from skadanorm._typing import Array, Matrix
 
 
@@ -99,6 +100,19 @@ def add_gradients(
     a: tuple[float, Array, Array], b: tuple[float, Array, Array]
 ) -> tuple[float, Array, Array]:
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+def margin_of_partition(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    model: tuple[Array, Array],
+    class_factors: Array,
+) -> float:
+    """Return the model's margin on the rows that count in the loss."""
+    rows = np.flatnonzero(weights * class_factors[codes])
+    return geometric_margin(X, codes, *model, rows) if len(rows) else math.inf
 
 
 def _reader(X: Matrix, codes: Array, weights: Array) -> Reader:

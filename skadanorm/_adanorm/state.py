@@ -20,6 +20,11 @@ CURRENT, AVERAGE, START = range(3)
 # The share that a class without any weight is given in the starting intercept.
 SMALLEST_PRIOR = 1e-12
 
+# Vector instructions are faster on a table that starts at a cache line. Up to this
+# many values, moving it there costs a short call more than it gains.
+SMALL_TABLE = 128
+CACHE_LINE = 64
+
 
 @stored_as("adanorm.iterate")
 @dataclass
@@ -46,7 +51,16 @@ class Iterate:
 
     def lay_out(self, by_column: bool) -> None:
         """Put side by side in memory what a sparse, or a dense, step reads together."""
-        self.table = np.asarray(self.table, order="F" if by_column else "C")
+        table = self.table = np.asarray(self.table, order="F" if by_column else "C")
+        if (
+            not by_column
+            and table.size > SMALL_TABLE
+            and table.ctypes.data % CACHE_LINE
+        ):
+            memory = np.empty(table.size + CACHE_LINE)
+            start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+            self.table = memory[start : start + table.size].reshape(table.shape)
+            self.table[:] = table
 
     def model(self, average: bool) -> tuple[Array, Array]:
         """Return views of the coefficients and the intercept."""
@@ -58,7 +72,7 @@ class Iterate:
         self.table[:] = coef[:, np.newaxis]
         self.intercepts[:START] = intercept
         self.square_norm = float(np.vdot(coef, coef))
-        self.distance = math.sqrt(self.square_norm)
+        self.distance, self.lag = math.sqrt(self.square_norm), 0.0
 
     def start_at_prior(self, class_totals: Array, loss: str) -> None:
         """Start from the best model that ignores the features."""

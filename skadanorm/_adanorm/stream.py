@@ -5,12 +5,14 @@ batch ends, and only from the rows up to there.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from skadanorm._adanorm.reader import Reader, tally_rows
 from skadanorm._adanorm.settings import Rule
 from skadanorm._adanorm.state import State
 from skadanorm._typing import Array
+from skadanorm._validation import class_factors
 
 # A frame serves until the remembered rows have grown by this share: often enough to
 # pick up a late column or class, and only logarithmically often.
@@ -33,6 +35,10 @@ def learn_batch(
     classes: Array,
 ) -> float:
     """Tally and step through the rows, changing `state`; return their mean loss."""
+    if class_weight != "balanced":  # fixed factors need not wait for the next frame
+        factors = class_factors(class_weight, classes, state.tally.class_totals)
+        if (factors != state.frame.class_factors).any():
+            state.frame = replace(state.frame, class_factors=factors)
     tallied = learned = 0
     loss = weight = 0.0
     while learned < len(rows):

@@ -10,7 +10,8 @@
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
 #if __has_attribute(target_clones) && !defined(__SANITIZE_ADDRESS__)
-#define VECTORISED static __attribute__((target_clones("avx2", "default"), unused))
+#define VECTORISED \
+    static __attribute__((target_clones("avx512f", "avx2", "default"), unused))
 #endif
 #endif
 #ifndef VECTORISED
@@ -29,17 +30,16 @@
 /* Sixteen independent sums hide the latency of an addition. As one array, GCC would
  * keep them in memory. */
 VECTORISED double dot(const double *a, const double *b, ptrdiff_t n) {
-    double s0[4] = {0}, s1[4] = {0}, s2[4] = {0}, s3[4] = {0}, rest = 0;
+    double even[8] = {0}, odd[8] = {0}, rest = 0;
     ptrdiff_t j = 0;
     for (; j + 16 <= n; j += 16) {
-        for (int i = 0; i < 4; i++) s0[i] += a[j + i] * b[j + i];
-        for (int i = 0; i < 4; i++) s1[i] += a[j + 4 + i] * b[j + 4 + i];
-        for (int i = 0; i < 4; i++) s2[i] += a[j + 8 + i] * b[j + 8 + i];
-        for (int i = 0; i < 4; i++) s3[i] += a[j + 12 + i] * b[j + 12 + i];
+        for (int i = 0; i < 8; i++) even[i] += a[j + i] * b[j + i];
+        for (int i = 0; i < 8; i++) odd[i] += a[j + 8 + i] * b[j + 8 + i];
     }
     for (; j < n; j++) rest += a[j] * b[j];
-    for (int i = 0; i < 4; i++) s0[i] = (s0[i] + s1[i]) + (s2[i] + s3[i]);
-    return (s0[0] + s0[2]) + (s0[1] + s0[3]) + rest;
+    for (int i = 0; i < 8; i++) even[i] += odd[i];
+    for (int i = 0; i < 4; i++) even[i] += even[i + 4];
+    return (even[0] + even[2]) + (even[1] + even[3]) + rest;
 }
 
 VECTORISED void widen(double *__restrict out, const float *x, ptrdiff_t n) {
@@ -76,6 +76,16 @@ VECTORISED void add_to_pair(double *pair, double first, double second,
         add_twice(pair + j, pair + n + j, first, second, x + j, CHUNK);
     }
     add_twice(pair + j, pair + n + j, first, second, x + j, n - j);
+}
+
+#define QUEUE 4
+
+/* Add a combination of the QUEUE rows of n values that start at x. */
+VECTORISED void add_queue(double *__restrict out, const double *factors,
+                          const double *__restrict x, ptrdiff_t n) {
+    double f0 = factors[0], f1 = factors[1], f2 = factors[2], f3 = factors[3];
+    for (ptrdiff_t j = 0; j < n; j++)
+        out[j] += (f0 * x[j] + f1 * x[n + j]) + (f2 * x[2 * n + j] + f3 * x[3 * n + j]);
 }
 
 /* In a sparse table, column j owns the 2 * k values that start at table[2 * k * j]. */

@@ -1,5 +1,5 @@
 cdef extern from "vectors.h" nogil:
-    enum: CACHE_LINE
+    enum: CACHE_LINE, QUEUE
     void prefetch(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
     void widen(double* out, const float* x, ptrdiff_t n)
@@ -20,6 +20,7 @@ cdef extern from "vectors.h" nogil:
         const char* upcoming,
         ptrdiff_t size,
     )
+    void add_queue(double* out, const double* factors, const double* x, ptrdiff_t n)
     void sparse_dots(
         double* out,
         const double* table,
@@ -36,3 +37,8 @@ cdef extern from "vectors.h" nogil:
         const double* x,
         ptrdiff_t n,
     )
+
+
+cdef inline double* line_aligned(double* memory) noexcept nogil:
+    """Skip up to a cache line: a vector that straddles two costs double."""
+    return <double*>((<size_t>memory + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)

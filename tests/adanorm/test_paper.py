@@ -1,0 +1,78 @@
+"""The paper's claims, and the path that shows them."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+from skadanorm import AdaNormLogisticClassifier
+from skadanorm._adanorm.path import margin_path
+from skadanorm.margin import NotSeparableError, max_margin
+from tests.adanorm.data import noisy, separable
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "exponential"])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        {"bootstrap": True},
+        {"bootstrap": True, "batch_size": 5},
+        {"batch_size": 60, "gradient_noise": 0.02},
+        {"bootstrap": True, "gradient_noise": 0.02},
+    ],
+    ids=str,
+)
+def test_the_iterate_turns_towards_the_max_margin_direction(noise, loss):
+    X, y = separable()
+    model = AdaNormLogisticClassifier(
+        loss=loss,
+        eta0=1.0,
+        average=False,
+        fit_intercept=False,
+        max_iter=1000,
+        tol=None,
+        random_state=0,
+        **noise,
+    )
+    path = margin_path(model, X, y, n_points=4)
+    assert (np.diff(path.loss) < 0).all()
+    assert (np.diff(path.norm) > 0).all()
+    assert path.angle[-1] < path.angle[1] < path.angle[0]
+    assert 0.7 * path.best_margin < path.margin[-1] <= path.best_margin
+
+
+@pytest.mark.parametrize("params", [{}, {"batch_size": 7}, {"early_stopping": True}])
+def test_the_path_ends_at_the_model_of_fit(params):
+    X, y = separable()
+    model = AdaNormLogisticClassifier(fit_intercept=False, random_state=0, **params)
+    path = margin_path(model, X, y)
+    assert not hasattr(model, "classes_")
+    model.fit(X, y)
+    assert (path.step[0], path.step[-1]) == (1, model.t_)
+    assert_allclose(path.norm[-1], np.linalg.norm(model.coef_))
+    if not model.early_stopping:
+        best = max_margin(X, y, fit_intercept=False)
+        cosine = np.vdot(best.coef, model.coef_) * best.margin / path.norm[-1]
+        assert_allclose(path.angle[-1], np.degrees(np.arccos(cosine)), rtol=1e-5)
+        assert_allclose(path.margin[-1], model.margin_)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_the_path_is_measured_where_the_iterate_moves(container):
+    X, y = separable()
+    X += 5
+    model = AdaNormLogisticClassifier(standardize=True, random_state=0)
+    path = margin_path(model, container(X), y)
+    rows = np.column_stack([(X - X.mean(0)) / X.std(0), np.ones(len(X))])
+    best = max_margin(rows, y, fit_intercept=False)
+    assert_allclose(path.best_margin, best.margin, rtol=1e-5)
+    assert 0 < path.margin[-1] < path.best_margin
+
+
+def test_the_path_refuses_what_it_cannot_measure():
+    with pytest.raises(NotSeparableError):
+        margin_path(AdaNormLogisticClassifier(), *noisy(200))
+    with pytest.raises(ValueError, match="n_points"):
+        margin_path(AdaNormLogisticClassifier(), *separable(), n_points=1)
+    with pytest.raises(TypeError, match="AdaNormLogisticClassifier"):
+        margin_path(None, *separable())
