@@ -212,7 +212,9 @@ class AdaNormLogisticClassifier(
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
             warn_about(training)
-        vars(self).update(fitted_attributes(state, training.rule, training.loss_curve))
+        self.__dict__.update(
+            fitted_attributes(state, training.rule, training.loss_curve)
+        )
         self.margin_ = training_margin(training, self.coef_, self.intercept_)
         progress.finish()
         return self
@@ -260,8 +262,8 @@ class AdaNormLogisticClassifier(
             state.tally.settle_unit(weights[rows[0]])
             reader, weighting = Reader(X, codes, weights), self.class_weight
             curve = [learn_batch(state, reader, rows, rule, weighting, self.classes_)]
-        vars(self).update(fitted_attributes(state, rule, curve))
-        vars(self).pop("margin_", None)
+        self.__dict__.update(fitted_attributes(state, rule, curve))
+        self.__dict__.pop("margin_", None)
         return self
 
     def decision_function(self, X: Any) -> Array:

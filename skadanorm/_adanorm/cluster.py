@@ -125,7 +125,7 @@ class _Objective:
             frame.class_factors / self.total_weight,
             self.rule.loss,
         )
-        if frame.scale is not None:
+        if frame.center is not None:
             by_coef = (by_coef - np.outer(by_intercept, frame.center)) * frame.scale
         gradient = np.column_stack(
             [by_coef + alpha * coef, by_intercept * frame.constant]

@@ -1,7 +1,7 @@
 """Everything that training must remember in order to go on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,8 @@ class Iterate:
         return cls(np.zeros((n_scores, 2, n_features)), np.zeros((3, n_scores)), seed)
 
     def copy(self) -> "Iterate":
-        arrays = {name: np.array(vars(self)[name]) for name in ("table", "intercepts")}
-        return Iterate(**(vars(self) | arrays))
+        table, intercepts = np.array(self.table), np.array(self.intercepts)
+        return replace(self, table=table, intercepts=intercepts)
 
     def lay_out(self, by_column: bool) -> None:
         """Put side by side in memory what a sparse, or a dense, step reads together."""

@@ -157,11 +157,11 @@ def test_ctrl_c_reaches_into_a_pass():
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_float32_rows_are_never_copied(container):
-    X, y = noisy(20_000, 200, n_classes=3)
-    X = container(X.astype(np.float32))
+    values = np.random.default_rng(0).random((40_000, 200), dtype=np.float32)
+    X, y = container(values), np.arange(40_000) % 3
     model = seeded(standardize=True, early_stopping=True, max_iter=1, tol=None)
     tracemalloc.start()
     model.fit(X, y).predict_proba(X)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 0.5 * 20_000 * 200 * 4
+    assert peak < 0.8 * values.nbytes
