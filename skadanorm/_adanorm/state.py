@@ -126,9 +126,14 @@ class State:
 
     def reframe(self, rule: Rule, class_weight: Any, classes: Array) -> None:
         """Bring the frame up to date with the tally."""
+        # A class that is all but forgotten counts as one row, or its "balanced" weight
+        # would grow without bound.
+        totals = self.tally.class_totals
+        one_row = totals.sum() / max(rule.half_life, len(totals))
+        totals = np.maximum(totals, one_row) * (totals > 0)
         self.frame = choose_frame(
             self.tally,
-            class_factors(class_weight, classes, self.tally.class_totals),
+            class_factors(class_weight, classes, totals),
             self.iterate.table.shape[2],
             fit_intercept=rule.fit_intercept,
             unit_constant=rule.eta0 is not None,

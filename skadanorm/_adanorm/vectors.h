@@ -25,7 +25,7 @@
 #endif
 
 #define CACHE_LINE 64
-#define CHUNK 64 /* values between prefetches; one inside a loop stops its vectorisation */
+#define CHUNK 64 /* values between prefetches, which stop a loop from vectorising */
 
 /* Sixteen independent sums hide the latency of an addition. As one array, GCC would
  * keep them in memory. */
@@ -52,7 +52,8 @@ VECTORISED void standardise(double *out, const double *x, const double *center,
     for (ptrdiff_t j = 0; j < n; j++) out[j] = (x[j] - center[j]) * scale[j];
 }
 
-VECTORISED void add(double *__restrict out, double factor, const double *x, ptrdiff_t n) {
+VECTORISED void add(double *__restrict out, double factor, const double *x,
+                    ptrdiff_t n) {
     for (ptrdiff_t j = 0; j < n; j++) out[j] += factor * x[j];
 }
 
@@ -78,7 +79,7 @@ VECTORISED void add_to_pair(double *pair, double first, double second,
     add_twice(pair + j, pair + n + j, first, second, x + j, n - j);
 }
 
-#define QUEUE 4
+#define QUEUE 4 /* more rows save few writes, and cost more products between them */
 
 /* Add a combination of the QUEUE rows of n values that start at x. */
 VECTORISED void add_queue(double *__restrict out, const double *factors,
