@@ -193,6 +193,13 @@ def test_sparse_text_with_thousands_of_support_rows(n_classes, fit_intercept):
     assert peak < 10 * X.data.nbytes
 
 
+def test_wide_dense_rows_far_from_the_origin_need_no_pivoting(monkeypatch):
+    monkeypatch.setattr(solve, "SUSPECTS_AT_STEP", {})
+    monkeypatch.delattr(solve, "solve_by_pivoting")
+    X, y = np.random.default_rng(0).normal(100, size=(500, 1500)), np.arange(500) % 3
+    assert_certified(max_margin(X, y), X, y, fit_intercept=True)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_text_with_a_document_between_two_of_another_class(n_classes):
     X, y = documents(2000, n_classes)
@@ -200,6 +207,8 @@ def test_text_with_a_document_between_two_of_another_class(n_classes):
     X = sp.vstack([X, (X[first] + X[second]) / 2])
     with pytest.raises(NotSeparableError, match="not linearly separable"):
         max_margin(X, np.r_[y, 1])
+    with pytest.raises(NotSeparableError, match="identical"):
+        max_margin(sp.vstack([X[:-1], X[first]]), np.r_[y, 1])
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4), st.booleans())
@@ -231,6 +240,15 @@ def test_overlapping_classes_are_refused(either_solver, fit_intercept):
             max_margin(*data, fit_intercept=fit_intercept)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_overlap_is_proved_among_rarely_used_features(seed):
+    # Such features separate a few rows each, so the classes touch on a face only.
+    rng = np.random.default_rng(seed)
+    X = rng.random((600, 100)) * (rng.random((600, 100)) < np.geomspace(1, 1e-3, 100))
+    with pytest.raises(NotSeparableError, match="not linearly separable"):
+        max_margin(X, X[:, 0] + 0.1 * rng.normal(size=600) > 0.5)
+
+
 def test_the_error_is_a_public_value_error():
     assert issubclass(NotSeparableError, ValueError)
     assert b"_hard_margin" not in pickle.dumps(NotSeparableError())
@@ -255,7 +273,7 @@ def test_rows_and_start(either_solver, n_classes, step):
 
 
 @either_intercept
-def test_a_class_without_rows_never_wins(fit_intercept):
+def test_a_class_without_rows_never_wins(either_solver, fit_intercept):
     X, y = separable()
     found = solve_hard_margin(X, y.astype(np.int32), 3, fit_intercept=fit_intercept)
     assert_array_equal((X @ found.coef.T + found.intercept).argmax(axis=1), y)

@@ -25,6 +25,10 @@ INTERCEPT_LEVER = 1e5
 PIVOTS_PER_UNKNOWN = 100
 # Values that the factorisation, or the working set, may hold: 512 MB.
 LARGEST_ARRAY = 2**26
+# With more rounding than this in a functional margin of 1, no violation can be trusted.
+MOST_ROUNDING = 0.1
+# Classes whose hulls come this close, as a share of each feature's scale, are touching.
+TOUCHING = 1e-12
 EPSILON = np.finfo(np.float64).eps
 
 
@@ -131,7 +135,9 @@ def _pivot(
     weights = solver.point.reshape(problem.n_scores, -1)  # a view, so it follows
     for pivots in range(most_pivots):
         rounding = 4 * EPSILON * (scales @ np.abs(solver.point))
-        if rounding > 0.1 or len(solver.keys) * len(scales) > LARGEST_ARRAY:
+        if rounding > MOST_ROUNDING and _cancels(problem, solver, rows, values):
+            raise not_separable(problem)
+        if rounding > MOST_ROUNDING or len(solver.keys) * len(scales) > LARGEST_ARRAY:
             break
         lead = leads(values @ weights.T, codes)
         at, column = divmod(int(lead.argmin()), problem.n_scores)
@@ -147,3 +153,12 @@ def _pivot(
         if not solver.enforce(key, (signs.T * values[at]).ravel(), scales):
             raise not_separable(problem)
     return None
+
+
+def _cancels(problem: Problem, solver: LeastNorm, rows: Array, values: Array) -> bool:
+    """Tell whether the multipliers prove that no margin is left in any feature."""
+    active, rivals = np.transpose(solver.keys)
+    shares = solver.multipliers / solver.multipliers.sum()
+    signed = problem.contrasts(active, rivals).T * shares
+    mean_row = signed @ values[np.searchsorted(rows, active)]
+    return bool((np.abs(mean_row) <= TOUCHING * np.abs(values).max(axis=0)).all())

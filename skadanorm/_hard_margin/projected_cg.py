@@ -31,6 +31,10 @@ GOOD_LENGTH = 0.5
 # The rows of a step are copied if they hold at most this many values (128 MB dense),
 # and otherwise gathered anew for each product.
 MOST_COPIED = 2**24
+CENTRING_ROWS = 64
+# The constant feature's square, as a share of a typical row's squared norm. A larger
+# one settles the intercept sooner, and slows conjugate gradients.
+CONSTANT_SHARE = 0.01
 
 
 class DualAscent:
@@ -43,15 +47,20 @@ class DualAscent:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._codes = problem.codes[problem.rows]
-        self._all_rows = _Rows(problem, problem.rows, copy=False)
+        self._centre = None
+        if problem.fit_intercept and not sp.issparse(problem.X):
+            # Any point among the rows will do to remove a common offset.
+            sample = problem.X[problem.rows[:CENTRING_ROWS]]
+            self._centre = sample.mean(axis=0, dtype=np.float64)
+        self._all_rows = _Rows(problem, problem.rows, self._centre, copy=False)
         norms = self._all_rows.squared_norms()
-        typical = float(norms.mean()) or 1.0
-        self._lever = typical / 100 if problem.fit_intercept else 0.0
-        self._diagonal = norms + typical / 100
+        constant = CONSTANT_SHARE * (float(norms.mean()) or 1.0)
+        self._lever = constant if problem.fit_intercept else 0.0
+        self._diagonal = norms + constant  # positive even for an empty row
         self._damping = DAMPING_RANGE[1]
         self._weights = np.zeros((len(norms), problem.n_scores))
         self._coef = np.zeros((problem.X.shape[1], problem.n_scores))
-        self.intercept = np.zeros(problem.n_scores)
+        self._intercept = np.zeros(problem.n_scores)
         # Every lead is 0 at first. A trace of noise breaks the ties, which would
         # otherwise fill the first step with one class of sorted data.
         noise = np.random.default_rng(0).random(self._weights.shape)
@@ -60,6 +69,11 @@ class DualAscent:
     @property
     def coef(self) -> Array:
         return np.ascontiguousarray(self._coef.T)
+
+    @property
+    def intercept(self) -> Array:
+        shift = 0 if self._centre is None else self._centre @ self._coef
+        return self._intercept - shift
 
     def multipliers(self) -> Multipliers:
         """Return the multipliers that are positive."""
@@ -77,7 +91,7 @@ class DualAscent:
         is_free[entering, outside[entering].argmin(axis=1)] = True
         moving = np.flatnonzero(is_free.any(axis=1))
         is_free = is_free[moving]
-        rows = _Rows(self._problem, self._problem.rows[moving], copy=True)
+        rows = _Rows(self._problem, self._problem.rows[moving], self._centre, copy=True)
         gradient = 1 - self.leads[moving][is_free]
         change = np.zeros(is_free.shape)
         change[is_free] = self._newton_step(rows, moving, is_free, gradient)
@@ -88,13 +102,13 @@ class DualAscent:
         length = 1.0 if slope > curvature else slope / (curvature or 1.0)
         self._weights[moving] += length * change
         self._coef += length * coef
-        self.intercept += length * self._lever * imbalance
+        self._intercept += length * self._lever * imbalance
         factor = 1 / DAMPING_FACTOR if length > GOOD_LENGTH else DAMPING_FACTOR
         self._damping = float(np.clip(self._damping * factor, *DAMPING_RANGE))
 
         imbalance = self._all_rows.signed(self._weights).sum(axis=0)
-        self.intercept += self._lever * imbalance
-        self.leads = self._all_rows.leads(self._coef, self.intercept)
+        self._intercept += self._lever * imbalance
+        self.leads = self._all_rows.leads(self._coef, self._intercept)
 
     def _newton_step(
         self, rows: "_Rows", moving: Array, is_free: Array, gradient: Array
@@ -135,11 +149,18 @@ class DualAscent:
 class _Rows:
     """Products with some rows of X, in float64."""
 
-    def __init__(self, problem: Problem, rows: Array, *, copy: bool) -> None:
+    def __init__(
+        self, problem: Problem, rows: Array, centre: Array | None, *, copy: bool
+    ) -> None:
+        self._centre = centre
         self._X, self._rows, self._codes = problem.X, rows, problem.codes[rows]
         self._copy = None
         if copy and self._X.size / self._X.shape[0] * len(rows) <= MOST_COPIED:
-            self._copy = [(slice(None), self._gather(slice(None)))]
+            values = self._gather(slice(None))
+            if sp.issparse(values) and problem.n_scores > 1:
+                # By column, both products run through the large coef in order.
+                values = values.tocsc()
+            self._copy = [(slice(None), values)]
 
     def squared_norms(self) -> Array:
         return np.concatenate([row_norms(X, squared=True) for _, X in self._blocks()])
@@ -170,4 +191,5 @@ class _Rows:
         return self._copy or ((part, self._gather(part)) for part in parts)
 
     def _gather(self, part: slice) -> Matrix:
-        return self._X[self._rows[part]].astype(np.float64, copy=False)
+        values = self._X[self._rows[part]].astype(np.float64, copy=False)
+        return values if self._centre is None else values - self._centre

@@ -16,6 +16,7 @@ from skadanorm._hard_margin.certificate import (
 from skadanorm._hard_margin.pivoting import solve_by_pivoting
 from skadanorm._hard_margin.problem import Problem
 from skadanorm._hard_margin.projected_cg import DualAscent
+from skadanorm._rows import distinct_rows
 from skadanorm._typing import Array, Matrix
 
 DEFAULT_TOL = 1e-6
@@ -51,6 +52,7 @@ def solve_hard_margin(
     problem = Problem(X, codes, n_classes, fit_intercept, rows)
     best = None
     if not _suits_pivoting(problem):
+        _refuse_conflicting_duplicates(problem)
         best, margins = _solve_by_ascent(problem, tol)
     elif start is None:
         margins = _shuffled(problem)
@@ -91,6 +93,19 @@ def _suits_pivoting(problem: Problem) -> bool:
 def _shuffled(problem: Problem) -> Array:
     """Stand in for margins: the first rows of sorted data say little of the rest."""
     return np.random.default_rng(0).random(len(problem.rows))
+
+
+def _refuse_conflicting_duplicates(problem: Problem) -> None:
+    """Catch the commonest overlap in text, which the ascent is slow to expose."""
+    in_use = np.zeros(len(problem.codes))
+    in_use[problem.rows] = 1
+    with_labels, _ = distinct_rows(problem.X, problem.codes, in_use)
+    without, _ = distinct_rows(problem.X, np.zeros_like(problem.codes), in_use)
+    if len(without) < len(with_labels):
+        raise NotSeparableError(
+            "The classes are not linearly separable: some rows are identical but have "
+            "different labels. Drop them, or use a soft margin, such as LinearSVC's."
+        )
 
 
 def _solve_by_ascent(problem: Problem, tol: float) -> tuple[HardMargin | None, Array]:
