@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.training import Training
+from skadanorm._progress import CallbackSupportMixin
 from skadanorm._typing import Array, Matrix
 
 # One step size serves all features, so one that is r times smaller than the largest
@@ -20,8 +21,8 @@ NEGLIGIBLE_LOSS = 0.01
 # Enough to tell a ratio of scales, at no noticeable cost.
 SAMPLED_ROWS = 200
 
-# From here, through `fit` and its two decorators.
-CALLER = 5
+# From a function that `fit` calls to the user's line; callbacks add a decorator.
+CALLER = 5 if hasattr(CallbackSupportMixin, "set_callbacks") else 4
 
 
 def warn_of_max_iter(schedule: Schedule, stacklevel: int = CALLER) -> None:

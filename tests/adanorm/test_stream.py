@@ -135,4 +135,4 @@ def test_a_class_can_return_after_it_has_been_forgotten():
     X, y = noisy(8000, n_classes=3)
     kept = (y > 0) | (np.arange(8000) < 500) | (np.arange(8000) >= 7000)
     model = stream(X[kept], y[kept], 1000, class_weight="balanced", half_life=100)
-    assert model.score(X, y) > stream(X, y, 1000).score(X, y) - 0.05
+    assert model.score(X, y) > stream(X, y, 1000, half_life=100).score(X, y) - 0.05
