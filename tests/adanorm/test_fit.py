@@ -1,4 +1,5 @@
 import _thread
+import inspect
 import threading
 import tracemalloc
 
@@ -137,12 +138,19 @@ def test_verbose_prints_each_epoch(capsys):
 def test_callbacks_see_the_model_of_each_epoch():
     callback = pytest.importorskip("sklearn.callback")
     X, y = noisy(200)
-    monitor = callback.ScoringMonitor(scoring="neg_log_loss")
+    losses = []
+
+    def scorer(model, X, y):
+        losses.append(log_loss(y, model.predict_proba(X)))
+        return losses[-1]
+
+    # The name of this parameter changed in scikit-learn 1.10.
+    name = next(iter(inspect.signature(callback.ScoringMonitor).parameters))
+    monitor = callback.ScoringMonitor(**{name: scorer})
     seeded(max_iter=3, tol=None).set_callbacks(monitor).fit(X, y)
-    logged = [row for row in monitor.get_logs().data if row["task_name"] == "epoch"]
     first = seeded(max_iter=1, tol=None).fit(X, y)
-    assert len(logged) == 3
-    assert_allclose(-logged[0]["neg_log_loss"], log_loss(y, first.predict_proba(X)))
+    assert len(losses) == 3 + 1  # the epochs, and the whole fit
+    assert_allclose(losses[0], log_loss(y, first.predict_proba(X)))
 
 
 def test_ctrl_c_reaches_into_a_pass():
