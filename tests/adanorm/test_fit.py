@@ -142,7 +142,7 @@ def test_callbacks_see_the_model_of_each_epoch():
 
     def scorer(model, X, y):
         losses.append(log_loss(y, model.predict_proba(X)))
-        return losses[-1]
+        return {"log_loss": losses[-1]}
 
     # The name of this parameter changed in scikit-learn 1.10.
     name = next(iter(inspect.signature(callback.ScoringMonitor).parameters))
