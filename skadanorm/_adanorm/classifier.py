@@ -68,7 +68,8 @@ class AdaNormLogisticClassifier(
         noise, a step on sparse rows costs as much as on dense ones.
     half_life : float or None, default=None
         For streams that drift: the number of rows after which the step size, the
-        average and the running statistics have forgotten half of the past.
+        average and the running statistics have forgotten half of the past. The
+        model is then the last iterate whenever that has lately beaten the average.
     max_iter : int, default=1000
         The most epochs that `fit` runs.
     tol : float or None, default=1e-3
@@ -109,7 +110,7 @@ class AdaNormLogisticClassifier(
         taken just before the step that learns from it.
     margin_ : float
         The least distance of a training row from the decision boundary, in the units
-        of X; negative if a row is on the wrong side. Only `fit` sets it.
+        of X; negative if a row is on the wrong side. `partial_fit` removes it.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -211,7 +212,9 @@ class AdaNormLogisticClassifier(
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
             warn_about(training)
-        vars(self).update(fitted_attributes(state, training.rule, training.loss_curve))
+        self.__dict__.update(
+            fitted_attributes(state, training.rule, training.loss_curve)
+        )
         self.margin_ = training_margin(training, self.coef_, self.intercept_)
         progress.finish()
         return self
@@ -259,8 +262,8 @@ class AdaNormLogisticClassifier(
             state.tally.settle_unit(weights[rows[0]])
             reader, weighting = Reader(X, codes, weights), self.class_weight
             curve = [learn_batch(state, reader, rows, rule, weighting, self.classes_)]
-        vars(self).update(fitted_attributes(state, rule, curve))
-        vars(self).pop("margin_", None)
+        self.__dict__.update(fitted_attributes(state, rule, curve))
+        self.__dict__.pop("margin_", None)
         return self
 
     def decision_function(self, X: Any) -> Array:

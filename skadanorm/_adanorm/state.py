@@ -1,7 +1,7 @@
 """Everything that training must remember in order to go on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,11 @@ CURRENT, AVERAGE, START = range(3)
 
 # The share that a class without any weight is given in the starting intercept.
 SMALLEST_PRIOR = 1e-12
+
+# Vector instructions are faster on a table that starts at a cache line. Up to this
+# many values, moving it there costs a short call more than it gains.
+SMALL_TABLE = 128
+CACHE_LINE = 64
 
 
 @stored_as("adanorm.iterate")
@@ -41,12 +46,21 @@ class Iterate:
         return cls(np.zeros((n_scores, 2, n_features)), np.zeros((3, n_scores)), seed)
 
     def copy(self) -> "Iterate":
-        arrays = {name: np.array(vars(self)[name]) for name in ("table", "intercepts")}
-        return Iterate(**(vars(self) | arrays))
+        table, intercepts = np.array(self.table), np.array(self.intercepts)
+        return replace(self, table=table, intercepts=intercepts)
 
     def lay_out(self, by_column: bool) -> None:
         """Put side by side in memory what a sparse, or a dense, step reads together."""
-        self.table = np.asarray(self.table, order="F" if by_column else "C")
+        table = self.table = np.asarray(self.table, order="F" if by_column else "C")
+        if (
+            not by_column
+            and table.size > SMALL_TABLE
+            and table.ctypes.data % CACHE_LINE
+        ):
+            memory = np.empty(table.size + CACHE_LINE)
+            start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+            self.table = memory[start : start + table.size].reshape(table.shape)
+            self.table[:] = table
 
     def model(self, average: bool) -> tuple[Array, Array]:
         """Return views of the coefficients and the intercept."""
@@ -58,7 +72,7 @@ class Iterate:
         self.table[:] = coef[:, np.newaxis]
         self.intercepts[:START] = intercept
         self.square_norm = float(np.vdot(coef, coef))
-        self.distance = math.sqrt(self.square_norm)
+        self.distance, self.lag = math.sqrt(self.square_norm), 0.0
 
     def start_at_prior(self, class_totals: Array, loss: str) -> None:
         """Start from the best model that ignores the features."""
@@ -112,9 +126,14 @@ class State:
 
     def reframe(self, rule: Rule, class_weight: Any, classes: Array) -> None:
         """Bring the frame up to date with the tally."""
+        # A class that is all but forgotten counts as one row, or its "balanced" weight
+        # would grow without bound.
+        totals = self.tally.class_totals
+        one_row = totals.sum() / max(rule.half_life, len(totals))
+        totals = np.maximum(totals, one_row) * (totals > 0)
         self.frame = choose_frame(
             self.tally,
-            class_factors(class_weight, classes, self.tally.class_totals),
+            class_factors(class_weight, classes, totals),
             self.iterate.table.shape[2],
             fit_intercept=rule.fit_intercept,
             unit_constant=rule.eta0 is not None,
