@@ -27,8 +27,8 @@ DEFAULT_BUDGETS = 10, 1000
 def linear_svc_angle(estimator: Any, X: Any, y: Any) -> float:
     """Return LinearSVC's angle to the target of `margin_path`, in its coordinates."""
     geometry = _Geometry(start_training(clone(estimator), X, y, None))
-    rows, codes = geometry.X[geometry.rows], geometry.training.codes[geometry.rows]
-    coef = LinearSVC(fit_intercept=False, random_state=0).fit(rows, codes).coef_
+    peer = LinearSVC(fit_intercept=False, random_state=0)
+    coef = peer.fit(geometry.X, geometry.training.codes).coef_
     # A shift of every class's weights changes no prediction.
     return _angle(coef - coef.mean(axis=0) * (len(coef) > 1), geometry.best.coef)
 
@@ -47,7 +47,7 @@ def label_curve(
     """Return label counts, and the errors by count and split, with and without."""
     folds = _Folds(estimator, X, y, cv, groups)
     n_classes = len(folds.classes)
-    available = min(np.count_nonzero(folds.labeled[train]) for train, _ in folds.splits)
+    available = min(int(folds.labeled[train].sum()) for train, _ in folds.splits)
     if n_labeled is None:
         n_labeled = _log_spaced(n_classes, min(LABEL_RANGE * n_classes, available))
     counts = np.unique(
@@ -101,7 +101,7 @@ def budget_curve(
         return folds.error(model, test), len(pickle.dumps(model)), seconds / len(test)
 
     table = [[measure(b, *split) for split in folds.splits] for b in budgets.tolist()]
-    return budgets, *np.moveaxis(table, -1, 0)
+    return budgets, *np.moveaxis(np.array(table), -1, 0)
 
 
 class _Folds:

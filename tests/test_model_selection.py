@@ -9,7 +9,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
@@ -27,12 +26,11 @@ from sklearn.model_selection import (
     ShuffleSplit,
     StratifiedKFold,
     cross_val_score,
-    cross_validate,
 )
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -192,14 +190,14 @@ def test_routing_follows_aliases_and_refuses_the_unrequested():
     model.set_score_request(sample_weight="cost")
     cv = GroupKFold(3).set_split_request(groups="site")
     params = {"trust": WEIGHTS, "cost": WEIGHTS[::-1], "site": GROUPS}
-    scores = cross_validate(
-        LabeledOnlyClassifier(model), X, Y, cv=SemiSupervisedSplit(cv), params=params
-    )
+    search = GridSearchCV(LabeledOnlyClassifier(model), {}, cv=SemiSupervisedSplit(cv))
+    search.fit(X, Y, **params)
     params = {name: value[LABELED] for name, value in params.items()}
-    expected = cross_validate(model, X[LABELED], Y[LABELED], cv=cv, params=params)
-    assert_allclose(scores["test_score"], expected["test_score"])
+    plain = GridSearchCV(model, {}, cv=cv).fit(X[LABELED], Y[LABELED], **params)
+    assert search.best_score_ == pytest.approx(plain.best_score_)
     with pytest.raises(UnsetMetadataPassedError):
-        LabeledOnlyClassifier(GaussianNB()).fit(X, Y, sample_weight=WEIGHTS)
+        undecided = GaussianNB().set_fit_request(sample_weight=None)
+        LabeledOnlyClassifier(undecided).fit(X, Y, sample_weight=WEIGHTS)
 
 
 def test_supervised_and_semi_supervised_models_share_a_grid(routing):
@@ -247,10 +245,10 @@ def test_frames_and_text_reach_a_wrapped_pipeline(frame):
     assert model.estimator_[0].get_feature_names_out().tolist() == ["bad", "good"]
     assert model.classes_.dtype == bool
 
-    columns = make_column_transformer((StandardScaler(), ["width"]))
-    model = LabeledOnlyClassifier(make_pipeline(columns, LinearSVC()))
+    by_name = FunctionTransformer(lambda rows: rows[["width"]])
+    model = LabeledOnlyClassifier(make_pipeline(by_name, StandardScaler(), LinearSVC()))
     model.fit(frame({"text": texts, "width": [1.0, 9.0, 3.0, 9.0]}), y)
-    assert model.estimator_[0].transformers_[0][1].mean_ == 2
+    assert model.estimator_[1].mean_ == 2
     assert model.feature_names_in_.tolist() == ["text", "width"]
 
 
