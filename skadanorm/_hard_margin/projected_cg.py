@@ -86,7 +86,7 @@ class DualAscent:
         is_free = self._weights > 0
         outside = np.where(is_free, np.inf, self.leads)
         margins = outside.min(axis=1)
-        entering = lowest(margins, FIRST_ROWS + np.count_nonzero(is_free))
+        entering = lowest(margins, FIRST_ROWS + int(is_free.sum()))
         entering = entering[margins[entering] < 1]
         is_free[entering, outside[entering].argmin(axis=1)] = True
         moving = np.flatnonzero(is_free.any(axis=1))
