@@ -57,11 +57,11 @@ def draw_band(ax: Any, x: Array, values: Array, style: str, label: str | None) -
     return line
 
 
-def finish(ax: Any, *, legend: bool = True) -> None:
+def finish(ax: Any) -> None:
     """Start the vertical axis at 0, and name each kind of curve once."""
     ax.set_ylim(0, 1.05 * ax.dataLim.y1 or 1)
     ax.grid(alpha=0.3)
     handles, labels = ax.get_legend_handles_labels()
-    if legend and labels:
+    if labels:
         by_label = dict(zip(labels, handles, strict=True))
         ax.legend(by_label.values(), by_label.keys())

@@ -345,6 +345,10 @@ class BudgetCurveDisplay:
         for panel, (values, title) in zip(self.axes_, panels, strict=True):
             self.lines_.append(draw_band(panel, self.budgets, values, "o-", name))
             panel.set(xlabel="Budget (labeled and unlabeled each)", ylabel=title)
-            finish(panel, legend=panel is self.axes_[0])
+        finish(self.axes_[0])
+        for panel in self.axes_[1:]:
+            # Over a logarithmic budget, linear growth would otherwise look explosive.
+            panel.set_yscale("log")
+            panel.grid(alpha=0.3)
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         return self

@@ -25,6 +25,7 @@ from sklearn.model_selection import (
     PredefinedSplit,
     ShuffleSplit,
     StratifiedKFold,
+    cross_val_predict,
     cross_val_score,
 )
 from sklearn.multiclass import OneVsRestClassifier
@@ -382,9 +383,11 @@ def test_a_plain_scorer_counts_unlabeled_rows_as_errors():
 @pytest.mark.parametrize(
     "wrap", [OneVsRestClassifier, BaggingClassifier, CalibratedClassifierCV]
 )
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_meta_estimators_take_the_marker_for_a_class(wrap):
     inside = wrap(LabeledOnlyClassifier(GaussianNB()))
     assert inside.fit(X, Y).classes_.tolist() == [-1, 0, 1, 2]
+    assert -1 in inside.predict(X)
     outside = LabeledOnlyClassifier(wrap(GaussianNB()))
     assert outside.fit(X, Y).classes_.tolist() == [0, 1, 2]
 
@@ -394,3 +397,8 @@ def test_a_frozen_model_is_calibrated_on_labeled_rows():
     model = LabeledOnlyClassifier(CalibratedClassifierCV(frozen)).fit(X[1::2], Y[1::2])
     assert model.predict_proba(X).shape == (150, 3)
     assert model.score(X, TRUTH) > 0.6
+
+
+def test_cross_val_predict_refuses_the_splitter():
+    with pytest.raises(ValueError, match="partitions"):
+        cross_val_predict(LabelSpreading(), X, Y, cv=SemiSupervisedSplit(3))

@@ -202,4 +202,4 @@ def test_budget_curves_divide_one_subplot_and_overlay():
     assert first.ax_ is ax and figure.axes == list(second.axes_)
     assert_allclose([line.get_ydata() for line in first.lines_], [[2, 6]] * 3)
     assert legend_of(ax) == ["small", "large"]
-    assert all(panel.get_ylim()[1] > 70 for panel in second.axes_)
+    assert all(panel.get_ylim()[1] > 65 for panel in second.axes_)
