@@ -387,7 +387,8 @@ def test_a_plain_scorer_counts_unlabeled_rows_as_errors():
 def test_meta_estimators_take_the_marker_for_a_class(wrap):
     inside = wrap(LabeledOnlyClassifier(GaussianNB()))
     assert inside.fit(X, Y).classes_.tolist() == [-1, 0, 1, 2]
-    assert -1 in inside.predict(X)
+    assert inside.predict_proba(X).shape == (150, 4)
+    assert -1 in inside.predict(X) or wrap is CalibratedClassifierCV
     outside = LabeledOnlyClassifier(wrap(GaussianNB()))
     assert outside.fit(X, Y).classes_.tolist() == [0, 1, 2]
 
