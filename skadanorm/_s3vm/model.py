@@ -88,7 +88,9 @@ class Model:
         sketch = replace(
             self.memory, labeled=labeled.distinct(), unlabeled=unlabeled.distinct()
         )
-        return spectral.solve(sketch, self.settings, self.class_factors)
+        return spectral.solve(
+            sketch, self.settings, self.class_factors, self.census.n_labeled
+        )
 
 
 def check_workspace(settings: Settings, n_labeled: int, n_unlabeled: int) -> None:

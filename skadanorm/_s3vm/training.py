@@ -43,7 +43,7 @@ class Trainer:
         model = self.model(sketch)
         labeled = rows.take(rows.codes != UNLABELED)
         model.solved = spectral.solve(
-            sketch, self.settings, self.class_factors, labeled
+            sketch, self.settings, self.class_factors, len(labeled), labeled
         )
         summary = f"solved, C_graph={model.solved.C_graph:.3g}"
         progress.end_step(summary, lambda: {"_model": model})

@@ -14,13 +14,15 @@ GUIDANCE_WEIGHT = 30.0
 LARGEST_GUIDED_SCORE = 3.0  # class weights must not drive the scores beyond all margins
 
 
+def guidance_weight(detail: float) -> float:
+    """`detail` is the number of labeled nodes over the number of labels."""
+    return GUIDANCE_WEIGHT * detail**2
+
+
 def guide(
     lesson: Lesson, unlabeled: Clusters, nodes: Clusters, factors: Array, detail: float
 ) -> tuple[Guidance, Array]:
-    """Turn the lesson into targets for the SVM, and calibrate its scores.
-
-    `detail` is the number of labeled nodes over the number of labels.
-    """
+    """Turn the lesson into targets for the SVM, and calibrate its scores."""
     n_classes = len(factors)
     # Left out, a class's only label cannot be predicted, and says nothing.
     weights = nodes.weights * (np.bincount(nodes.codes)[nodes.codes] > 1)
@@ -40,5 +42,5 @@ def guide(
     scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
     return Guidance(
         scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
-        GUIDANCE_WEIGHT * detail**2 * unlabeled.weights / unlabeled.weights.mean(),
+        guidance_weight(detail) * unlabeled.weights / unlabeled.weights.mean(),
     ), sharpness

@@ -14,7 +14,7 @@ from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sketch import Sketch
 from skadanorm._s3vm.spectral.evidence import LEAST_NOISE, Targets, choose_rbf
-from skadanorm._s3vm.spectral.guidance import GUIDANCE_WEIGHT, guide
+from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
 from skadanorm._s3vm.spectral.student import Examples, Student, project
 from skadanorm._s3vm.spectral.teacher import Lesson, teach
 from skadanorm._s3vm.spectral.tuning import tune
@@ -45,9 +45,13 @@ class _Choice:
 
 
 def solve(
-    sketch: Sketch, settings: Settings, class_factors: Array, rows: Rows | None = None
+    sketch: Sketch,
+    settings: Settings,
+    class_factors: Array,
+    n_labels: int,
+    rows: Rows | None = None,
 ) -> Expansion:
-    """Return the model. `rows`, if given, are all the labeled rows of the sketch."""
+    """Return the model of a sketch of `n_labels` labeled rows, which may be given."""
     totals = np.bincount(
         sketch.labeled.codes, sketch.labeled.weights, len(class_factors)
     )
@@ -66,6 +70,7 @@ def solve(
             Sketch(of_present(sketch.labeled), sketch.unlabeled),
             settings,
             class_factors[is_present],
+            n_labels,
             None if rows is None else of_present(rows),
         )
     return expansion if is_present.all() else _add_absent(expansion, is_present)
@@ -77,18 +82,18 @@ def workspace_bytes(n_vectors: int) -> int:
 
 
 def _solve_for_present(
-    sketch: Sketch, settings: Settings, factors: Array, rows: Rows | None
+    sketch: Sketch, settings: Settings, factors: Array, n_labels: int, rows: Rows | None
 ) -> Expansion:
     labeled, unlabeled, n_classes = sketch.labeled, sketch.unlabeled, len(factors)
     if rows is not None and len(rows) == len(labeled):
         rows = None  # the sketch holds them all
     nodes = _labeled_nodes(labeled, rows, n_classes)
     examples = _examples(labeled, rows, n_classes)
-    choice = _choose(unlabeled, nodes, settings, n_classes)
+    # The more labels the teacher sees only in clusters, the less it has to say.
+    detail = len(nodes) / n_labels if nodes.spreads.any() else 1.0
+    choice = _choose(unlabeled, nodes, settings, n_classes, detail)
     examples = examples.times(choice.C * factors[examples.rows.codes])
 
-    # The teacher speaks with less weight the more labels it saw only in clusters.
-    detail = len(nodes) / len(examples.rows)
     guidance = sharpness = None
     if choice.lesson is not None:
         guidance, sharpness = guide(choice.lesson, unlabeled, nodes, factors, detail)
@@ -97,7 +102,9 @@ def _solve_for_present(
     student = Student(concatenate(unlabeled, vectors), guidance, choice.gamma, max_iter)
     multiplier = 1.0
     if sharpness is None or detail < 1:
-        multiplier, sharpness = tune(student, examples, settings.C is None)
+        # Without the teacher, through whom held-out labels would leak.
+        unguided = replace(student, guidance=None)
+        multiplier, sharpness = tune(unguided, examples, settings.C is None)
     solution = student.train(examples.times(multiplier))
 
     dual_coef = solution.coef[:-1].T.copy()
@@ -137,7 +144,11 @@ def _labeled_nodes(labeled: Clusters, rows: Rows | None, n_classes: int) -> Clus
 
 
 def _choose(
-    unlabeled: Clusters, nodes: Clusters, settings: Settings, n_classes: int
+    unlabeled: Clusters,
+    nodes: Clusters,
+    settings: Settings,
+    n_classes: int,
+    detail: float,
 ) -> _Choice:
     everything = concatenate(unlabeled, nodes)
     geometry = Geometry(everything)
@@ -160,9 +171,9 @@ def _choose(
         if share is None:
             C_graph = lesson.graph_share / max(1 - lesson.graph_share, 1e-9)
         # To follow the teacher, kernels must be narrow enough to tell clusters apart.
-        chosen_gamma = max(chosen_gamma, geometry.local_gamma)
+        chosen_gamma *= max(geometry.local_gamma / chosen_gamma, 1) ** detail
         # And a true label must count no less than a taught one.
-        chosen_noise = min(chosen_noise, HINGE_SLOPE / GUIDANCE_WEIGHT)
+        chosen_noise = min(chosen_noise, HINGE_SLOPE / guidance_weight(detail))
     return _Choice(
         given_gamma or chosen_gamma / geometry.unit,
         settings.C or float(slope / chosen_noise),
