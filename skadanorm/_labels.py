@@ -126,7 +126,7 @@ def find_classes(labels: Labels, marker: Any) -> Array:
             f"y holds {classes[classes != np.round(classes)][0]}."
         )
     if classes.dtype.kind == "c":
-        raise ValueError("Unknown label type: complex data is not supported.")
+        raise ValueError("Complex data not supported: y must hold class labels.")
     return classes
 
 

@@ -1,20 +1,14 @@
 """Squared distances and RBF values from blocks of rows to fixed centres."""
 
-import threading
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.utils.extmath import row_norms
-from threadpoolctl import threadpool_limits
 
 from skadanorm._s3vm.sparse_product import add_product
 from skadanorm._typing import Array, Matrix
 from skadanorm._validation import LARGEST_VALUE
-
-Result = TypeVar("Result")
 
 # Large enough for BLAS to run at full speed, small enough to stay in the cache.
 BLOCK_ELEMENTS = 2**21
@@ -22,9 +16,6 @@ BLOCK_ELEMENTS = 2**21
 LARGEST_EXPONENT = 50.0
 # Expanding |x - c|^2 cancels terms of this size; float32 then keeps four digits.
 FLOAT32_REACH = 1e3
-
-# BLAS's thread count is global: two callers must not both save and restore it.
-_blas_limit_lock = threading.RLock()
 
 
 class Ruler:
@@ -111,23 +102,6 @@ def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
     distances /= ruler.gamma
     np.fill_diagonal(distances, 0)
     return np.maximum(distances, 0, out=distances)
-
-
-def map_blocks(
-    function: Callable[[slice], Result], blocks: list[slice], n_jobs: int | None
-) -> Iterator[Result]:
-    """Yield the function's results in order, from `n_jobs` threads."""
-    if len(blocks) < 2 or effective_n_jobs(n_jobs) == 1:
-        yield from map(function, blocks)
-        return
-    # Waves of bounded length, so that unread results cannot pile up.
-    wave = 8 * effective_n_jobs(n_jobs)
-    for start in range(0, len(blocks), wave):
-        with _blas_limit_lock, threadpool_limits(1, user_api="blas"):
-            results = Parallel(n_jobs, require="sharedmem")(
-                delayed(function)(block) for block in blocks[start : start + wave]
-            )
-        yield from results
 
 
 def _central_point(centers: Array, dtype: Any) -> Array:

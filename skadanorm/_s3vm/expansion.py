@@ -7,7 +7,8 @@ import numpy as np
 
 from skadanorm._persistence import stored_as
 from skadanorm._s3vm.clusters import stack
-from skadanorm._s3vm.distances import Ruler, map_blocks
+from skadanorm._s3vm.distances import Ruler
+from skadanorm._s3vm.threads import map_blocks
 from skadanorm._typing import Array, Matrix
 
 

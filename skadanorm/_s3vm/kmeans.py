@@ -10,7 +10,8 @@ from skadanorm._s3vm.clusters import (
     membership,
     thin_out,
 )
-from skadanorm._s3vm.distances import Ruler, map_blocks
+from skadanorm._s3vm.distances import Ruler
+from skadanorm._s3vm.threads import map_blocks
 from skadanorm._typing import Array, Matrix
 
 # The centres settle on a sample; only the last step reads every row.

@@ -18,6 +18,7 @@ from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
 from skadanorm._s3vm.spectral.student import Examples, Student, project
 from skadanorm._s3vm.spectral.teacher import Lesson, teach
 from skadanorm._s3vm.spectral.tuning import tune
+from skadanorm._s3vm.threads import single_threaded_scipy
 from skadanorm._s3vm.ward import merge_down
 from skadanorm._typing import Array
 
@@ -44,6 +45,7 @@ class _Choice:
     lesson: Lesson | None
 
 
+@single_threaded_scipy()
 def solve(
     sketch: Sketch,
     settings: Settings,
