@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skadanorm import _labels, _masking
 from skadanorm._adanorm.inputs import start_training
-from skadanorm._adanorm.path import _angle, _Geometry
+from skadanorm._adanorm.path import Geometry, angle_between
 from skadanorm._labeled_rows import count_rows
 from skadanorm._parameters import check_integer, draw_seed
 from skadanorm._typing import Array
@@ -26,11 +26,11 @@ DEFAULT_BUDGETS = 10, 1000
 
 def linear_svc_angle(estimator: Any, X: Any, y: Any) -> float:
     """Return LinearSVC's angle to the target of `margin_path`, in its coordinates."""
-    geometry = _Geometry(start_training(clone(estimator), X, y, None))
+    geometry = Geometry(start_training(clone(estimator), X, y, None))
     peer = LinearSVC(fit_intercept=False, random_state=0)
     coef = peer.fit(geometry.X, geometry.training.codes).coef_
     # A shift of every class's weights changes no prediction.
-    return _angle(coef - coef.mean(axis=0) * (len(coef) > 1), geometry.best.coef)
+    return angle_between(coef - coef.mean(axis=0) * (len(coef) > 1), geometry.best.coef)
 
 
 def label_curve(

@@ -115,8 +115,6 @@ class LabeledOnlyClassifier(
             The fitted wrapper.
         """
         labels = _labels.read_labels(y, count_rows(X))
-        if labels.values.dtype.kind == "c":
-            raise ValueError("Complex data not supported: y must hold class labels.")
         marker = _labels.choose_marker(labels, self.unlabeled)
         classes = _labels.find_classes(labels, marker)
         if len(classes) == 0 and len(labels.missing) > 0:

@@ -2,6 +2,7 @@ import os
 
 # SciPy reads this on import; without it scikit-learn skips its array API check.
 os.environ["SCIPY_ARRAY_API"] = "1"
+os.environ["MPLBACKEND"] = "Agg"
 
 from hypothesis import HealthCheck, settings
 

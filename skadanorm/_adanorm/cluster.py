@@ -6,8 +6,7 @@ gradient does not depend on how the rows are partitioned.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
@@ -20,6 +19,7 @@ from skadanorm._adanorm.settings import Rule, Schedule, read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stopping import Plateau
 from skadanorm._parameters import draw_seed
+from skadanorm._partitions import Partitions
 from skadanorm._typing import Array
 from skadanorm._validation import check_weighted_classes, class_factors
 
@@ -28,19 +28,6 @@ UNDISTRIBUTABLE = ("refine_margin", "early_stopping", "half_life", "gradient_noi
 
 # A round is one step where an epoch is thousands, so less of a gain counts as progress.
 TOL_SHARE_OF_A_ROUND = 0.25
-
-
-class Partitions(Protocol):
-    """Rows that stay where they are."""
-
-    class_totals: Array
-    n_rows: int
-    n_features: int
-
-    def map_reduce(
-        self, mapper: Callable[..., Any], reducer: Callable[[Any, Any], Any], *args: Any
-    ) -> Any:
-        """Fold `mapper(index, X, codes, weights, *args)` over the partitions."""
 
 
 def check_distributable(estimator: Any) -> None:

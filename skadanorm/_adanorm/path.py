@@ -75,7 +75,7 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
         )
     check_integer("n_points", n_points, at_least=2)
     training = start_training(clone(estimator), X, y, None)
-    geometry = _Geometry(training)
+    geometry = Geometry(training)
     n_steps = _count_steps(training)
     steps = np.unique(np.geomspace(1, n_steps, n_points).round().astype(np.int64))
     points = [geometry.measure() for _ in _pause_at(steps, training)]
@@ -114,7 +114,7 @@ def _pause_at(steps: Array, training: Training) -> Iterator[None]:
         yield
 
 
-class _Geometry:
+class Geometry:
     """The training rows as the steps see them, and their max-margin direction."""
 
     def __init__(self, training: Training) -> None:
@@ -137,7 +137,7 @@ class _Geometry:
             coef = np.column_stack([coef, intercept / constant])
         no_intercept = np.zeros(len(coef))
         return (
-            _angle(coef, self.best.coef),
+            angle_between(coef, self.best.coef),
             geometric_margin(self.X, training.codes, coef, no_intercept, self.rows),
             float(np.linalg.norm(coef)),
             training.mean_loss(training.epochs.visits),
@@ -155,7 +155,7 @@ def _as_stepped_on(training: Training) -> Matrix:
     return sp.hstack([X, column], "csr") if sp.issparse(X) else np.hstack([X, column])
 
 
-def _angle(model: Array, target: Array) -> float:
+def angle_between(model: Array, target: Array) -> float:
     """By the chord, since the arc cosine loses half the digits of a small angle."""
     if not model.any():
         return 90.0
