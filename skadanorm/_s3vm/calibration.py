@@ -1,60 +1,92 @@
-"""Probabilities from scores, in a form that cannot disagree with the prediction.
+"""Probabilities from scores, in a form that cannot disagree with the prediction."""
 
-A class's logit is minus its sharpness times its gap to the best score. Rare classes
-may be sharper, which lets weak scores still express the class proportions.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, logit
 
-from skadanorm._s3vm.expansion import class_scores
+from skadanorm._persistence import stored_as
 from skadanorm._typing import Array
 
 # With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1.
 DEFAULT_SHARPNESS = 1.5
-# Prior standard deviations of the log sharpness and of the exponent on rarity.
-PRIOR_WIDTHS = np.array([1.0, 0.3])
-MOST_ROWS = 5000  # plenty for two parameters
+DEFAULT_DOUBT = 0.03
+# Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
+# and of the log-odds of the doubt.
+PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
+MOST_ROWS = 5000  # plenty for three parameters
 
 
-def log_probabilities(scores: Array, sharpness: Array) -> Array:
-    """Return the logarithm of each class's probability."""
-    return log_softmax(-sharpness * _gaps(scores), axis=1)
+@stored_as("s3vm.calibration")
+@dataclass(frozen=True)
+class Calibration:
+    """A class's logit is minus its sharpness times its gap to the best score.
+
+    Rare classes may be sharper, which lets weak scores express the class proportions.
+    The share `doubt` is spread evenly, since a label can be wrong at any score.
+    """
+
+    sharpness: Array
+    doubt: float
+
+    @classmethod
+    def default(cls, n_classes: int) -> "Calibration":
+        """What to assume when no label could be held out."""
+        return cls(np.full(n_classes, DEFAULT_SHARPNESS), DEFAULT_DOUBT)
+
+    def log_probabilities(self, scores: Array) -> Array:
+        """Return the logarithm of each class's probability."""
+        return self._add_doubt(log_softmax(-self.sharpness * _gaps(scores), axis=1))
+
+    def _add_doubt(self, logs: Array) -> Array:
+        return np.logaddexp(
+            logs + np.log1p(-self.doubt), np.log(self.doubt / logs.shape[1])
+        )
 
 
-def fit_sharpness(
+def calibrate(
     scores: Array, codes: Array, weights: Array, totals: Array, n_labels: float = np.inf
-) -> Array:
+) -> Calibration:
     """Maximise the posterior, given out-of-sample scores of labeled rows.
 
     `totals` is each class's weight among all labeled rows. If rows recur, `n_labels`
     says how much evidence the scores really hold.
     """
-    shares = np.maximum(totals / (totals.sum() or 1), 1e-6)
-    rarity = -np.log(shares * len(shares))
-    basis = np.column_stack([np.ones(len(shares)), rarity])
     kept = np.flatnonzero(weights)
     kept = kept[:: len(kept) // MOST_ROWS + 1]
     if len(kept) == 0:
-        return np.full(len(shares), DEFAULT_SHARPNESS)
-    gaps = _gaps(scores[kept])
-    n_labels = min(n_labels, len(kept))
-    weights = weights[kept, np.newaxis] * (n_labels / weights[kept].sum())
-    # As in Platt's scaling: a run without errors does not prove certainty.
-    doubt = 1 / (n_labels + 2)
-    targets = (1 - doubt) * np.eye(len(shares))[codes[kept]] + doubt * shares
+        return Calibration.default(len(totals))
+    weights = weights[kept] * (min(n_labels, len(kept)) / weights[kept].sum())
+    gaps, own = _gaps(scores[kept]), (np.arange(len(kept)), codes[kept])
+    rarity = -np.log(np.maximum(totals / totals.mean(), 1e-6))
 
-    def objective(parameters: Array) -> tuple[float, Array]:
-        logits = -DEFAULT_SHARPNESS * np.exp(basis @ parameters) * gaps
+    def calibration_at(point: Array) -> Calibration:
+        sharpness = DEFAULT_SHARPNESS * np.exp(point[0] + point[1] * rarity)
+        return Calibration(sharpness, float(expit(logit(DEFAULT_DOUBT) + point[2])))
+
+    def objective(point: Array) -> tuple[float, Array]:
+        calibration = calibration_at(point)
+        logits = -calibration.sharpness * gaps
         logs = log_softmax(logits, axis=1)
-        slopes = (weights * (np.exp(logs) - targets) * logits).sum(axis=0)
-        pull = parameters / PRIOR_WIDTHS**2
-        value = parameters @ pull / 2 - (weights * targets * logs).sum()
-        return value, pull + slopes @ basis
+        likelihoods = calibration._add_doubt(logs)[own]
+        # The part of each row's weight that its scores, not the doubt, account for.
+        trusted = weights * (1 - calibration.doubt) * np.exp(logs[own] - likelihoods)
+        misses = np.exp(logs)
+        misses[own] -= 1
+        by_class = trusted @ (misses * logits)
+        by_doubt = trusted.sum() - (1 - calibration.doubt) * weights.sum()
+        slopes = np.array([by_class.sum(), by_class @ rarity, by_doubt])
+        pull = point / PRIOR_WIDTHS**2
+        return point @ pull / 2 - weights @ likelihoods, pull + slopes
 
-    best = minimize(objective, np.zeros(2), jac=True, bounds=[(-8, 8), (0, 1)]).x
-    return DEFAULT_SHARPNESS * np.exp(basis @ best)
+    bounds = [(-8, 8), (0, 1), (-10, 5)]
+    return calibration_at(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
+
+
+def class_scores(scores: Array) -> Array:
+    """Give two classes a column each, as more classes have."""
+    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
 def _gaps(scores: Array) -> Array:

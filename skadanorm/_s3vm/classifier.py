@@ -14,8 +14,8 @@ from skadanorm._parameters import draw_seed
 from skadanorm._persistence import StoredModelMixin
 from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._s3vm import inputs
-from skadanorm._s3vm.calibration import log_probabilities
-from skadanorm._s3vm.expansion import Expansion, class_scores
+from skadanorm._s3vm.calibration import class_scores
+from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.model import Census, Model, check_workspace
 from skadanorm._s3vm.settings import Settings, read_settings
 from skadanorm._s3vm.training import Trainer
@@ -268,7 +268,7 @@ class BudgetedS3VMClassifier(
             Columns in the order of `classes_`.
         """
         expansion = self._expansion()
-        return log_probabilities(self._scores(expansion, X), expansion.sharpness)
+        return expansion.calibration.log_probabilities(self._scores(expansion, X))
 
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities, calibrated on held-out scores of the labeled rows.

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skadanorm._persistence import stored_as
+from skadanorm._s3vm.calibration import Calibration
 from skadanorm._s3vm.clusters import stack
 from skadanorm._s3vm.distances import Ruler
 from skadanorm._s3vm.threads import map_blocks
@@ -22,7 +23,7 @@ class Expansion:
     other_vectors: Matrix
     dual_coef: Array  # one row for two classes, else one a class
     intercept: Array
-    sharpness: Array  # of each class's probability; see calibration.py
+    calibration: Calibration
     gamma: float
     C: float
     C_graph: float
@@ -52,11 +53,6 @@ class Expansion:
     def _rulers(self) -> dict[np.dtype, Ruler]:
         """By input dtype. Building one costs more than predicting a few rows."""
         return {}
-
-
-def class_scores(scores: Array) -> Array:
-    """Give two classes a column each, as more classes have."""
-    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
 def signs(codes: Array, n_classes: int) -> Array:

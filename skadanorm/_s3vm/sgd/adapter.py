@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._s3vm.calibration import fit_sharpness
+from skadanorm._s3vm.calibration import calibrate
 from skadanorm._s3vm.clusters import Clusters, Rows, concatenate, is_mostly_zero
 from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.geometry import Geometry, fixed_gamma
@@ -50,9 +50,7 @@ def to_expansion(state: SGDState, factors: Array) -> Expansion:
         vectors[:0],
         dual_coef,
         np.zeros(len(dual_coef)),
-        fit_sharpness(
-            scores, codes, weights, state.class_totals * factors, weights.sum()
-        ),
+        calibrate(scores, codes, weights, state.class_totals * factors, weights.sum()),
         state.gamma,
         state.C,
         state.C_graph,

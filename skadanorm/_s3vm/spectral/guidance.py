@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skadanorm._s3vm.calibration import fit_sharpness
+from skadanorm._s3vm.calibration import Calibration, calibrate
 from skadanorm._s3vm.clusters import Clusters
 from skadanorm._s3vm.spectral.student import Guidance
 from skadanorm._s3vm.spectral.teacher import Lesson
@@ -21,20 +21,20 @@ def guidance_weight(detail: float) -> float:
 
 def guide(
     lesson: Lesson, unlabeled: Clusters, nodes: Clusters, factors: Array, detail: float
-) -> tuple[Guidance, Array]:
+) -> tuple[Guidance, Calibration]:
     """Turn the lesson into targets for the SVM, and calibrate its scores."""
     n_classes = len(factors)
     # Left out, a class's only label cannot be predicted, and says nothing.
     weights = nodes.weights * (np.bincount(nodes.codes)[nodes.codes] > 1)
     totals = np.bincount(nodes.codes, nodes.weights)
     scores, left_out = lesson.unlabeled_scores, lesson.left_out_scores
-    sharpness = fit_sharpness(left_out, nodes.codes, weights, totals)
+    calibration = calibrate(left_out, nodes.codes, weights, totals)
     if np.ptp(factors) > 0:
         # Class weights multiply the odds, as in Bayes' rule.
-        shifts = np.log(factors) / sharpness.mean()
+        shifts = np.log(factors) / calibration.sharpness.mean()
         shifts -= shifts.mean()
         scores, left_out = scores + shifts, left_out + shifts
-        sharpness = fit_sharpness(
+        calibration = calibrate(
             left_out, nodes.codes, weights * factors[nodes.codes], totals * factors
         )
     scores = scores + 2 / n_classes - 1  # from centred signs to the SVM's
@@ -43,4 +43,4 @@ def guide(
     return Guidance(
         scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
         guidance_weight(detail) * unlabeled.weights / unlabeled.weights.mean(),
-    ), sharpness
+    ), calibration

@@ -6,9 +6,9 @@ from typing import TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._s3vm.calibration import DEFAULT_SHARPNESS
+from skadanorm._s3vm.calibration import Calibration, class_scores
 from skadanorm._s3vm.clusters import Clusters, Rows, concatenate
-from skadanorm._s3vm.expansion import Expansion, class_scores
+from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.geometry import Geometry, fixed_gamma
 from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
@@ -96,17 +96,17 @@ def _solve_for_present(
     choice = _choose(unlabeled, nodes, settings, n_classes, detail)
     examples = examples.times(choice.C * factors[examples.rows.codes])
 
-    guidance = sharpness = None
+    guidance = calibration = None
     if choice.lesson is not None:
-        guidance, sharpness = guide(choice.lesson, unlabeled, nodes, factors, detail)
+        guidance, calibration = guide(choice.lesson, unlabeled, nodes, factors, detail)
     vectors = _within_budget(labeled, settings.budget_labeled)
     max_iter = settings.max_iter or DEFAULT_MAX_ITER
     student = Student(concatenate(unlabeled, vectors), guidance, choice.gamma, max_iter)
     multiplier = 1.0
-    if sharpness is None or detail < 1:
+    if calibration is None or detail < 1:
         # Without the teacher, through whom held-out labels would leak.
         unguided = replace(student, guidance=None)
-        multiplier, sharpness = tune(unguided, examples, settings.C is None)
+        multiplier, calibration = tune(unguided, examples, settings.C is None)
     solution = student.train(examples.times(multiplier))
 
     dual_coef = solution.coef[:-1].T.copy()
@@ -119,7 +119,7 @@ def _solve_for_present(
         vectors.centers,
         dual_coef,
         solution.coef[-1].copy(),
-        sharpness,
+        calibration,
         choice.gamma,
         choice.C * multiplier,
         choice.C_graph,
@@ -193,9 +193,9 @@ def _within_budget(labeled: Clusters, budget: int | None) -> Clusters:
 
 def _constant(labeled: Clusters) -> Expansion:
     nothing = labeled.take([]).centers
-    sharpness = np.full(1, DEFAULT_SHARPNESS)
+    calibration = Calibration.default(1)
     return Expansion(
-        nothing, nothing, np.zeros((1, 0)), np.zeros(1), sharpness, 1.0, 1.0, 0.0, 0
+        nothing, nothing, np.zeros((1, 0)), np.zeros(1), calibration, 1.0, 1.0, 0.0, 0
     )
 
 
@@ -209,11 +209,11 @@ def _add_absent(expansion: Expansion, is_present: Array) -> Expansion:
     full[is_present] = parts
     if len(is_present) == 2:
         full = (full[1:] - full[:1]) / 2
-    sharpness = np.full(len(is_present), DEFAULT_SHARPNESS)
-    sharpness[is_present] = expansion.sharpness
+    sharpness = Calibration.default(len(is_present)).sharpness
+    sharpness[is_present] = expansion.calibration.sharpness
     return replace(
         expansion,
         dual_coef=full[:, :-1].copy(),
         intercept=full[:, -1].copy(),
-        sharpness=sharpness,
+        calibration=replace(expansion.calibration, sharpness=sharpness),
     )

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from skadanorm._s3vm.calibration import fit_sharpness, log_probabilities
+from skadanorm._s3vm.calibration import Calibration, calibrate
 from skadanorm._s3vm.spectral.student import Examples, Student
-from skadanorm._typing import Array
 
 # The evidence is that of a squared loss, so its C can be off for the hinge.
 C_MULTIPLIERS = np.array([1, 1 / 40, 1 / 6, 6, 40])
@@ -15,8 +14,8 @@ MOST_EXAMPLES = 10_000
 
 def tune(
     student: Student, examples: Examples, may_change_C: bool
-) -> tuple[float, Array]:
-    """Return a multiplier for the costs, and the sharpness of that SVM's scores."""
+) -> tuple[float, Calibration]:
+    """Return a multiplier for the costs, and the calibration of that SVM's scores."""
     totals = np.bincount(examples.rows.codes, examples.rows.weights)
     n_examples = len(examples.rows)
     if n_examples > MOST_EXAMPLES:  # spread evenly over the classes' ranks
@@ -26,16 +25,14 @@ def tune(
     multipliers = C_MULTIPLIERS if may_change_C else C_MULTIPLIERS[:1]
     tested, all_scores = student.cross_validate(examples, multipliers)
     codes, weights = examples.rows.codes[tested], examples.rows.weights[tested]
-    sharpnesses = [
-        fit_sharpness(scores, codes, weights, totals) for scores in all_scores
-    ]
+    calibrations = [calibrate(scores, codes, weights, totals) for scores in all_scores]
     if len(tested) == 0:
-        return 1.0, sharpnesses[0]
+        return 1.0, calibrations[0]
     likelihoods = [
-        log_probabilities(scores, sharpness)[np.arange(len(codes)), codes]
+        calibration.log_probabilities(scores)[np.arange(len(codes)), codes]
         @ weights
         / weights.mean()
-        for scores, sharpness in zip(all_scores, sharpnesses, strict=True)
+        for scores, calibration in zip(all_scores, calibrations, strict=True)
     ]
     best = int(np.argmax(likelihoods + CONVINCING_GAIN * (multipliers == 1)))
-    return float(multipliers[best]), sharpnesses[best]
+    return float(multipliers[best]), calibrations[best]

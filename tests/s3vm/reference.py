@@ -1,0 +1,43 @@
+"""The default solver's steps in plain NumPy, written for clarity alone."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def lloyd_step(X, weights, centers, penalties):
+    nearest = (cdist(X, centers, "sqeuclidean") + penalties).argmin(axis=1)
+    groups = [nearest == group for group in np.unique(nearest)]
+    means = np.array([np.average(X[g], 0, weights[g]) for g in groups])
+    spreads = [
+        np.average(((X[g] - mean) ** 2).sum(axis=1), weights=weights[g])
+        for g, mean in zip(groups, means, strict=True)
+    ]
+    return means, np.array([weights[g].sum() for g in groups]), np.array(spreads)
+
+
+def gp_mean(kernel, labeled, targets, noises, offset):
+    covariance = kernel[np.ix_(labeled, labeled)] + offset + np.diag(noises)
+    return (kernel[:, labeled] + offset) @ np.linalg.solve(covariance, targets)
+
+
+def log_evidence(kernel, targets, noise, offset):
+    """Up to a constant, at the best amplitude."""
+    covariance = kernel + offset + noise * np.eye(len(kernel))
+    misfit = np.trace(targets.T @ np.linalg.solve(covariance, targets))
+    return -np.linalg.slogdet(covariance)[1] - len(kernel) * np.log(misfit)
+
+
+def admm(design, quadratic, linear, signs, costs, penalty, relaxation, n_steps):
+    """Textbook scaled ADMM on z = signs * (design @ coef), for one column."""
+    signed = signs[:, np.newaxis] * design
+    metric = penalty * costs
+    z, u = np.ones(len(signs)), np.zeros(len(signs))
+    for _ in range(n_steps):
+        coef = np.linalg.solve(
+            quadratic + signed.T @ (metric[:, np.newaxis] * signed),
+            linear + signed.T @ (metric * (z - u)),
+        )
+        v = relaxation * signed @ coef + (1 - relaxation) * z + u
+        z = np.where(v > 1, v, np.minimum(v + 1 / penalty, 1))
+        u = v - z
+    return coef

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
+
+from skadanorm._s3vm.clusters import Rows
+from skadanorm._s3vm.spectral import hinge, student
+from skadanorm._s3vm.spectral.student import Examples, Student
+
+from . import reference
+from .data import blobs, keep_labels, small
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    monkeypatch.setattr(hinge, "TOLERANCES", np.array([1e-6, 1e-6]))
+
+
+@pytest.mark.parametrize("n_steps", [1, 2, hinge.REBALANCE_EVERY])
+def test_each_iteration_matches_the_reference(n_steps, exact):
+    rng = np.random.default_rng(0)
+    design, linear = rng.normal(size=(40, 6)), rng.normal(size=(6, 2))
+    signs, costs = rng.choice([-1.0, 1.0], (40, 2)), rng.uniform(0.5, 2, 40)
+    problem = hinge.HingeProblem(
+        lambda: ((rows, design[rows]) for rows in (slice(25), slice(25, None))),
+        np.eye(6),
+        linear,
+        signs,
+        costs,
+        np.zeros((40, 2), bool),
+        np.ones(2),
+    )
+    found = hinge.solve_hinge(problem, n_steps).coef
+    for column in range(2):
+        expected = reference.admm(
+            design,
+            np.eye(6),
+            linear[:, column],
+            signs[:, column],
+            costs,
+            hinge.START_PENALTY,
+            hinge.RELAXATION,
+            n_steps,
+        )
+        assert_allclose(found[:, column], expected)
+
+
+@pytest.mark.parametrize("C", [0.3, 10.0, 100.0])
+def test_without_the_graph_it_is_svc(C, exact):
+    X, y = make_moons(90, noise=0.3, random_state=0)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 90)
+    shared = {"C": C, "gamma": 2.0, "class_weight": {0: 2.0}}
+    model = small(C_graph=0, max_iter=20_000, **shared).fit(X, y, weights)
+    svc = SVC(tol=1e-8, **shared).fit(X, y, weights)
+    assert_allclose(model.decision_function(X), svc.decision_function(X), atol=0.01)
+    assert len(model.support_vectors_) == len(svc.support_)
+
+
+def test_the_default_tolerance_is_close_to_one_against_rest_svc():
+    X, y = blobs(90, spread=2.5)
+    model = small(C=3.0, gamma="scale").fit(X, y)
+    peer = OneVsRestClassifier(SVC(C=3.0)).fit(X, y)
+    assert model.gamma_ == pytest.approx(1 / (X.shape[1] * X.var()))
+    assert np.abs(model.decision_function(X) - peer.decision_function(X)).mean() < 0.03
+
+
+def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
+    X, y = make_moons(40, noise=0.3, random_state=0)
+    rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
+    solver = Student(rows.as_clusters(False), None, 1.5, 20_000)
+    multipliers = np.array([1.0, 4.0])
+    tested, scores = solver.cross_validate(Examples(rows, np.zeros(40), 2), multipliers)
+    assert tested.tolist() == list(range(40))
+    for multiplier, found in zip(multipliers, scores, strict=True):
+        for fold in student._folds(rows.codes).T:
+            svc = SVC(C=2 * multiplier, gamma=1.5, tol=1e-8).fit(X[~fold], y[~fold])
+            assert_allclose(found[fold, 0], svc.decision_function(X[fold]), atol=0.01)
+
+
+def test_every_label_enters_the_loss_past_the_budget(exact):
+    X, y = make_moons(300, noise=0.3, random_state=0)
+    model = small(budget_labeled=10, C=1.0, gamma=1.0, max_iter=20_000).fit(X, y)
+    vectors = model.support_vectors_
+    # The exact SVM of all rows, in the span of the support vectors.
+    across = rbf_kernel(X, vectors, gamma=1.0)
+    kernel = across @ np.linalg.solve(rbf_kernel(vectors, gamma=1.0), across.T)
+    svc = SVC(kernel="precomputed", tol=1e-8).fit(kernel, y)
+    assert len(vectors) == 10
+    assert_allclose(
+        model.decision_function(X), svc.decision_function(kernel), atol=0.01
+    )
+
+
+def test_recomputed_kernel_blocks_give_the_cached_result(monkeypatch):
+    X, y = blobs(300, spread=2.5)
+    cached = small(budget_labeled=20).fit(X, y)
+    monkeypatch.setattr(student, "CACHE_BYTES", 0)
+    assert_allclose(small(budget_labeled=20).fit(X, y).dual_coef_, cached.dual_coef_)
+
+
+def test_too_few_iterations_warn():
+    X, y = blobs(200, spread=4)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert small(max_iter=1).fit(X, keep_labels(y, 30)).n_iter_ == 1
