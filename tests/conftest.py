@@ -3,6 +3,8 @@ import os
 # SciPy reads this on import; without it scikit-learn skips its array API check.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "Agg"
+# The test processes already fill the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 from hypothesis import HealthCheck, settings
 
