@@ -22,7 +22,7 @@ y_few = mask_labels(y, 2, random_state=0)
 labeled = y_few != -1
 
 svc = SVC().fit(X[labeled], y[labeled])
-# With its defaults, the labels would fade before they reach the far end of a moon.
+# Tuned for this data: a high alpha carries each label to the far end of its moon.
 spreading = LabelSpreading("knn", n_neighbors=10, alpha=0.99, max_iter=2000)
 spreading.fit(X, y_few)
 s3vm = BudgetedS3VMClassifier(budget_unlabeled=200, random_state=0).fit(X, y_few)

@@ -22,6 +22,7 @@ OTHER_SETS = [
 N_DRAWS = 4
 N_NEIGHBORS = 10
 BASELINE = "SVC (C=10)"
+LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
 
 
 def book_tasks(data):
@@ -36,7 +37,7 @@ def book_tasks(data):
 
 def other_tasks(data):
     for name in data.some(OTHER_SETS):
-        X, y = data.sample(name, 6000)
+        X, y = data.sample(name, 4000)
         X = prepare(name, X)
         for per_class in 5, 50:
             count, seeds = per_class * len(np.unique(y)), data.some(range(N_DRAWS))
@@ -95,7 +96,8 @@ def table(tasks):
     for name, X, y, draws in tasks:
         jobs = (delayed(errors_of_draw)(X, y, y_few) for y_few in draws)
         errors = column_means(Parallel(n_jobs=-1)(jobs))
-        log_ratios.append({k: np.log(v / errors[BASELINE]) for k, v in errors.items()})
+        logs = {key: np.log(max(value, LEAST_ERROR)) for key, value in errors.items()}
+        log_ratios.append({key: log - logs[BASELINE] for key, log in logs.items()})
         yield {"Set": name, "Labels": np.sum(draws[0] >= 0), **fixed(errors)}
     ratios = {key: np.exp(mean) for key, mean in column_means(log_ratios).items()}
     yield {"Set": "Relative to SVC (geometric mean)", "Labels": "", **fixed(ratios, 2)}
