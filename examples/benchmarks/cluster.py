@@ -50,7 +50,7 @@ def measure(estimator, make_labels, n_rows, n_workers):
 
     X, y = generated(features, n_rows), generated(make_labels, n_rows)
     monitor = {
-        "distributed.admin.system-monitor.interval": "50ms",
+        "distributed.admin.system-monitor.interval": "100ms",
         "distributed.admin.system-monitor.log-length": None,
     }
     with (

@@ -56,7 +56,8 @@ def poisson_learning(X, y_few):
     labeled = np.flatnonzero(y_few >= 0)
     # Its default, conjugate gradients, has no solution on a graph in several pieces.
     model = graphlearning.ssl.poisson(graph, solver="gradient_descent")
-    return model.fit_predict(labeled, y_few[labeled])
+    classes, codes = np.unique(y_few[labeled], return_inverse=True)
+    return classes[model.fit_predict(labeled, codes)]
 
 
 def errors_of_draw(X, y, y_few):
