@@ -11,7 +11,8 @@ from skadanorm._typing import Array
 
 # With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1.
 DEFAULT_SHARPNESS = 1.5
-DEFAULT_DOUBT = 0.03
+# The doubt expected of n labels is 2 / (n + 2), by the rule of succession, within:
+LEAST_PRIOR_DOUBT, DEFAULT_DOUBT = 0.01, 0.15
 # Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
 # and of the log-odds of the doubt.
 PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
@@ -60,10 +61,11 @@ def calibrate(
     weights = weights[kept] * (min(n_labels, len(kept)) / weights[kept].sum())
     gaps, own = _gaps(scores[kept]), (np.arange(len(kept)), codes[kept])
     rarity = -np.log(np.maximum(totals / totals.mean(), 1e-6))
+    prior_doubt = np.clip(2 / (weights.sum() + 2), LEAST_PRIOR_DOUBT, DEFAULT_DOUBT)
 
     def calibration_at(point: Array) -> Calibration:
         sharpness = DEFAULT_SHARPNESS * np.exp(point[0] + point[1] * rarity)
-        return Calibration(sharpness, float(expit(logit(DEFAULT_DOUBT) + point[2])))
+        return Calibration(sharpness, float(expit(logit(prior_doubt) + point[2])))
 
     def objective(point: Array) -> tuple[float, Array]:
         calibration = calibration_at(point)

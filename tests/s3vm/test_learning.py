@@ -132,7 +132,7 @@ def test_a_class_of_zero_weight_is_never_predicted():
     model = small(class_weight={1: 0}).fit(X, keep_labels(y, 5))
     assert model.classes_.tolist() == [0, 1, 2]
     assert model.score(X[y != 1], y[y != 1]) > 0.95
-    assert model.predict_proba(X)[:, 1].max() < 0.02
+    assert model.predict_proba(X)[:, 1].max() < 0.05
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])

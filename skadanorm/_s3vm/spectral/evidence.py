@@ -19,8 +19,11 @@ LEAST_NOISE = 1e-3
 # Few updates and a pull towards the priors: ten labels cannot rank a dozen kernels.
 MIXING_UPDATES = 6
 MIXING_PRIOR = 1.0
+LARGEST_HEAD_START = (
+    1000  # from further behind, many labels could not bring a kernel back
+)
 NOISE_GRID = np.logspace(-3, 0.5, 8)
-WIDTH_STEP = 2.5
+WIDTH_STEP = 2.5  # between the values of gamma that are tried
 
 
 @dataclass(frozen=True)
@@ -98,8 +101,8 @@ def mix_kernels(
             np.maximum(of_kernels, 0), np.diag(matrix) @ (1 / targets.weights)
         )
 
-    # From equal weights, so that many labels can still overrule a strong prior.
-    variances = constrain(np.append(np.full(len(priors), 1 / len(priors)), START_NOISE))
+    capped = np.minimum(priors, LARGEST_HEAD_START * priors.min())
+    variances = constrain(np.append(capped / capped.sum(), START_NOISE))
     for _ in range(MIXING_UPDATES):
         kernel = (variances[:-1].astype(np.float32) @ blocks).reshape(n_labeled, -1)
         inverse = precision(kernel, variances[-1] / targets.weights)

@@ -20,6 +20,7 @@ from skadanorm._typing import Array
 CACHE_BYTES = 200 * 2**20  # of the labeled rows' kernel values; the rest is recomputed
 BASIS_JITTER = 1e-7  # wide kernels are nearly dependent
 N_FOLDS = 5
+MOST_SCORES = 150_000  # examples times classes times folds: bounds cross-validation
 ENOUGH_HELD_OUT = 1000  # to choose and calibrate on; further folds are skipped
 
 
@@ -72,7 +73,8 @@ class Student:
 
         The scores are shaped (multipliers of the costs, examples, outputs).
         """
-        folds = _folds(examples.rows.codes)
+        n_scores = len(examples.rows) * examples.n_classes
+        folds = _folds(examples.rows.codes)[:, : max(MOST_SCORES // n_scores, 1)]
         n_folds = folds.shape[1]
         solution = self._solve(
             examples, np.tile(folds, len(multipliers)), multipliers.repeat(n_folds)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skadanorm._s3vm.calibration import Calibration, calibrate
-from skadanorm._s3vm.spectral.student import Examples, Student
+from skadanorm._s3vm.spectral.student import MOST_SCORES, Examples, Student
 
 # The evidence is that of a squared loss, so its C can be off for the hinge.
 C_MULTIPLIERS = np.array([1, 1 / 40, 1 / 6, 6, 40])
@@ -18,8 +18,9 @@ def tune(
     """Return a multiplier for the costs, and the calibration of that SVM's scores."""
     totals = np.bincount(examples.rows.codes, examples.rows.weights)
     n_examples = len(examples.rows)
-    if n_examples > MOST_EXAMPLES:  # spread evenly over the classes' ranks
-        ranks = np.linspace(0, n_examples - 1, MOST_EXAMPLES).astype(np.int64)
+    most = min(MOST_EXAMPLES, max(MOST_SCORES // len(totals), 10 * len(totals)))
+    if n_examples > most:  # spread evenly over the classes' ranks
+        ranks = np.linspace(0, n_examples - 1, most).astype(np.int64)
         by_class = np.argsort(examples.rows.codes, kind="stable")
         examples = examples.take(by_class[ranks])
     multipliers = C_MULTIPLIERS if may_change_C else C_MULTIPLIERS[:1]
