@@ -25,7 +25,8 @@ BACKGROUND_EDGES = 1e-4
 # Whitening adds this share of the mean variance, since small variances are noise.
 WHITENING_RIDGE = 0.1
 # Components are weighted by these powers of their variance: a few, or the first alone.
-COVARIANCE_POWERS = (0.5, 2.5)
+MILD_POWER, STEEP_POWER = 0.5, 2.5
+LEAST_VARIANCE = 1e-3  # relative to the largest; smaller ones are not blown up in full
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,17 @@ def principal_components(geometry: Geometry, n_anchors: int) -> tuple[Array, Arr
 def linear_kernels(
     components: Array, variances: Array, shares: Array
 ) -> list[Candidate]:
-    """One kernel that evens out the variances, and some that favour the large ones."""
-    whitened = components / np.sqrt(variances + 1e-3)
-    whitened /= np.sqrt(shares @ (whitened**2).sum(axis=1)) + 1e-30
-    return [Candidate(whitened.astype(np.float32), is_factored=True)] + [
-        from_features(components * variances**power, shares)
-        for power in COVARIANCE_POWERS
+    """One kernel that evens out the variances, and two that favour the large ones."""
+
+    def plain(features: Array) -> Candidate:
+        features = features / (np.sqrt(shares @ (features**2).sum(axis=1)) + 1e-30)
+        return Candidate(features.astype(np.float32), is_factored=True)
+
+    return [
+        plain(components / np.sqrt(variances + LEAST_VARIANCE)),
+        from_features(components * variances**MILD_POWER, shares),
+        # Not by angle: with one component left, that would split any data at its mean.
+        plain(components * variances**STEEP_POWER),
     ]
 
 

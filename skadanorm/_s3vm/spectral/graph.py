@@ -32,11 +32,20 @@ class Graph:
 
         `scores` has a column for each class, and a row for each of the first nodes.
         """
+        between = self._between_classes(scores)
+        volumes = between.sum(axis=1) + CUT_FLOOR / len(between)
+        return float(np.mean(1 - np.diag(between) / volumes))
+
+    def boundary(self, scores: Array) -> float:
+        """Return the share of all edges that join two classes: the density there."""
+        between = self._between_classes(scores)
+        return float(between.sum() - np.trace(between)) + CUT_FLOOR
+
+    def _between_classes(self, scores: Array) -> Array:
         n_nodes, n_classes = min(len(scores), self.edges.shape[0]), scores.shape[1]
         members = np.eye(n_classes)[scores[:n_nodes].argmax(axis=1)]
         between = members.T @ (self.edges[:n_nodes, :n_nodes] @ members)
-        volumes = between.sum(axis=1) + CUT_FLOOR * between.sum() / n_classes + 1e-300
-        return float(np.mean(1 - np.diag(between) / volumes))
+        return between / (between.sum() or 1)
 
 
 def _ties(distances: Array, n_ties: int) -> sp.csr_matrix:
