@@ -28,7 +28,8 @@ def all_or_nothing(method: Method) -> Method:
     """Put the estimator's attributes back if `method` raises.
 
     The snapshot is shallow: the method must not change an array in place before its
-    input has passed every check.
+    input has passed every check. Put this outside `with_callbacks`, which needs the
+    attributes of the failed call to tear the callbacks down.
     """
 
     @functools.wraps(method)

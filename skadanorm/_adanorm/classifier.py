@@ -16,6 +16,7 @@ from skadanorm._adanorm.settings import Rule, read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stream import learn_batch
 from skadanorm._adanorm.training import Training
+from skadanorm._labeled_rows import with_weights
 from skadanorm._parameters import draw_seed
 from skadanorm._persistence import StoredModelMixin
 from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
@@ -186,9 +187,9 @@ class AdaNormLogisticClassifier(
         self.random_state = random_state
         self.verbose = verbose
 
-    @with_callbacks
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @with_callbacks
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Learn from all rows, in epochs, until the loss levels off.
 
         Parameters
@@ -200,6 +201,9 @@ class AdaNormLogisticClassifier(
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. Unless the rows keep their order
             (``shuffle=False``), a weight of k is the same as k copies of the row.
+        **params : dict
+            Metadata that callbacks request, such as `X_val` and `y_val`. Needs
+            scikit-learn 1.10 and metadata routing.
 
         Returns
         -------
@@ -207,7 +211,8 @@ class AdaNormLogisticClassifier(
             The fitted estimator.
         """
         training = start_training(self, X, y, sample_weight)
-        progress = Progress(self, self.max_iter, X, y, sample_weight)
+        metadata = with_weights(params, sample_weight)
+        progress = Progress(self, self.max_iter, X, y, metadata)
         self._run_epochs(training, progress)
         state = training.result()
         if not (self.refine_margin and refine(state, training)):

@@ -139,9 +139,9 @@ class BudgetedS3VMClassifier(
         self.random_state = random_state
         self.verbose = verbose
 
-    @with_callbacks
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @with_callbacks
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Learn from all rows, labeled or not.
 
         Parameters
@@ -152,6 +152,9 @@ class BudgetedS3VMClassifier(
             The labels, with unlabeled rows marked as `unlabeled` says.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A weight of k is the same as k copies of the row.
+        **params : dict
+            Metadata that callbacks request, such as `X_val` and `y_val`. Needs
+            scikit-learn 1.10 and metadata routing.
 
         Returns
         -------
@@ -165,7 +168,8 @@ class BudgetedS3VMClassifier(
         check_weighted_classes(
             census.class_totals * trainer.class_factors, self.classes_
         )
-        scored = inputs.for_callbacks(X, y, sample_weight, self._marker)
+        metadata = with_weights(params, sample_weight)
+        scored = inputs.for_callbacks(X, y, metadata, self._marker)
         progress = Progress(self, trainer.n_steps, *scored)
         self._model = trainer.fit(rows, progress)
         if not self._expansion().converged:

@@ -62,19 +62,16 @@ def check_any_label(classes: Array) -> None:
 
 
 def for_callbacks(
-    X: Any, y: Any, sample_weight: Any, marker: Any
-) -> tuple[Any, Any, Any]:
-    """Return makers of the labeled rows' X, y and weights, fit for any scorer."""
+    X: Any, y: Any, metadata: dict[str, Any], marker: Any
+) -> tuple[Any, Any, dict[str, Any]]:
+    """Return makers of the labeled rows' X and y, fit for any scorer, and metadata."""
 
     @cache
     def part() -> tuple[Any, Array, dict[str, Any]]:
-        return labeled_part(X, read_labels(y), {"weights": sample_weight}, marker)
+        return labeled_part(X, read_labels(y), {}, marker)
 
-    def weights() -> Any:
-        return part()[2]["weights"]
-
-    return (
-        lambda: part()[0],
-        lambda: part()[1],
-        None if sample_weight is None else weights,
-    )
+    # A validation set is not cut, even if it happens to have as many rows as X.
+    of_X = {key: value for key, value in metadata.items() if not key.endswith("_val")}
+    if of_X:
+        metadata = metadata | labeled_part(None, read_labels(y), of_X, marker)[2]
+    return lambda: part()[0], lambda: part()[1], metadata
