@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics import accuracy_score
 from sklearn.utils import _safe_indexing, indexable
 
 from skadanorm._labels import Labels, marker_given_classes, read_labels, split_labeled
 from skadanorm._typing import Array
+from skadanorm._validation import check_sample_weight, check_sparse_structure
 
 
 def labeled_part(
@@ -39,10 +42,24 @@ def part_to_score(
     return X, y, metadata
 
 
+def labeled_accuracy(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, unlabeled: Any
+) -> float:
+    """Return a fitted estimator's weighted accuracy on the labeled rows."""
+    if sample_weight is not None:
+        sample_weight = check_sample_weight(sample_weight, len(y))
+    X, y, weights = part_to_score(
+        estimator, X, y, with_weights({}, sample_weight), unlabeled
+    )
+    return float(accuracy_score(y, estimator.predict(X), **weights))
+
+
 def take_rows(data: Any, chosen: Array) -> Any:
     """Return the flagged rows, in the same kind of container."""
     if data is None or chosen.all():
         return data
+    if sp.issparse(data):
+        data = check_sparse_structure(data)
     # Despite its underscore, _safe_indexing is in scikit-learn's documented API.
     return _safe_indexing(indexable(data)[0], np.flatnonzero(chosen))
 

@@ -5,7 +5,7 @@ parameter: "auto" (-1 or missing values, whichever occurs), None (missing values
 or one label (that label only).
 """
 
-import warnings
+from collections.abc import Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from skadanorm._typing import Array
+from skadanorm._warnings import warn_caller
 
 UNLABELED = -1  # the code of an unlabeled row
 
@@ -39,6 +40,11 @@ def read_labels(y: Any, n_rows: int | None = None) -> Labels:
             f"{n_rows} rows and {len(column)} labels."
         )
     if column.dtype == object:
+        if not all(kind.__hash__ for kind in set(map(type, column))):
+            raise ValueError(
+                "Unknown label type: y holds lists or arrays, but each row needs one "
+                "label."
+            )
         missing = np.fromiter(map(_is_missing, column), bool, len(column))
     else:
         missing = column != column
@@ -77,12 +83,10 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
         return None if any_missing else "auto"
     if not minus_one.all() and _equals(labels.values[~minus_one], 1).all():
         if warn and not any_missing:
-            warnings.warn(
+            warn_caller(
                 "The labels are -1 and +1, so they are read as two classes. Pass "
                 "unlabeled=-1 if -1 marks unlabeled rows, or unlabeled=None to silence "
                 "this warning.",
-                UserWarning,
-                stacklevel=4,
             )
         return None
     if any_missing:
@@ -153,7 +157,7 @@ def declared_classes(classes: Any, unlabeled: Any, y: Labels) -> tuple[Array, An
     """Return the classes and marker of a stream from partial_fit's first `classes`."""
     if classes is None:
         raise ValueError("classes must be passed on the first call to partial_fit.")
-    declared = read_labels(classes)
+    declared = _read_classes(classes)
     marker = choose_marker(declared, unlabeled, warn=not y.missing.any())
     found = find_classes(declared, marker)
     if len(found) < 2:
@@ -165,12 +169,17 @@ def check_same_classes(classes: Any, known: Array, marker: Any) -> None:
     """Refuse a `classes` argument that differs from the classes being learned."""
     if classes is None:
         return
-    given = find_classes(read_labels(classes), marker)
+    given = find_classes(_read_classes(classes), marker)
     if given.tolist() != known.tolist():
         raise ValueError(
             f"classes={given.tolist()} is not the same as on the earlier calls: "
             f"{known.tolist()}."
         )
+
+
+def _read_classes(classes: Any) -> Labels:
+    """Unlike labels, classes have no order, so a set or a dict's keys will do."""
+    return read_labels(list(classes) if isinstance(classes, Set) else classes)
 
 
 def _as_column(y: Any) -> Array:
@@ -213,11 +222,12 @@ def _of_one_kind(values: Array) -> Array:
 
 def _equals(values: Array, label: Any) -> Array:
     """Compare with `label`, and with the text that NumPy makes of it among strings."""
-    if values.dtype.kind in "US":
-        return values == np.array(str(label), dtype=values.dtype.kind)
-    if values.dtype == object:
-        return (values == label) | (values == str(label))
-    return values == label
+    if not _is_text(values):
+        return values == label
+    equal = values == label if values.dtype == object else np.zeros(len(values), bool)
+    for text in (str(label), f"{label}.0") if type(label) is int else (str(label),):
+        equal |= values == (text.encode() if values.dtype.kind == "S" else text)
+    return equal
 
 
 def _is_text(values: Array) -> bool:

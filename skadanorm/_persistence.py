@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 # Raise this whenever a stored field is added, renamed or changes its meaning, and
 # convert the older states in StoredModelMixin.__setstate__.
 FORMAT_VERSION = 1
@@ -49,6 +51,8 @@ class StoredModelMixin:
 
 
 def _flatten(value: Any) -> Any:
+    if isinstance(value, np.memmap):  # of a model that joblib loaded from a file
+        return np.asarray(value)
     if type(value) not in _KIND_BY_CLASS:
         return value
     names = [field.name for field in dataclasses.fields(value) if field.init]

@@ -51,7 +51,9 @@ def check_features(X: Any, estimator: Any = None, *, reset: bool = True) -> Matr
     With an estimator, record (`reset`) or compare the number and names of features.
     """
     if sp.issparse(X):
-        _check_sparse_structure(X)
+        X = check_sparse_structure(X)
+    elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError("X has masked entries. Fill them in, or drop those rows.")
     if estimator is None:
         X = check_array(X, input_name="X", **_ARRAY_RULES)
     else:
@@ -95,14 +97,29 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Array:
         raise ValueError(
             f"sample_weight has shape {weights.shape}, expected {(n_rows,)}."
         )
+    if isinstance(sample_weight, np.ma.MaskedArray):
+        weights = np.where(sample_weight.mask, np.nan, weights)
+    return _weights_in_range(weights)
+
+
+def _weights_in_range(weights: Array) -> Array:
     limit = LARGEST_VALUE[weights.dtype]
-    valid = (weights >= 0) & (weights <= limit)
-    if not valid.all():
-        row = int(np.argmin(valid))
+    smallest, largest = weights.min(initial=limit), weights.max(initial=0)
+    if not (smallest >= 0 and largest <= limit):
+        row = int(np.argmin((weights >= 0) & (weights <= limit)))
         raise ValueError(
             f"sample_weight must be between 0 and {limit:g}, neither negative nor NaN; "
             f"row {row} has {weights[row]}."
         )
+    if 0 < largest < limit**-2:
+        raise ValueError(
+            f"sample_weight is too small to compute with: its largest is {largest:g}, "
+            f"and must be 0 or at least {limit**-2:g}. Rescale it."
+        )
+    # Weights such as exp(-distance) may be all but zero; dividing by them overflows.
+    negligible = largest / limit
+    if smallest < negligible:
+        return np.where(weights < negligible, 0.0, weights)
     return weights
 
 
@@ -139,13 +156,15 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     return np.divide(even_share, totals, out=np.ones(len(totals)), where=present)
 
 
-def _check_sparse_structure(X: Any) -> None:
-    """Check the indices first: SciPy's own conversions trust them."""
+def check_sparse_structure(X: Any) -> Any:
+    """Return X once its indices are checked: SciPy's own routines trust them."""
     if X.ndim != 2:
-        return  # check_array has the message for this
+        return X  # check_array has the message for this
+    if X.format not in ("coo", "csr", "csc", "bsr"):
+        X = X.tocsr()  # copies the indices of these formats without following them
     if X.format == "coo":
         valid = all(map(_all_below, X.coords, X.shape))
-    elif X.format in ("csr", "csc", "bsr"):
+    else:
         n_major, n_minor = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
         if X.format == "csc":
             n_major, n_minor = n_minor, n_major
@@ -156,13 +175,12 @@ def _check_sparse_structure(X: Any) -> None:
             and (X.indptr[:-1] <= X.indptr[1:]).all()
             and _all_below(X.indices[: X.indptr[-1]], n_minor)
         )
-    else:
-        return
     if not valid:
         raise ValueError(
             f"X is not a valid sparse matrix of shape {X.shape}: an index is out of "
             "range, or indptr does not match the indices."
         )
+    return X
 
 
 def _all_below(indices: Array, bound: int) -> bool:
@@ -171,7 +189,7 @@ def _all_below(indices: Array, bound: int) -> bool:
 
 def _canonical_csr(X: Any) -> Matrix:
     """Sorted indices without repeats, in contiguous arrays of one index type."""
-    parts = tuple(map(np.ascontiguousarray, (X.data, X.indices, X.indptr)))
+    parts = tuple(np.require(a, None, "CA") for a in (X.data, X.indices, X.indptr))
     # A new object, since SciPy caches has_canonical_format and it can be stale.
     X = sp.csr_matrix(parts, shape=X.shape)
     if not X.has_canonical_format:

@@ -106,6 +106,14 @@ def test_callbacks_inside_meta_estimators(make, routing, weighted, outer, capsys
 
 
 @every_learner
+def test_the_monitor_takes_any_labels_that_fit_takes(make):
+    X, y = task(make)
+    monitor = monitor_of(make_scorer(accuracy_score))
+    make().set_callbacks(monitor).fit(X, np.where(y < 0, None, y))
+    assert last_score(monitor) == 1
+
+
+@every_learner
 def test_the_progress_bar_ends_full(make, capsys):
     pytest.importorskip("rich")
     make().set_callbacks(callback.ProgressBar()).fit(*task(make), WEIGHTS)

@@ -1,6 +1,7 @@
 """The public estimator."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +17,12 @@ from skadanorm._adanorm.settings import Rule, read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stream import learn_batch
 from skadanorm._adanorm.training import Training
-from skadanorm._labeled_rows import with_weights
+from skadanorm._labeled_rows import labeled_accuracy, with_weights
+from skadanorm._labels import read_labels, require_complete
 from skadanorm._parameters import draw_seed
 from skadanorm._persistence import StoredModelMixin
 from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
+from skadanorm._ties import agreeing_with, winners
 from skadanorm._typing import Array
 from skadanorm._validation import all_or_nothing, check_sample_weight
 
@@ -212,7 +215,9 @@ class AdaNormLogisticClassifier(
         """
         training = start_training(self, X, y, sample_weight)
         metadata = with_weights(params, sample_weight)
-        progress = Progress(self, self.max_iter, X, y, metadata)
+        # Callbacks get the labels as read, since scorers refuse some containers.
+        labels = partial(self.classes_.take, training.codes)
+        progress = Progress(self, self.max_iter, X, labels, metadata)
         self._run_epochs(training, progress)
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
@@ -300,8 +305,7 @@ class AdaNormLogisticClassifier(
         labels : ndarray of shape (n_samples,)
             Members of `classes_`.
         """
-        scores = self.decision_function(X)
-        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)
+        codes = winners(self._scores(X))
         return self.classes_[codes]
 
     def predict_log_proba(self, X: Any) -> Array:
@@ -317,7 +321,8 @@ class AdaNormLogisticClassifier(
         log_probabilities : ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`.
         """
-        return log_probabilities(self._scores(X), self._fitted_loss)
+        scores = self._scores(X)
+        return agreeing_with(scores, log_probabilities(scores, self._fitted_loss))
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability.
@@ -332,8 +337,30 @@ class AdaNormLogisticClassifier(
         probabilities : ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`.
         """
-        logs = self.predict_log_proba(X)
-        return np.exp(logs, out=logs)
+        scores = self._scores(X)
+        logs = log_probabilities(scores, self._fitted_loss)
+        return agreeing_with(scores, np.exp(logs, out=logs))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of rows that are predicted right.
+        """
+        check_is_fitted(self)
+        require_complete(read_labels(y))
+        return labeled_accuracy(self, X, y, sample_weight, None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

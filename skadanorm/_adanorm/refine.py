@@ -1,11 +1,8 @@
 """The margin of a trained model, and the step from there to the best margin."""
 
-import warnings
-
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.advice import CALLER
 from skadanorm._adanorm.frame import Frame
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.training import Training
@@ -15,6 +12,7 @@ from skadanorm._hard_margin import (
     solve_hard_margin,
 )
 from skadanorm._typing import Array, Matrix
+from skadanorm._warnings import warn_caller
 
 
 def training_margin(training: Training, coef: Array, intercept: Array) -> float:
@@ -38,11 +36,9 @@ def refine(state: State, training: Training) -> bool:
             start=(coef, intercept - coef @ offset),
         )
     except NotSeparableError as error:
-        warnings.warn(
+        warn_caller(
             "The classes are not linearly separable, so refine_margin=True keeps the "
             f"logistic fit; pass refine_margin=False to skip the attempt. {error}",
-            UserWarning,
-            stacklevel=CALLER,
         )
         return False
     # The margin fixes a direction only. The norm of the logistic fit keeps its

@@ -1,30 +1,30 @@
 """The estimator: it checks what users pass, and hands arrays to a solver."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._labeled_rows import part_to_score, with_weights
+from skadanorm._labeled_rows import labeled_accuracy, with_weights
 from skadanorm._parameters import draw_seed
 from skadanorm._persistence import StoredModelMixin
 from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._s3vm import inputs
 from skadanorm._s3vm.calibration import log_probabilities
-from skadanorm._s3vm.expansion import Expansion, class_scores
+from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.model import Census, Model, check_workspace
 from skadanorm._s3vm.settings import Settings, read_settings
 from skadanorm._s3vm.training import Trainer
+from skadanorm._ties import agreeing_with, winners
 from skadanorm._typing import Array, Matrix
 from skadanorm._validation import (
     all_or_nothing,
     check_features,
     check_weighted_classes,
 )
+from skadanorm._warnings import warn_caller
 
 
 class BudgetedS3VMClassifier(
@@ -173,11 +173,10 @@ class BudgetedS3VMClassifier(
         progress = Progress(self, trainer.n_steps, *scored)
         self._model = trainer.fit(rows, progress)
         if not self._expansion().converged:
-            warnings.warn(
+            warn_caller(
                 f"The SVM solver stopped after {self.n_iter_} iterations, short of "
                 "convergence. Raise max_iter, or lower C.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         progress.finish()
         return self
@@ -255,8 +254,8 @@ class BudgetedS3VMClassifier(
         labels : ndarray of shape (n_samples,)
             Members of `classes_`.
         """
-        scores = class_scores(self._scores(self._expansion(), X))
-        return self.classes_[scores.argmax(axis=1)]
+        codes = winners(self._scores(self._expansion(), X))
+        return self.classes_[codes]
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which is always finite.
@@ -272,7 +271,8 @@ class BudgetedS3VMClassifier(
             Columns in the order of `classes_`.
         """
         expansion = self._expansion()
-        return log_probabilities(self._scores(expansion, X), expansion.sharpness)
+        scores = self._scores(expansion, X)
+        return agreeing_with(scores, log_probabilities(scores, expansion.sharpness))
 
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities, calibrated on held-out scores of the labeled rows.
@@ -287,7 +287,10 @@ class BudgetedS3VMClassifier(
         probabilities : ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`. The largest is `predict`'s class.
         """
-        return np.exp(self.predict_log_proba(X))
+        expansion = self._expansion()
+        scores = self._scores(expansion, X)
+        logs = log_probabilities(scores, expansion.sharpness)
+        return agreeing_with(scores, np.exp(logs, out=logs))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the labeled rows; unlabeled rows are skipped.
@@ -307,9 +310,7 @@ class BudgetedS3VMClassifier(
             The weighted share of labeled rows that are predicted right.
         """
         self._expansion()
-        weights = with_weights({}, sample_weight)
-        X, y, weights = part_to_score(self, X, y, weights, self.unlabeled)
-        return float(accuracy_score(y, self.predict(X), **weights))
+        return labeled_accuracy(self, X, y, sample_weight, self.unlabeled)
 
     @property
     def support_vectors_(self) -> Matrix:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-import scipy.sparse as sp
 
 from skadanorm._s3vm.calibration import fit_sharpness
 from skadanorm._s3vm.clusters import Clusters, Rows, concatenate, is_mostly_zero
@@ -21,7 +20,7 @@ from skadanorm._s3vm.sgd.state import (
     calibration_sample,
     expansion,
 )
-from skadanorm._typing import Array
+from skadanorm._typing import Array, Matrix
 
 # The width follows a stream until this many rows are in: a first batch may be one row.
 SETTLING_ROWS = 256
@@ -44,7 +43,7 @@ def to_expansion(state: SGDState, factors: Array) -> Expansion:
     """Return the averaged iterate, with calibrated probabilities."""
     vectors, dual_coef = expansion(state)
     scores, codes, weights = calibration_sample(state)
-    vectors = vectors.astype(np.float64)
+    vectors = _in_suitable_layout(vectors)
     return Expansion(
         vectors,
         vectors[:0],
@@ -94,4 +93,11 @@ def _as_clusters(reservoir: Reservoir) -> Clusters:
     rows = Rows(
         reservoir.vectors, indices, reservoir.codes[indices], reservoir.weights[indices]
     )
-    return rows.as_clusters(sp.issparse(reservoir.vectors))
+    return rows.as_clusters(is_mostly_zero(rows))
+
+
+def _in_suitable_layout(vectors: Matrix) -> Matrix:
+    """Go by content, not container: only dense centres stay precise far from zero."""
+    indices = np.arange(vectors.shape[0])
+    rows = Rows(vectors, indices, np.zeros_like(indices), np.ones(len(indices)))
+    return rows.as_clusters(is_mostly_zero(rows)).centers

@@ -1,0 +1,15 @@
+"""Warnings that point at the caller's line, however deep they arise."""
+
+import inspect
+import warnings
+
+# scikit-learn's callbacks wrap `fit` in a function of their own.
+_OUR_MODULES = ("skadanorm.", "sklearn.callback.")
+
+
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Attribute the warning to the nearest frame outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(_OUR_MODULES):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

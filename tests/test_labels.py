@@ -1,0 +1,126 @@
+"""Reading labels, choosing the marker of unlabeled rows, and encoding."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skadanorm._labels import (
+    check_same_classes,
+    choose_marker,
+    declared_classes,
+    encode,
+    find_classes,
+    marker_given_classes,
+    read_labels,
+)
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def decode(y, unlabeled="auto"):
+    labels = read_labels(y)
+    marker = choose_marker(labels, unlabeled)
+    classes = find_classes(labels, marker)
+    return classes.tolist(), encode(labels, classes, marker).tolist()
+
+
+@pytest.mark.parametrize(
+    ("y", "unlabeled", "classes"),
+    [
+        ([5, -1, 2], "auto", [2, 5]),
+        ([5.0, -1.0, 2.0], "auto", [2.0, 5.0]),
+        ([5, np.nan, 2], "auto", [2, 5]),
+        ([5, pd.NA, 2], "auto", [2, 5]),
+        ([1, None, -1], "auto", [-1, 1]),
+        ([True, None, False], "auto", [False, True]),
+        (["b", np.nan, "a"], "auto", ["a", "b"]),
+        (["b", pd.NaT, "a"], "auto", ["a", "b"]),
+        (["b", "-1", "a"], "auto", ["a", "b"]),
+        (["b", -1.0, "a"], "auto", ["a", "b"]),
+        (np.array([b"b", b"-1", b"a"]), "auto", [b"a", b"b"]),
+        (np.array([5, "-1", 2], object), "auto", [2, 5]),
+        (np.ma.masked_equal([5, 9, 2], 9), "auto", [2, 5]),
+        ([5, None, -1], None, [-1, 5]),
+        ([5, None, -1], np.nan, [-1, 5]),
+        ([5, None, -1], pd.NA, [-1, 5]),
+        ([5, 0, -1], np.int8(0), [-1, 5]),
+        (np.array([5, 255, 2], np.uint8), 255, [2, 5]),
+        (["b", "", "-1"], "", ["-1", "b"]),
+    ],
+)
+def test_the_middle_row_is_unlabeled(y, unlabeled, classes):
+    found, codes = decode(y, unlabeled)
+    assert (found, codes) == (classes, [1, -1, 0])
+    assert type(found[0]) is type(classes[0])
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.array([255, 0], np.uint8),
+        np.array([2**64 - 1, 2**64 - 2], np.uint64),
+        np.array(["2020-01-02", "2020-01-01"], "M8[D]"),
+        [True, False],
+        ["nan", "None"],
+        range(1, -1, -1),
+    ],
+)
+def test_labels_that_only_resemble_a_marker(y):
+    assert decode(y)[1] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("y", "unlabeled", "cause"),
+    [
+        (None, "auto", "y to be passed"),
+        ([0.5, 1.0], "auto", "continuous"),
+        ([np.inf, 1.0], "auto", "infinity"),
+        ([1j, 2j], "auto", "Complex"),
+        (np.array(["a", 2], object), "auto", "all strings or all numbers"),
+        (pd.Series([[0, 1], [1]]), "auto", "lists or arrays"),
+        (pd.Series([np.ones(2), np.ones(2)]), "auto", "lists or arrays"),
+        ([[0, 1], [1, 0]], "auto", "1d array"),
+        ([0, 2, -1, None], "auto", "ambiguous"),
+        ([0, 2, None], -1, "marked by -1"),
+        ([0, 2], [-1], "one label"),
+    ],
+)
+def test_faulty_labels_are_refused(y, unlabeled, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        decode(y, unlabeled)
+
+
+def test_minus_one_and_one_warn_unless_the_marker_is_given():
+    with pytest.warns(UserWarning, match="unlabeled=-1"):
+        assert decode([1, -1]) == ([-1, 1], [1, 0])
+    assert decode([1, -1], None) == ([-1, 1], [1, 0])
+    assert decode([1, -1], -1) == ([1], [0, -1])
+
+
+def test_fitted_classes_tell_whether_minus_one_is_a_marker():
+    assert marker_given_classes("auto", np.array([-1, 1])) is None
+    assert marker_given_classes("auto", np.array([0, 1])) == "auto"
+    assert marker_given_classes(9, np.array([-1, 1])) == 9
+
+
+@pytest.mark.parametrize("y", [[3], [-5], [1.5], ["1"]])
+def test_a_label_outside_the_classes_is_named(y):
+    with pytest.raises(ValueError, match=rf"not among the classes.*{y[0]}"):
+        encode(read_labels(y), np.array([1, 2]), "auto")
+
+
+@pytest.mark.parametrize(
+    "classes", [[2, 0], (0, 2, -1), {0, 2}, {0: "a", 2: "b"}.keys(), [0, None, 2, 2]]
+)
+def test_a_stream_declares_its_classes_in_any_collection(classes):
+    found, marker = declared_classes(classes, "auto", read_labels([0]))
+    assert found.tolist() == [0, 2]
+    check_same_classes(classes, found, marker)
+    with pytest.raises(ValueError, match="not the same"):
+        check_same_classes([0, 1], found, marker)
+
+
+@pytest.mark.parametrize("classes", [None, [0], [0, -1], []])
+def test_a_stream_needs_two_classes(classes):
+    with pytest.raises(ValueError, match="classes must"):
+        declared_classes(classes, "auto", read_labels([0]))
