@@ -12,7 +12,6 @@ from skadanorm._parameters import draw_seed
 from skadanorm._persistence import StoredModelMixin
 from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._s3vm import inputs
-from skadanorm._s3vm.calibration import log_probabilities
 from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.model import Census, Model, check_workspace
 from skadanorm._s3vm.settings import Settings, read_settings
@@ -272,7 +271,7 @@ class BudgetedS3VMClassifier(
         """
         expansion = self._expansion()
         scores = self._scores(expansion, X)
-        return agreeing_with(scores, log_probabilities(scores, expansion.sharpness))
+        return agreeing_with(scores, expansion.calibration.log_probabilities(scores))
 
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities, calibrated on held-out scores of the labeled rows.
@@ -289,7 +288,7 @@ class BudgetedS3VMClassifier(
         """
         expansion = self._expansion()
         scores = self._scores(expansion, X)
-        logs = log_probabilities(scores, expansion.sharpness)
+        logs = expansion.calibration.log_probabilities(scores)
         return agreeing_with(scores, np.exp(logs, out=logs))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
