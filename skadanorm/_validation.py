@@ -84,7 +84,10 @@ def check_magnitude(values: Array, *, refuse_tiny: bool = False) -> None:
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Array:
-    """Return one finite, non-negative float64 weight a row. Do not write to it."""
+    """Return one finite, non-negative float64 weight a row. Do not write to it.
+
+    A weight that is negligible beside the largest comes back as zero.
+    """
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -189,7 +192,8 @@ def _all_below(indices: Array, bound: int) -> bool:
 
 def _canonical_csr(X: Any) -> Matrix:
     """Sorted indices without repeats, in contiguous arrays of one index type."""
-    parts = tuple(np.require(a, None, "CA") for a in (X.data, X.indices, X.indptr))
+    arrays = X.data, X.indices, X.indptr
+    parts = tuple(np.require(array, requirements=["C", "A"]) for array in arrays)
     # A new object, since SciPy caches has_canonical_format and it can be stale.
     X = sp.csr_matrix(parts, shape=X.shape)
     if not X.has_canonical_format:

@@ -140,6 +140,15 @@ def test_features_far_from_the_origin_dense_and_sparse(make, origin):
 
 
 @every_learner
+def test_a_timestamp_among_many_sparse_columns(make):
+    X, y = task(make)
+    X[:, 0] += 1.7e9
+    X = sp.hstack([sp.csr_array(X), sp.csr_array((60, 1500))])
+    model = make(standardize=True) if make is adanorm else make()
+    assert model.fit(X, y).score(X, blobs()[1]) > 0.95
+
+
+@every_learner
 @pytest.mark.parametrize("hold", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize(
     "X", [np.zeros((60, 4)), np.full((60, 1), 0.1)], ids=["zero", "constant"]
