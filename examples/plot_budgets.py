@@ -11,7 +11,6 @@ The data are the handwritten digits, with 300 labels.
 """
 
 import matplotlib.pyplot as plt
-from matplotlib.ticker import LogLocator
 from sklearn.datasets import load_digits
 
 from skadanorm import BudgetedS3VMClassifier
@@ -34,8 +33,4 @@ for name, params in settings.items():
     )
     errors = zip(display.budgets, display.errors.mean(axis=1), strict=True)
     print(f"{name:16}", *(f"{budget:5}: {error:5.1%}" for budget, error in errors))
-for ax in axes[1:]:
-    ax.yaxis.set_major_locator(LogLocator(subs=[1, 2, 3, 5]))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.minorticks_off()
 plt.show()

@@ -349,6 +349,9 @@ class BudgetCurveDisplay:
         for panel in self.axes_[1:]:
             # Over a logarithmic budget, linear growth would otherwise look explosive.
             panel.set_yscale("log")
+            panel.yaxis.set_major_locator(pyplot().LogLocator(subs=[1, 2, 3, 5]))
+            panel.yaxis.set_major_formatter("{x:g}")
+            panel.minorticks_off()
             panel.grid(alpha=0.3)
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         return self

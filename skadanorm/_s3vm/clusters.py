@@ -9,6 +9,7 @@ from sklearn.utils.extmath import row_norms
 
 from skadanorm._persistence import stored_as
 from skadanorm._rows import distinct_rows
+from skadanorm._s3vm.origin import add_to_rows, sparse_origin
 from skadanorm._typing import Array, Matrix
 
 # Below this width, or above this density, BLAS beats a sparse product.
@@ -116,13 +117,15 @@ def pool(clusters: Clusters, groups: Array) -> Clusters:
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
     weights = np.bincount(groups, clusters.weights)
     averaging = membership(groups, clusters.weights / weights[groups], len(first))
-    centers = averaging @ clusters.centers
-    if sp.issparse(centers):
-        norms = row_norms(clusters.centers, squared=True)
-        spreads = averaging @ (clusters.spreads + norms)
-        centers = thin_out(centers, longest_rows(clusters.centers, groups, len(first)))
-        spreads = np.maximum(spreads - row_norms(centers, squared=True), 0)
+    if sp.issparse(clusters.centers):
+        origin = sparse_origin(clusters.centers)
+        shifted = add_to_rows(clusters.centers, -origin)
+        means = thin_out(averaging @ shifted, longest_rows(shifted, groups, len(first)))
+        squares = averaging @ (clusters.spreads + row_norms(shifted, squared=True))
+        spreads = np.maximum(squares - row_norms(means, squared=True), 0)
+        centers = add_to_rows(means, origin)
     else:
+        centers = averaging @ clusters.centers
         moved = np.flatnonzero(np.bincount(groups)[groups] > 1)
         spreads = clusters.spreads.copy()
         offsets = clusters.centers[moved] - centers[groups[moved]]

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
+from skadanorm._s3vm.origin import add_to_rows, dense_origin, sparse_origin
 from skadanorm._s3vm.sparse_product import add_product
 from skadanorm._typing import Array, Matrix
 from skadanorm._validation import LARGEST_VALUE
@@ -21,7 +22,7 @@ FLOAT32_REACH = 1e3
 class Ruler:
     """Measures `gamma * |x - centre|^2` for every centre, one matrix product a block.
 
-    Dense coordinates are taken from an origin among the centres, so that data far
+    Coordinates are taken from an origin among the centres, so that data far
     from zero loses no precision. With `gamma=None`, it is set to the inverse of a
     typical squared distance.
     """
@@ -29,9 +30,11 @@ class Ruler:
     def __init__(self, centers: Matrix, gamma: float | None, dtype: Any) -> None:
         self.n_centers, self.n_features = centers.shape
         self.is_sparse = sp.issparse(centers)
-        self.origin = np.zeros(0)
-        if not self.is_sparse:
-            self.origin = _central_point(centers, dtype)
+        if self.is_sparse:
+            self.origin = sparse_origin(centers)
+            centers = add_to_rows(centers, -self.origin)
+        else:
+            self.origin = dense_origin(centers, dtype)
             centers = centers - self.origin
         norms = row_norms(centers, squared=True)
         self.gamma = 1 / _typical(norms) if gamma is None else gamma
@@ -57,7 +60,7 @@ class Ruler:
         Dense rows gain two columns, their squared norm and 1.
         """
         if self.is_sparse:
-            return sp.csr_matrix(block, dtype=np.float64)
+            return add_to_rows(sp.csr_matrix(block, dtype=np.float64), -self.origin)
         shifted = np.empty((block.shape[0], self.n_features + 2), self.dtype)
         rows = block.toarray() if sp.issparse(block) else block
         np.subtract(rows, self.origin.astype(self.dtype), out=shifted[:, :-2])
@@ -102,16 +105,6 @@ def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
     distances /= ruler.gamma
     np.fill_diagonal(distances, 0)
     return np.maximum(distances, 0, out=distances)
-
-
-def _central_point(centers: Array, dtype: Any) -> Array:
-    """A median, which outliers cannot move, rounded so that `dtype` can hold it."""
-    if len(centers) == 0:
-        return np.zeros(centers.shape[1])
-    point = np.median(centers[:: len(centers) // 32 + 1], axis=0).astype(np.float64)
-    if np.abs(point).max() > LARGEST_VALUE[np.dtype(dtype)]:
-        return point
-    return point.astype(dtype).astype(np.float64)
 
 
 def _typical(norms: Array) -> float:

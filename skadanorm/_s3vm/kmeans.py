@@ -11,6 +11,7 @@ from skadanorm._s3vm.clusters import (
     thin_out,
 )
 from skadanorm._s3vm.distances import Ruler
+from skadanorm._s3vm.origin import add_to_rows
 from skadanorm._s3vm.threads import map_blocks
 from skadanorm._typing import Array, Matrix
 
@@ -94,7 +95,7 @@ def _lloyd_step(
         means = sums[used, :-2] / totals[used, np.newaxis]
     spreads = squares[used] / totals[used] - row_norms(means, squared=True)
     return Clusters(
-        means if sparse else means + ruler.origin,
+        add_to_rows(means, ruler.origin) if sparse else means + ruler.origin,
         totals[used] * unit_weight,
         np.maximum(spreads, 0),
         clusters.codes[used],

@@ -15,6 +15,7 @@ from skadanorm._s3vm.spectral.graph import Graph
 from skadanorm._typing import Array
 
 N_COMPONENTS = 200  # eigenvectors kept, of the covariance and of each graph
+FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
 N_DENOISED = 30  # leading components in which neighbours are sought again
 # Graph kernels are (Laplacian + shift)^-power, the shift in units of this eigenvalue.
 REFERENCE_EIGENVALUE = 20
@@ -78,7 +79,7 @@ def principal_components(geometry: Geometry, n_anchors: int) -> tuple[Array, Arr
     The axes come from the first `n_anchors` nodes, by classical scaling.
     """
     shares = geometry.shares[:n_anchors] / geometry.shares[:n_anchors].sum()
-    products = geometry.distances[:, :n_anchors] * -0.5
+    products = np.minimum(geometry.distances[:, :n_anchors], FARTHEST) * -0.5
     products -= shares @ products[:n_anchors]
     products -= (products @ shares)[:, np.newaxis]
     roots = np.sqrt(shares)

@@ -15,10 +15,10 @@ CONFIDENCE = 8.0
 # Class proportions move only the nodes whose log-odds are below about this, so a clear
 # cluster keeps its class whatever its size.
 NUDGE_LIMITS = (3.0, 1.5, 0.0)
-# The strongest nudge is kept whose cut is within this factor of the smallest, and whose
-# boundary is within this factor of the old one: else it was pushed into a dense class.
+# A boundary that grows by more than this factor was pushed into a dense class.
+TOLERATED_BOUNDARY = 1.4
+# Of the rest, the strongest nudge is kept whose cut is this close to the smallest.
 TOLERATED_CUT = 1.25
-TOLERATED_BOUNDARY = 1.3
 # Estimated proportions are not exact: a nudge of 1 may leave a log-ratio this far off.
 SLACK = 0.1
 # Dirichlet concentrations, from very uneven classes to nearly even ones.
@@ -55,12 +55,14 @@ def self_train(
             opinions = beliefs - duals / np.diag(inverse)[:, np.newaxis]
         return beliefs - duals * doubts[:, np.newaxis]
 
-    outcomes = [train(limit) for limit in NUDGE_LIMITS]
+    widest = TOLERATED_BOUNDARY * graph.boundary(scores)
+    outcomes = [
+        new for new in map(train, NUDGE_LIMITS) if graph.boundary(new) <= widest
+    ]
+    if not outcomes:
+        return scores
     cuts = np.array([graph.cut(outcome) for outcome in outcomes])
-    boundaries = np.array([graph.boundary(outcome) for outcome in outcomes])
-    is_tolerated = cuts <= TOLERATED_CUT * cuts.min()
-    is_tolerated &= boundaries <= TOLERATED_BOUNDARY * graph.boundary(scores)
-    trained = outcomes[np.argmax(is_tolerated) if is_tolerated.any() else -1]
+    trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
     return trained * _size(scores, shares) / _size(trained, shares)
 
 
