@@ -74,8 +74,9 @@ def test_weights_are_routed_through_a_pipeline_and_a_search(make, routing):
     X, y = task(make)
     scaler = StandardScaler().set_fit_request(sample_weight=False)
     model = make().set_fit_request(sample_weight="trust")
-    model.set_score_request(sample_weight=False)
-    search = GridSearchCV(make_pipeline(scaler, model), {}, cv=SemiSupervisedSplit(2))
+    model.set_score_request(sample_weight=True)
+    pipeline, cv = make_pipeline(scaler, model), SemiSupervisedSplit(2)
+    search = GridSearchCV(pipeline, {}, cv=cv, error_score="raise")
     found = search.fit(X, y, trust=WEIGHTS).best_estimator_[-1]
     scaled = scaler.fit_transform(X)
     assert_same_scores(found, make().fit(scaled, y, WEIGHTS), scaled, atol=0)

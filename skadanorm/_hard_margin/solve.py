@@ -1,6 +1,5 @@
 """The choice between the solvers, and what to do when one falls short."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +17,7 @@ from skadanorm._hard_margin.problem import Problem
 from skadanorm._hard_margin.projected_cg import DualAscent
 from skadanorm._rows import distinct_rows
 from skadanorm._typing import Array, Matrix
+from skadanorm._warnings import warn_caller
 
 DEFAULT_TOL = 1e-6
 # Pivoting costs a few times unknowns * support^2, which up to here is no burden.
@@ -72,12 +72,11 @@ def solve_hard_margin(
             "LinearSVC's."
         )
     if best.gap > tol:
-        warnings.warn(
+        warn_caller(
             f"The separator's margin is {best.margin:.9g}, and the best is at most "
             f"{best.upper_bound:.9g}: the two could not be brought within "
             f"tol={tol:g}. Centre the features and bring them to similar scales.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return best
 
