@@ -69,7 +69,7 @@ class LabeledOnlyClassifier(
         The classes, without the marker.
     n_features_in_ : int
         That of `estimator_`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Those of `estimator_`, if it has them.
 
     Examples

@@ -117,7 +117,7 @@ class AdaNormLogisticClassifier(
         of X; negative if a row is on the wrong side. `partial_fit` removes it.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of the features, if X had string column names.
 
     See Also

@@ -82,7 +82,7 @@ class BudgetedS3VMClassifier(
         The labels, without the marker of unlabeled rows.
     n_features_in_ : int
         Number of features seen in training.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if `X` had string names.
 
     Examples
