@@ -45,7 +45,7 @@ class Blocks:
     @classmethod
     def of(cls, data: Any, name: str, cluster: Cluster) -> "Blocks":
         """Take a Dask array, data frame or series apart."""
-        if not dask.is_dask_collection(data) or not hasattr(data, "to_delayed"):
+        if not hasattr(type(data), "to_delayed") or getattr(data, "ndim", 0) == 0:
             raise TypeError(
                 f"{name} must be a Dask array, data frame or series, got "
                 f"{type(data).__name__}. For data in memory, call the estimator's fit."
@@ -57,7 +57,10 @@ class Blocks:
             if not np.isnan(data.shape[0]):
                 lengths = list(data.chunks[0])
         else:
-            parts = data.to_delayed()
+            # Optimised apart, X and y would each redo a shuffle, in its own order.
+            parts = data.to_delayed(optimize_graph=False)
+            if data.ndim == 2:  # a partition may hold its columns in another order
+                parts = [part[list(data.columns)] for part in parts]
         if lengths is None:
             lengths = cluster.compute([dask.delayed(_count)(part) for part in parts])
         return cls(parts, lengths)

@@ -3,8 +3,8 @@
 import inspect
 import warnings
 
-# scikit-learn's callbacks wrap `fit` in a function of their own.
-_OUR_MODULES = ("skadanorm.", "sklearn.callback.")
+# The last two wrap some of our functions in their own.
+_OUR_MODULES = ("skadanorm.", "sklearn.callback.", "contextlib")
 
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:

@@ -223,3 +223,33 @@ def test_the_package_imports_without_its_extras():
         "import skadanorm.distributed, skadanorm.plotting"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@both
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_labels_stay_with_their_rows_through_a_shuffle(make, y, on_cluster, client):
+    keys = np.random.default_rng(0).integers(20, size=len(y))
+    frame = pd.DataFrame(X).add_prefix("pixel").assign(label=y, key=keys)
+    table = dd.from_pandas(frame, npartitions=8).shuffle("key", npartitions=3)
+    estimator = make(**({"max_iter": 10, "tol": None} if make is adanorm else {}))
+    columns = frame.columns[:64]
+    with dask.config.set(num_workers=4):
+        model = distributed.fit(
+            estimator,
+            table[list(columns)],
+            table["label"],
+            client=client if on_cluster else None,
+        )
+    assert model.score(frame[columns], Y) > 0.9
+
+
+def test_columns_are_read_by_name_in_every_partition():
+    frame = pd.DataFrame(X).add_prefix("pixel")
+    table = dd.from_map(
+        lambda step: frame.iloc[:, ::step], [1, -1], enforce_metadata=False
+    )
+    model = distributed.fit(s3vm(), table, *chunked(np.tile(FEW, 2)))
+    expected = distributed.fit(
+        s3vm(), *chunked(np.tile(X, (2, 1)), np.tile(FEW, 2), chunks=len(X))
+    )
+    assert_allclose(model.decision_function(frame), expected.decision_function(X))

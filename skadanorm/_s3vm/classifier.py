@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from skadanorm._labeled_rows import labeled_accuracy, with_weights
@@ -23,7 +23,6 @@ from skadanorm._validation import (
     check_features,
     check_weighted_classes,
 )
-from skadanorm._warnings import warn_caller
 
 
 class BudgetedS3VMClassifier(
@@ -171,12 +170,6 @@ class BudgetedS3VMClassifier(
         scored = inputs.for_callbacks(X, y, metadata, self._marker)
         progress = Progress(self, trainer.n_steps, *scored)
         self._model = trainer.fit(rows, progress)
-        if not self._expansion().converged:
-            warn_caller(
-                f"The SVM solver stopped after {self.n_iter_} iterations, short of "
-                "convergence. Raise max_iter, or lower C.",
-                ConvergenceWarning,
-            )
         progress.finish()
         return self
 

@@ -39,8 +39,10 @@ class Clusters:
         return Clusters(*(field[which] for field in fields))
 
     def distinct(self) -> "Clusters":
-        """Merge clusters that coincide, and order them by content."""
-        kept, weights = distinct_rows(self.centers, self.codes, self.weights)
+        """Merge copies of a single row, and order the clusters by content."""
+        apart = self.codes.max(initial=0) + 1 + np.arange(len(self), dtype=np.int32)
+        kinds = np.where(self.spreads > 0, apart, self.codes)
+        kept, weights = distinct_rows(self.centers, kinds, self.weights)
         return replace(self.take(kept), weights=weights)
 
 
@@ -59,6 +61,13 @@ class Rows:
     def take(self, which: Any) -> "Rows":
         """Return the rows that an index array, mask or slice selects."""
         return Rows(self.X, self.indices[which], self.codes[which], self.weights[which])
+
+    def distinct(self) -> "Rows":
+        """Merge copies, and order the rows by content."""
+        codes, weights = np.zeros(self.X.shape[0], np.int32), np.zeros(self.X.shape[0])
+        codes[self.indices], weights[self.indices] = self.codes, self.weights
+        indices, weights = distinct_rows(self.X, codes, weights)
+        return Rows(self.X, indices, codes[indices], weights)
 
     def features(self) -> Matrix:
         """Return a copy of these rows of X."""

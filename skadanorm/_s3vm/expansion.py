@@ -18,7 +18,7 @@ from skadanorm._typing import Array, Matrix
 class Expansion:
     """f(x) = sum_b dual_coef_b exp(-gamma |x - support_vectors_b|^2) + intercept."""
 
-    # In two parts, often the sketch's own arrays: a pickle then holds each once.
+    # Split anywhere. The parts are often a sketch's arrays, which a pickle holds once.
     first_vectors: Matrix
     other_vectors: Matrix
     dual_coef: Array  # one row for two classes, else one a class
@@ -28,7 +28,6 @@ class Expansion:
     C: float
     C_graph: float
     n_iter: int
-    converged: bool = True
 
     @cached_property
     def support_vectors(self) -> Matrix:

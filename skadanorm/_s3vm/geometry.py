@@ -13,6 +13,7 @@ from skadanorm._typing import Array
 # A few wild rows must not set the scale: squared distances count for at most this many
 # times their 90th percentile.
 OUTLIER_CAP = 20
+HEAVIEST = 5  # times the 95th percentile of the weights
 # The local scale is the distance to this neighbour: enough kernels then overlap at each
 # point to interpolate smoothly.
 LOCAL_NEIGHBOR = 6
@@ -23,7 +24,8 @@ class Geometry:
     """Squared distances between clusters, in units of the data's total variance."""
 
     def __init__(self, clusters: Clusters) -> None:
-        self.shares = clusters.weights / clusters.weights.sum()
+        weights = tamed(clusters.weights)
+        self.shares = weights / weights.sum()
         distances = pairwise_distances(clusters.centers)
         capped = _cap(distances)
         variance = self.shares @ (capped @ self.shares / 2 + _cap(clusters.spreads))
@@ -52,6 +54,11 @@ class Geometry:
         return (
             max(1.0, LOCAL_GAMMA_FACTOR / np.sqrt(spacing)) if spacing > 1e-12 else 1.0
         )
+
+
+def tamed(weights: Array) -> Array:
+    """Cap the largest weights: one much repeated row says little about all others."""
+    return np.minimum(weights, HEAVIEST * np.quantile(weights, 0.95, method="lower"))
 
 
 def fixed_gamma(gamma: str | float, clusters: Clusters) -> float | None:

@@ -69,8 +69,8 @@ class Model:
 
     def has_labels(self) -> bool:
         """Whether any label has carried weight."""
-        if isinstance(self.memory, SGDState):
-            return self.memory.n_steps > 0
+        if isinstance(self.memory, SGDState) and self.memory.n_steps == 0:
+            return False
         return bool((self.census.class_totals * self.class_factors).any())
 
     def expansion(self) -> Expansion:

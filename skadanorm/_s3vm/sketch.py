@@ -65,6 +65,8 @@ def merge_sketches(first: Sketch, second: Sketch, room: Room) -> Sketch:
 
 def _join(first: Clusters, second: Clusters, room: int) -> Clusters:
     joined = concatenate(first, second) if len(second) else first
+    if len(joined) > room:
+        joined = joined.distinct()  # exactly, where a merge would leave rounding behind
     if len(joined) <= room:
         return joined
     if room == 0:

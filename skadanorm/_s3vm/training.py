@@ -52,9 +52,10 @@ class Trainer:
     def update(self, memory: Sketch | SGDState | None, rows: Rows) -> Model:
         """Add a batch to what earlier calls left, which is not changed."""
         if isinstance(memory, Sketch):
-            return self.model(merge_sketches(memory, self._sketch(rows), self.room))
+            batch = self._sketch(rows.distinct())
+            return self.model(merge_sketches(memory, batch, self.room))
         if self.settings.solver != "sgd":
-            return self.model(self._sketch(rows))
+            return self.model(self._sketch(rows.distinct()))
         states = sgd.train(
             memory or self._start(rows), rows, self.class_factors, self.settings
         )

@@ -179,3 +179,13 @@ def test_threads_change_nothing_and_memory_does_not_follow_the_rows():
     assert peak < len(X) * 200 * 4 / 2  # half of the rows' kernel matrix
     assert_array_equal(small().fit(X, hidden).predict(X), labels)
     assert [library["num_threads"] for library in threadpool_info()] == before
+
+
+@pytest.mark.parametrize("heavy_label", [-1, 0])
+def test_one_much_repeated_row_does_not_rule_the_rest(heavy_label):
+    X, y = (part[:500] for part in digits())
+    hidden = keep_labels(y, 5)
+    expected = small().fit(X, hidden).score(X, y)
+    more = np.vstack([X, np.zeros(64)]), np.append(hidden, heavy_label)
+    model = small().fit(*more, np.append(np.ones(500), 1e5))
+    assert model.score(X, y) > expected - 0.04

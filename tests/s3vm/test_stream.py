@@ -124,3 +124,19 @@ def test_budgets_may_shrink_in_mid_stream_but_the_solver_may_not_change(solver):
     model.set_params(solver="sgd" if solver == "spectral" else "spectral")
     with pytest.raises(ValueError, match="solver"):
         model.partial_fit(X, hidden)
+
+
+def test_further_epochs_change_nothing_while_the_rows_fit():
+    X, y = (part[:220] for part in digits())
+    hidden = keep_labels(y, 4)
+    stream = feed(small(), np.tile(X, (6, 1)), np.tile(hidden, 6), 330, range(10))
+    expected = small().fit(X, hidden).decision_function(X)
+    assert_allclose(stream.decision_function(X), expected, atol=1e-3)
+
+
+@both_solvers
+def test_with_every_class_weight_at_zero_there_is_nothing_to_predict(solver):
+    X, y = blobs(60, n_classes=2)
+    model = small(solver=solver).fit(X, y).set_params(class_weight={0: 0, 1: 0})
+    with pytest.raises(NotFittedError, match="positive weight"):
+        model.partial_fit(X, y).predict_proba(X)

@@ -24,7 +24,7 @@ class SGDSettings:
     max_iter: int | None
 
 
-@stored_as("sgd_support")
+@stored_as("s3vm.sgd.support")
 @dataclass(frozen=True)
 class SupportSet:
     """The support vectors under one budget, oldest first.
@@ -40,7 +40,7 @@ class SupportSet:
     packed_factor: Array
 
 
-@stored_as("sgd_reservoir")
+@stored_as("s3vm.sgd.reservoir")
 @dataclass(frozen=True)
 class Reservoir:
     """A priority sample of the `n_seen` labeled, or unlabeled, rows so far.
@@ -56,7 +56,7 @@ class Reservoir:
     n_seen: int
 
 
-@stored_as("sgd_state")
+@stored_as("s3vm.sgd.state")
 @dataclass(frozen=True)
 class SGDState:
     """All that training needs to go on. Nothing ever writes to its arrays."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.special import softmax
 
-from skadanorm._s3vm.geometry import Geometry
+from skadanorm._s3vm.geometry import Geometry, tamed
 from skadanorm._s3vm.spectral.candidates import Candidate
 from skadanorm._typing import Array
 
@@ -37,6 +37,7 @@ class Targets:
     def of(cls, codes: Array, weights: Array, n_classes: int) -> "Targets":
         """Build them from class codes."""
         values = 2 * (np.eye(n_classes)[codes] - 1 / n_classes)
+        weights = tamed(weights)
         return cls(values, np.maximum(weights / weights.mean(), 1e-9))
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 
 from skadanorm._s3vm.calibration import Calibration, calibrate
 from skadanorm._s3vm.clusters import Clusters
+from skadanorm._s3vm.geometry import tamed
 from skadanorm._s3vm.spectral.student import Guidance
 from skadanorm._s3vm.spectral.teacher import Lesson
 from skadanorm._typing import Array
@@ -40,7 +41,8 @@ def guide(
     scores = scores + 2 / n_classes - 1  # from centred signs to the SVM's
     scores -= np.maximum(scores.max(axis=1, keepdims=True) - LARGEST_GUIDED_SCORE, 0)
     scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
+    unlabeled_weights = tamed(unlabeled.weights)
     return Guidance(
         scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
-        guidance_weight(detail) * unlabeled.weights / unlabeled.weights.mean(),
+        guidance_weight(detail) * unlabeled_weights / unlabeled_weights.mean(),
     ), calibration

@@ -5,11 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._s3vm.calibration import Calibration, class_scores
 from skadanorm._s3vm.clusters import Clusters, Rows, concatenate
 from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.geometry import Geometry, fixed_gamma
+from skadanorm._s3vm.geometry import Geometry, fixed_gamma, tamed
 from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sketch import Sketch
@@ -21,6 +22,7 @@ from skadanorm._s3vm.spectral.tuning import tune
 from skadanorm._s3vm.threads import single_threaded_scipy
 from skadanorm._s3vm.ward import merge_down
 from skadanorm._typing import Array
+from skadanorm._warnings import warn_caller
 
 Labeled = TypeVar("Labeled", Clusters, Rows)
 
@@ -108,6 +110,12 @@ def _solve_for_present(
         unguided = replace(student, guidance=None)
         multiplier, calibration = tune(unguided, examples, settings.C is None)
     solution = student.train(examples.times(multiplier))
+    if not solution.converged:
+        warn_caller(
+            f"The SVM solver stopped after {max_iter} iterations, short of "
+            "convergence. Raise max_iter, or lower C.",
+            ConvergenceWarning,
+        )
 
     dual_coef = solution.coef[:-1].T.copy()
     is_support = solution.activity.max(axis=1) > 0
@@ -124,7 +132,6 @@ def _solve_for_present(
         choice.C * multiplier,
         choice.C_graph,
         solution.n_iter,
-        solution.converged,
     )
 
 
@@ -156,7 +163,7 @@ def _choose(
     geometry = Geometry(everything)
     targets = Targets.of(nodes.codes, nodes.weights, n_classes)
     # `targets` has weights of mean 1, and `geometry` its own unit of length.
-    slope = HINGE_SLOPE / nodes.weights.mean()
+    slope = HINGE_SLOPE / tamed(nodes.weights).mean()
     given_gamma = fixed_gamma(settings.gamma, everything)
     gamma = None if given_gamma is None else given_gamma * geometry.unit
     chosen_gamma, chosen_noise = choose_rbf(geometry, targets, gamma)
@@ -177,7 +184,7 @@ def _choose(
         # And a true label must count no less than a taught one.
         chosen_noise = min(chosen_noise, HINGE_SLOPE / guidance_weight(detail))
     return _Choice(
-        given_gamma or chosen_gamma / geometry.unit,
+        given_gamma or float(chosen_gamma / geometry.unit),
         settings.C or float(slope / chosen_noise),
         C_graph,
         lesson,
