@@ -1,4 +1,5 @@
 import os
+import signal
 
 # SciPy reads this on import; without it scikit-learn skips its array API check.
 os.environ["SCIPY_ARRAY_API"] = "1"
@@ -7,6 +8,9 @@ os.environ["MPLBACKEND"] = "Agg"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 from hypothesis import HealthCheck, settings
+
+# A run in the background inherits an ignored SIGINT, and Ctrl-C tests would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

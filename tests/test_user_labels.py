@@ -66,6 +66,8 @@ COLUMNS = {
 @pytest.mark.parametrize("name", COLUMNS)
 @pytest.mark.filterwarnings("ignore:A column-vector y")
 def test_labels_keep_their_kind(make, name):
+    if name == "numpy-strings" and not hasattr(np.dtypes, "StringDType"):
+        pytest.skip("needs NumPy 2")
     classes, hold = COLUMNS[name]
     X, codes = task(make, n_classes=2)
     y = hold([None if code < 0 else classes[code] for code in codes])

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import cdist
 
 from skadanorm._s3vm import distances
@@ -67,7 +67,7 @@ def test_a_lloyd_step_matches_the_reference(sparse, n_jobs, monkeypatch):
 @pytest.mark.parametrize("size", [1, 7, 59])
 def test_merges_are_wards(size):
     X = np.random.default_rng(0).normal(size=(60, 3))
-    groups = fcluster(linkage(X, "ward"), size, "maxclust")
+    groups = cut_tree(linkage(X, "ward"), size).ravel()
     expected = [X[groups == group].mean(axis=0) for group in np.unique(groups)]
     found = merge_down(rows_of(X).as_clusters(False), size).centers
     assert_allclose(np.sort(found, axis=0), np.sort(expected, axis=0))

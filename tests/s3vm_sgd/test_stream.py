@@ -77,7 +77,7 @@ def test_a_read_only_copy_resumes_to_the_same_bits(tmp_path, container):
     X, codes = container(X), np.where(np.arange(400) % 2, y, -1)
     half = stream(X[:200], codes[:200], 100)
     joblib.dump(Stored(half), tmp_path / "state")
-    assert b"sgd.state" not in (tmp_path / "state").read_bytes()
+    assert b"skadanorm._s3vm" not in (tmp_path / "state").read_bytes()
     loaded = joblib.load(tmp_path / "state", mmap_mode="r").state
     assert_array_equal(
         scores(stream(X[200:], codes[200:], 100, loaded), X),
