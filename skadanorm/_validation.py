@@ -162,7 +162,7 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
 def check_sparse_structure(X: Any) -> Any:
     """Return X once its indices are checked: SciPy's own routines trust them."""
     if X.ndim != 2:
-        return X  # check_array has the message for this
+        raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
     if X.format not in ("coo", "csr", "csc", "bsr"):
         X = X.tocsr()  # copies the indices of these formats without following them
     if X.format == "coo":

@@ -86,8 +86,11 @@ def functional_margins(
     if rows is not None and 2 * len(rows) > len(codes):
         # Reading every row in place is cheaper than gathering most of them.
         return functional_margins(X, codes, coef, intercept, None)[rows]
-    margins = np.empty(len(codes if rows is None else rows))
     weights = np.ascontiguousarray(coef.T, dtype=np.float64)
+    if rows is None and len(coef) == 1 and X.dtype == np.float64:
+        # One number a row needs no blocks, and slices of sparse rows are copies.
+        return leads(X @ weights + intercept, codes)[:, 0]
+    margins = np.empty(len(codes if rows is None else rows))
     for part in blocks(X, len(margins), len(coef)):
         chosen = part if rows is None else rows[part]
         scores = X[chosen].astype(np.float64, copy=False) @ weights + intercept
