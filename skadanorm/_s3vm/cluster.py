@@ -5,7 +5,6 @@ from typing import Any
 
 from skadanorm._parameters import draw_seed
 from skadanorm._partitions import Partitions
-from skadanorm._rows import distinct_rows
 from skadanorm._s3vm.classifier import make_trainer
 from skadanorm._s3vm.clusters import Rows
 from skadanorm._s3vm.model import Census
@@ -49,7 +48,4 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> None:
 def _sketch_partition(
     index: int, X: Matrix, codes: Array, weights: Array, room: Room, seed: int
 ) -> Sketch:
-    indices, weights = distinct_rows(X, codes, weights)
-    return sketch_rows(
-        Rows(X, indices, codes[indices], weights), room, [seed, index], None
-    )
+    return sketch_rows(Rows.distinct_of(X, codes, weights), room, [seed, index], None)

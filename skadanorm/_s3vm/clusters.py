@@ -55,6 +55,12 @@ class Rows:
     codes: Array
     weights: Array
 
+    @classmethod
+    def distinct_of(cls, X: Matrix, codes: Array, weights: Array) -> "Rows":
+        """Return X's distinct rows of positive weight, ordered by content."""
+        indices, weights = distinct_rows(X, codes, weights)
+        return cls(X, indices, codes[indices], weights)
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -66,8 +72,7 @@ class Rows:
         """Merge copies, and order the rows by content."""
         codes, weights = np.zeros(self.X.shape[0], np.int32), np.zeros(self.X.shape[0])
         codes[self.indices], weights[self.indices] = self.codes, self.weights
-        indices, weights = distinct_rows(self.X, codes, weights)
-        return Rows(self.X, indices, codes[indices], weights)
+        return Rows.distinct_of(self.X, codes, weights)
 
     def features(self) -> Matrix:
         """Return a copy of these rows of X."""

@@ -14,7 +14,6 @@ from skadanorm._labels import (
     find_classes,
     read_labels,
 )
-from skadanorm._rows import distinct_rows
 from skadanorm._s3vm.clusters import Rows
 from skadanorm._typing import Array
 from skadanorm._validation import check_features, check_sample_weight
@@ -29,10 +28,7 @@ def read_all(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
     check_any_label(classes)
     codes = encode(labels, classes, marker)
     estimator.classes_, estimator._marker = classes, marker
-    indices, weights = distinct_rows(
-        X, codes, check_sample_weight(sample_weight, len(codes))
-    )
-    return Rows(X, indices, codes[indices], weights)
+    return Rows.distinct_of(X, codes, check_sample_weight(sample_weight, len(codes)))
 
 
 def read_batch(
