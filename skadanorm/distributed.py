@@ -6,9 +6,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
-from skadanorm._adanorm import cluster as adanorm
-from skadanorm._labels import choose_marker, find_classes, incomplete
-from skadanorm._s3vm import cluster as s3vm
+from skadanorm._data.labels import choose_marker, find_classes, incomplete
+from skadanorm._distributed import adanorm, s3vm
 from skadanorm._s3vm.inputs import check_any_label
 
 __all__ = ["fit"]
@@ -51,7 +50,12 @@ def fit(
     >>> distributed.fit(AdaNormLogisticClassifier(), *parts).score(X, y)
     1.0
     """
-    from skadanorm._dask import Blocks, Cluster, DaskPartitions, survey_labels
+    from skadanorm._distributed.blocks import (
+        Blocks,
+        Cluster,
+        DaskPartitions,
+        survey_labels,
+    )
 
     is_supervised = isinstance(estimator, AdaNormLogisticClassifier)
     if not (is_supervised or isinstance(estimator, BudgetedS3VMClassifier)):

@@ -5,10 +5,10 @@ from typing import Any
 from sklearn.utils import Bunch
 
 from skadanorm._adanorm.path import margin_path
+from skadanorm._base.parameters import check_flag, check_real
+from skadanorm._data.features import check_features
+from skadanorm._data.labels import encode, find_classes, read_labels
 from skadanorm._hard_margin import DEFAULT_TOL, NotSeparableError, solve_hard_margin
-from skadanorm._labels import encode, find_classes, read_labels
-from skadanorm._parameters import check_flag, check_real
-from skadanorm._validation import check_features
 
 __all__ = ["NotSeparableError", "margin_path", "max_margin"]
 

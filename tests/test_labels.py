@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skadanorm._labels import (
+from skadanorm._data.labels import (
     check_same_classes,
     choose_marker,
     declared_classes,

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from skadanorm._rows import distinct_rows
-from skadanorm._validation import check_features
+from skadanorm._data.features import check_features
+from skadanorm._data.row_order import distinct_rows
 
 # Beside 1e30 the other values vanish from a row's hash, so unequal rows collide.
 VALUES = st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0, 1e30])

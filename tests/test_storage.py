@@ -12,7 +12,7 @@ import scipy.sparse as sp
 import skops.io
 from numpy.testing import assert_array_equal
 
-from skadanorm._persistence import FORMAT_VERSION
+from skadanorm._base.persistence import FORMAT_VERSION
 from tests.learners import adanorm, every_learner, sgd, snapshot, spectral, stream, task
 
 VARIANTS = {
@@ -149,7 +149,7 @@ def test_predicting_leaves_nothing_in_a_fitted_models_pickle(make):
 @every_learner
 def test_a_newer_format_is_refused(make, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("skadanorm._persistence.FORMAT_VERSION", FORMAT_VERSION + 1)
+        patch.setattr("skadanorm._base.persistence.FORMAT_VERSION", FORMAT_VERSION + 1)
         data = pickle.dumps(make().fit(*task(make)))
     with pytest.raises(ValueError, match=f"format {FORMAT_VERSION + 1}.*Upgrade"):
         pickle.loads(data)

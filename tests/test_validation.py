@@ -8,14 +8,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.class_weight import compute_class_weight
 
-from skadanorm._parameters import draw_seed
-from skadanorm._validation import (
-    all_or_nothing,
-    check_features,
-    check_magnitude,
-    check_sample_weight,
-    class_factors,
-)
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.rollback import all_or_nothing
+from skadanorm._data.features import check_features, check_magnitude
+from skadanorm._data.weights import check_sample_weight, class_factors
 from tests.learners import adanorm, sgd, spectral, task
 
 

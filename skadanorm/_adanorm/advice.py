@@ -6,8 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.training import Training
-from skadanorm._typing import Array, Matrix
-from skadanorm._warnings import warn_caller
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.warnings import warn_caller
 
 # One step size serves all features, so one that is r times smaller than the largest
 # needs about r^2 times the steps. From this ratio on, a fit ends long before.

@@ -17,14 +17,15 @@ from skadanorm._adanorm.settings import Rule, read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stream import learn_batch
 from skadanorm._adanorm.training import Training
-from skadanorm._labeled_rows import labeled_accuracy, with_weights
-from skadanorm._labels import read_labels, require_complete
-from skadanorm._parameters import draw_seed
-from skadanorm._persistence import StoredModelMixin
-from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
-from skadanorm._ties import agreeing_with, winners
-from skadanorm._typing import Array
-from skadanorm._validation import all_or_nothing, check_sample_weight
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.persistence import StoredModelMixin
+from skadanorm._base.predictions import agreeing_with, winners
+from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
+from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.typing import Array
+from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
+from skadanorm._data.labels import read_labels, require_complete
+from skadanorm._data.weights import check_sample_weight
 
 
 class AdaNormLogisticClassifier(

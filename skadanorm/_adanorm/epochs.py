@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skadanorm._adanorm.settings import Schedule
-from skadanorm._rows import distinct_rows
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.row_order import distinct_rows
 
 # A heavy row is visited several times, since one large step is noisier than many small
 # ones; but an epoch stays within about this many visits for each distinct row.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skadanorm._persistence import stored_as
-from skadanorm._typing import Array
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array
 
 # A column whose spread is below this share of its mean holds only rounding error.
 CONSTANT_SPREAD = 1e-13

@@ -6,7 +6,10 @@ import numpy as np
 
 from skadanorm._adanorm.settings import read_settings
 from skadanorm._adanorm.training import Training
-from skadanorm._labels import (
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import LARGEST_VALUE, check_features, check_magnitude
+from skadanorm._data.labels import (
     check_same_classes,
     declared_classes,
     encode,
@@ -14,14 +17,7 @@ from skadanorm._labels import (
     read_labels,
     require_complete,
 )
-from skadanorm._parameters import draw_seed
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import (
-    LARGEST_VALUE,
-    check_features,
-    check_magnitude,
-    check_sample_weight,
-)
+from skadanorm._data.weights import check_sample_weight
 
 # Up to this many labels, a dictionary is quicker than NumPy's calls.
 FEW_LABELS = 64

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._adanorm.settings import EXPONENT_CLIP
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
 
 # Values of X and scores in a block: small enough for the cache, large enough for BLAS.
 BLOCK_VALUES = 2**17

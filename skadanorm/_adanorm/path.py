@@ -12,9 +12,9 @@ from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._adanorm.inputs import start_training
 from skadanorm._adanorm.refine import rows_in_frame
 from skadanorm._adanorm.training import Training
+from skadanorm._base.parameters import check_integer
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._hard_margin import geometric_margin, solve_hard_margin
-from skadanorm._parameters import check_integer
-from skadanorm._typing import Array, Matrix
 
 
 def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:

@@ -1,5 +1,5 @@
 from skadanorm._adanorm.frame import Frame, Tally
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
 
 class Reader:
     @property

@@ -6,13 +6,13 @@ import scipy.sparse as sp
 from skadanorm._adanorm.frame import Frame
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.training import Training
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.warnings import warn_caller
 from skadanorm._hard_margin import (
     NotSeparableError,
     geometric_margin,
     solve_hard_margin,
 )
-from skadanorm._typing import Array, Matrix
-from skadanorm._warnings import warn_caller
 
 
 def training_margin(training: Training, coef: Array, intercept: Array) -> float:

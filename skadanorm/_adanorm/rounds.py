@@ -14,8 +14,8 @@ from skadanorm._adanorm.objective import blocks, losses_and_slopes
 from skadanorm._adanorm.reader import Reader, tally_rows
 from skadanorm._adanorm.settings import Rule, Schedule
 from skadanorm._adanorm.state import State
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._hard_margin import geometric_margin
-from skadanorm._typing import Array, Matrix
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skadanorm._adanorm.frame import Frame
-from skadanorm._parameters import (
+from skadanorm._base.parameters import (
     check_flag,
     check_integer,
     check_option,

@@ -11,9 +11,9 @@ from skadanorm._adanorm.frame import Frame, Tally, choose_frame
 from skadanorm._adanorm.objective import prior_loss
 from skadanorm._adanorm.reader import Reader
 from skadanorm._adanorm.settings import Rule
-from skadanorm._persistence import stored_as
-from skadanorm._typing import Array
-from skadanorm._validation import class_factors
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array
+from skadanorm._data.weights import class_factors
 
 CURRENT, AVERAGE, START = range(3)
 

@@ -11,8 +11,8 @@ from typing import Any
 from skadanorm._adanorm.reader import Reader, tally_rows
 from skadanorm._adanorm.settings import Rule
 from skadanorm._adanorm.state import State
-from skadanorm._typing import Array
-from skadanorm._validation import class_factors
+from skadanorm._base.typing import Array
+from skadanorm._data.weights import class_factors
 
 # A frame serves until the remembered rows have grown by this share: often enough to
 # pick up a late column or class, and only logarithmically often.

@@ -12,8 +12,8 @@ from skadanorm._adanorm.reader import Reader, tally_rows
 from skadanorm._adanorm.settings import Rule, Schedule
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stopping import Plateau, epochs_per_check
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import check_weighted_classes, class_factors
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.weights import check_weighted_classes, class_factors
 
 
 class Training:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skadanorm._base.typing import Array
 from skadanorm._hard_margin.problem import Problem, blocks
-from skadanorm._typing import Array
 
 # What rounding alone leaves of a sum of shares that should cancel.
 BALANCE_ROUNDING = 1e-13

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import qr_delete
 from scipy.linalg.blas import dtrsv
 
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 # A combination of normals counts as zero below this share of each coordinate's scale:
 # some hundred roundings.

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from skadanorm._base.typing import Array
 from skadanorm._hard_margin.certificate import (
     HardMargin,
     Multipliers,
@@ -12,7 +13,6 @@ from skadanorm._hard_margin.certificate import (
 )
 from skadanorm._hard_margin.least_norm import LeastNorm
 from skadanorm._hard_margin.problem import Problem, leads, lowest
-from skadanorm._typing import Array
 
 # Rows that join the working set in a round. More of them save passes over X, but every
 # pivot scans them all.

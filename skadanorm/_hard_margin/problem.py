@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
 
 # Values in a block of rows: its float64 copy should stay in the processor's cache.
 DENSE_BLOCK = 2**16

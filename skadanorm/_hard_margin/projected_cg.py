@@ -12,9 +12,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import row_norms
 
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._hard_margin.certificate import Multipliers
 from skadanorm._hard_margin.problem import Problem, blocks, leads, lowest
-from skadanorm._typing import Array, Matrix
 
 # Rows in the first step. Their number may then double with each one.
 FIRST_ROWS = 1000

@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.warnings import warn_caller
+from skadanorm._data.row_order import distinct_rows
 from skadanorm._hard_margin.certificate import (
     HardMargin,
     Multipliers,
@@ -15,9 +18,6 @@ from skadanorm._hard_margin.certificate import (
 from skadanorm._hard_margin.pivoting import solve_by_pivoting
 from skadanorm._hard_margin.problem import Problem
 from skadanorm._hard_margin.projected_cg import DualAscent
-from skadanorm._rows import distinct_rows
-from skadanorm._typing import Array, Matrix
-from skadanorm._warnings import warn_caller
 
 DEFAULT_TOL = 1e-6
 # Pivoting costs a few times unknowns * support^2, which up to here is no burden.

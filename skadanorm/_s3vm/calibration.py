@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
-from skadanorm._persistence import stored_as
-from skadanorm._typing import Array
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array
 
 # With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1.
 DEFAULT_SHARPNESS = 1.5

@@ -7,22 +7,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._labeled_rows import labeled_accuracy, with_weights
-from skadanorm._parameters import draw_seed
-from skadanorm._persistence import StoredModelMixin
-from skadanorm._progress import CallbackSupportMixin, Progress, with_callbacks
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.persistence import StoredModelMixin
+from skadanorm._base.predictions import agreeing_with, winners
+from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
+from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import check_features
+from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
+from skadanorm._data.weights import check_weighted_classes
 from skadanorm._s3vm import inputs
 from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.model import Census, Model, check_workspace
+from skadanorm._s3vm.model import Counts, Model, check_workspace
 from skadanorm._s3vm.settings import Settings, read_settings
 from skadanorm._s3vm.training import Trainer
-from skadanorm._ties import agreeing_with, winners
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import (
-    all_or_nothing,
-    check_features,
-    check_weighted_classes,
-)
 
 
 class BudgetedS3VMClassifier(
@@ -161,7 +159,7 @@ class BudgetedS3VMClassifier(
         """
         settings = read_settings(self)
         rows = inputs.read_all(self, X, y, sample_weight)
-        census = Census.of(rows, len(self.classes_))
+        census = Counts.of(rows, len(self.classes_))
         trainer = make_trainer(self, settings, census, draw_seed(self.random_state))
         check_weighted_classes(
             census.class_totals * trainer.class_factors, self.classes_
@@ -201,7 +199,7 @@ class BudgetedS3VMClassifier(
         """
         settings = read_settings(self)
         rows = inputs.read_batch(self, X, y, classes, sample_weight)
-        census = Census.of(rows, len(self.classes_))
+        census = Counts.of(rows, len(self.classes_))
         if not hasattr(self, "_model"):
             trainer = make_trainer(self, settings, census, draw_seed(self.random_state))
             self._model = trainer.update(None, rows)
@@ -365,7 +363,7 @@ class BudgetedS3VMClassifier(
 
 
 def make_trainer(
-    estimator: Any, settings: Settings, census: Census, seed: int
+    estimator: Any, settings: Settings, census: Counts, seed: int
 ) -> Trainer:
     """Settle what training needs once the rows are counted, or refuse their size."""
     check_workspace(settings, census.n_labeled, census.n_unlabeled)

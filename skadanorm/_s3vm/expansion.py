@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from skadanorm._persistence import stored_as
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.threads import map_blocks
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.calibration import Calibration
-from skadanorm._s3vm.clusters import stack
-from skadanorm._s3vm.distances import Ruler
-from skadanorm._s3vm.threads import map_blocks
-from skadanorm._typing import Array, Matrix
+from skadanorm._s3vm.metric.distances import Distances
+from skadanorm._s3vm.sketch.prototypes import stack
 
 
 @stored_as("s3vm.expansion")
@@ -36,20 +36,22 @@ class Expansion:
 
     def scores(self, X: Matrix, n_jobs: int | None) -> Array:
         """Return f for each row of X, one column for each row of `dual_coef`."""
-        ruler = self._rulers.get(X.dtype)
-        if ruler is None:
-            ruler = Ruler(self.support_vectors, self.gamma, X.dtype)
-            self._rulers[X.dtype] = ruler
-        coef = self.dual_coef.T.astype(ruler.dtype, order="C")
-        blocks = ruler.blocks(X, X.shape[0])
-        sums = map_blocks(lambda block: ruler.kernel(X[block]) @ coef, blocks, n_jobs)
+        to_centers = self._distances.get(X.dtype)
+        if to_centers is None:
+            to_centers = Distances(self.support_vectors, self.gamma, X.dtype)
+            self._distances[X.dtype] = to_centers
+        coef = self.dual_coef.T.astype(to_centers.dtype, order="C")
+        blocks = to_centers.blocks(X, X.shape[0])
+        sums = map_blocks(
+            lambda block: to_centers.kernel(X[block]) @ coef, blocks, n_jobs
+        )
         scores = np.empty((X.shape[0], len(self.intercept)))
         for block, block_sums in zip(blocks, sums, strict=True):
             np.add(block_sums, self.intercept, out=scores[block])
         return scores
 
     @cached_property
-    def _rulers(self) -> dict[np.dtype, Ruler]:
+    def _distances(self) -> dict[np.dtype, Distances]:
         """By input dtype. Building one costs more than predicting a few rows."""
         return {}
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm._labeled_rows import labeled_part
-from skadanorm._labels import (
+from skadanorm._base.typing import Array
+from skadanorm._data.features import check_features
+from skadanorm._data.labeled_rows import labeled_part
+from skadanorm._data.labels import (
     check_same_classes,
     choose_marker,
     declared_classes,
@@ -14,9 +16,8 @@ from skadanorm._labels import (
     find_classes,
     read_labels,
 )
-from skadanorm._s3vm.clusters import Rows
-from skadanorm._typing import Array
-from skadanorm._validation import check_features, check_sample_weight
+from skadanorm._data.weights import check_sample_weight
+from skadanorm._s3vm.sketch.prototypes import Rows
 
 
 def read_all(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:

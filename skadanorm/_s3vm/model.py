@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm._labels import UNLABELED
-from skadanorm._persistence import stored_as
-from skadanorm._s3vm.clusters import Rows
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array
+from skadanorm._data.labels import UNLABELED
+from skadanorm._data.weights import class_factors
 from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd import adapter as sgd
 from skadanorm._s3vm.sgd.state import SGDState
-from skadanorm._s3vm.sketch import Sketch
+from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.spectral import solver as spectral
-from skadanorm._typing import Array
-from skadanorm._validation import class_factors
 
 MOST_WORKSPACE_BYTES = 8 * 2**30
 
 
 @stored_as("s3vm.census")
 @dataclass(frozen=True)
-class Census:
+class Counts:
     """How many rows of positive weight there were, and the weight of each class."""
 
     n_labeled: int
@@ -31,14 +31,14 @@ class Census:
     class_totals: Array
 
     @classmethod
-    def of(cls, rows: Rows, n_classes: int) -> "Census":
+    def of(cls, rows: Rows, n_classes: int) -> "Counts":
         """Count these rows."""
         labeled = rows.take(rows.codes != UNLABELED)
         totals = np.bincount(labeled.codes, labeled.weights, n_classes).astype(float)
         return cls(len(labeled), len(rows) - len(labeled), totals)
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
             self.n_labeled + other.n_labeled,
             self.n_unlabeled + other.n_unlabeled,
             self.class_totals + other.class_totals,
@@ -59,7 +59,7 @@ class Model:
 
     memory: Sketch | SGDState
     settings: Settings
-    census: Census
+    census: Counts
     class_factors: Array
     seed: int
     solved: Expansion | None = None

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from skadanorm._parameters import (
+from skadanorm._base.parameters import (
     check_integer,
     check_n_jobs,
     check_option,
     check_real,
     check_shared_parameters,
 )
-from skadanorm._persistence import stored_as
+from skadanorm._base.persistence import stored_as
 
 
 @stored_as("s3vm.settings")

@@ -1,4 +1,4 @@
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 def add_product(
     left_data: Array,

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from skadanorm._labels import UNLABELED
-from skadanorm._progress import Progress
-from skadanorm._s3vm.clusters import Rows
-from skadanorm._s3vm.model import Census, Model
+from skadanorm._base.progress import Progress
+from skadanorm._base.typing import Array
+from skadanorm._data.labels import UNLABELED
+from skadanorm._s3vm.model import Counts, Model
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd import adapter as sgd
 from skadanorm._s3vm.sgd.state import SGDState, start
-from skadanorm._s3vm.sketch import Room, Sketch, merge_sketches, sketch_rows
+from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
 from skadanorm._s3vm.spectral import solver as spectral
-from skadanorm._typing import Array
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Trainer:
     """One call of training. The census includes the call's own rows."""
 
     settings: Settings
-    census: Census
+    census: Counts
     class_factors: Array
     seed: int
     n_jobs: int | None
@@ -66,9 +66,9 @@ class Trainer:
         return Model(memory, self.settings, self.census, self.class_factors, self.seed)
 
     @property
-    def room(self) -> Room:
+    def room(self) -> Capacity:
         """The size of the sketch."""
-        return Room.of(self.settings, len(self.class_factors))
+        return Capacity.of(self.settings, len(self.class_factors))
 
     def _sketch(self, rows: Rows) -> Sketch:
         return sketch_rows(rows, self.room, [self.seed], self.n_jobs)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 from sklearn.base import clone
 
-from skadanorm._adanorm.cluster import check_distributable, fit_partitions
+from skadanorm._distributed.adanorm import check_distributable, fit_partitions
 
 
 class LocalPartitions:

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from skadanorm import AdaNormLogisticClassifier
-from skadanorm._adanorm.cluster import check_distributable
+from skadanorm._distributed.adanorm import check_distributable
 from tests.adanorm.data import noisy, parameters
 from tests.adanorm.partitions import fit_on_parts
 

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
-from skadanorm._s3vm.clusters import Rows
+from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.spectral import hinge, student
 from skadanorm._s3vm.spectral.student import Examples, Student
 
@@ -71,7 +71,7 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
-    solver = Student(rows.as_clusters(False), None, 1.5, 20_000)
+    solver = Student(rows.as_prototypes(False), None, 1.5, 20_000)
     multipliers = np.array([1.0, 4.0])
     tested, scores = solver.cross_validate(Examples(rows, np.zeros(40), 2), multipliers)
     assert tested.tolist() == list(range(40))

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import cdist
 
-from skadanorm._s3vm import distances
-from skadanorm._s3vm.clusters import SPARSE_CENTER_ENTRIES, Rows
-from skadanorm._s3vm.distances import Ruler
-from skadanorm._s3vm.kmeans import HUB_PENALTY, _lloyd_step, cluster_rows
-from skadanorm._s3vm.sketch import Room, merge_sketches, sketch_rows
-from skadanorm._s3vm.ward import merge_down
+from skadanorm._s3vm.metric import distances
+from skadanorm._s3vm.metric.distances import Distances
+from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY, _lloyd_step, cluster_rows
+from skadanorm._s3vm.sketch.prototypes import SPARSE_CENTER_ENTRIES, Rows
+from skadanorm._s3vm.sketch.summary import Capacity, merge_sketches, sketch_rows
+from skadanorm._s3vm.sketch.ward import merge_down
 
 from . import reference
 from .data import documents
@@ -35,7 +35,7 @@ def moments(clusters):
 @pytest.mark.parametrize("as_rows", [np.asarray, sp.csr_matrix])
 def test_the_ruler_gives_the_rbf_kernel(as_centers, as_rows):
     X, centers = np.random.default_rng(0).poisson(0.5, (2, 30, 9)).astype(float)
-    kernel = Ruler(as_centers(centers), 0.2, X.dtype).kernel(as_rows(X))
+    kernel = Distances(as_centers(centers), 0.2, X.dtype).kernel(as_rows(X))
     assert_allclose(kernel, np.exp(-0.2 * cdist(X, centers, "sqeuclidean")))
 
 
@@ -45,7 +45,9 @@ def test_float32_keeps_its_precision_far_from_the_origin(far):
     X[far] += 1e5
     X = X.astype(np.float32)
     exact = np.exp(-0.3 * cdist(X, X, "sqeuclidean"))
-    assert_allclose(Ruler(X.astype(float), 0.3, X.dtype).kernel(X), exact, atol=1e-5)
+    assert_allclose(
+        Distances(X.astype(float), 0.3, X.dtype).kernel(X), exact, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -69,7 +71,7 @@ def test_merges_are_wards(size):
     X = np.random.default_rng(0).normal(size=(60, 3))
     groups = cut_tree(linkage(X, "ward"), size).ravel()
     expected = [X[groups == group].mean(axis=0) for group in np.unique(groups)]
-    found = merge_down(rows_of(X).as_clusters(False), size).centers
+    found = merge_down(rows_of(X).as_prototypes(False), size).centers
     assert_allclose(np.sort(found, axis=0), np.sort(expected, axis=0))
 
 
@@ -80,7 +82,7 @@ def test_a_stream_keeps_each_class_s_weight_mean_and_variance(
     rng = np.random.default_rng(seed)
     X = rng.integers(4, size=(120, 3)).astype(float)  # with many duplicates
     rows = rows_of(X, rng.integers(-1, 3, 120), rng.uniform(0.1, 9, 120))
-    room = Room(labeled_room, unlabeled_room)
+    room = Capacity(labeled_room, unlabeled_room)
     sketch = sketch_rows(rows.take(slice(0)), room, [seed], None)
     for start in range(0, 120, batch_size):
         batch = rows.take(slice(start, start + batch_size))
@@ -89,7 +91,7 @@ def test_a_stream_keeps_each_class_s_weight_mean_and_variance(
         assert len(sketch.unlabeled) <= unlabeled_room
     for code in range(-1, 3):
         kept = sketch.unlabeled if code < 0 else sketch.labeled
-        exact = rows.take(rows.codes == code).as_clusters(False)
+        exact = rows.take(rows.codes == code).as_prototypes(False)
         assert_allclose(moments(kept.take(kept.codes == code)), moments(exact))
 
 
@@ -98,10 +100,10 @@ def test_sparse_centres_stay_short_and_single_rows_whole():
     rows = rows_of(X)
     for clusters in (
         cluster_rows(rows, 5, True, [0], None),
-        merge_down(rows.as_clusters(True), 5),
+        merge_down(rows.as_prototypes(True), 5),
     ):
         assert np.diff(clusters.centers.indptr).max() == SPARSE_CENTER_ENTRIES
     long, _ = documents(20, length=900)
-    merged = merge_down(rows_of(long).as_clusters(True), 19)
+    merged = merge_down(rows_of(long).as_prototypes(True), 19)
     single = merged.centers[merged.weights == 1].toarray()
     assert_array_equal(cdist(single, long.toarray()).min(axis=1), 0)

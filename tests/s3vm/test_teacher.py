@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skadanorm._s3vm.clusters import Clusters
-from skadanorm._s3vm.geometry import Geometry
+from skadanorm._s3vm.sketch.prototypes import Prototypes
+from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral import candidates, evidence
 from skadanorm._s3vm.spectral.evidence import OFFSET_VARIANCE, Targets
 from skadanorm._s3vm.spectral.graph import Graph
@@ -17,7 +17,7 @@ RNG = np.random.default_rng(0)
 X = RNG.normal(size=(80, 3)) * [3, 2, 1]
 SHARES = np.full(80, 1 / 80)
 CODES = np.digitize(X[-50:, 0], [-1, 1])
-GEOMETRY = Geometry(Clusters(X, np.ones(80), np.zeros(80), np.zeros(80, np.int32)))
+GEOMETRY = Spacing(Prototypes(X, np.ones(80), np.zeros(80), np.zeros(80, np.int32)))
 
 
 def kernel_of(features):

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skadanorm._rows import distinct_rows
+from skadanorm._data.row_order import distinct_rows
 from skadanorm._s3vm import sgd
 
 from .helpers import blobs, dense, fit, scores, settings

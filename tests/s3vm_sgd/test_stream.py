@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from skadanorm._persistence import StoredModelMixin
+from skadanorm._base.persistence import StoredModelMixin
 from skadanorm._s3vm import sgd
 from skadanorm._s3vm.sgd.sampling import Batch, Purpose, remember
 

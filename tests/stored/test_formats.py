@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
-from skadanorm._persistence import FORMAT_VERSION
+from skadanorm._base.persistence import FORMAT_VERSION
 
 FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._persistence import FORMAT_VERSION
+from skadanorm._base.persistence import FORMAT_VERSION
 from tests.learners import adanorm, sgd, spectral, stream, task
 
 

@@ -6,11 +6,9 @@ from functools import reduce
 
 import numpy as np
 
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.calibration import calibrate
-from skadanorm._s3vm.clusters import Clusters, Rows, concatenate, is_mostly_zero
 from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.geometry import Geometry, fixed_gamma
-from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd import solver
 from skadanorm._s3vm.sgd.state import (
@@ -20,7 +18,14 @@ from skadanorm._s3vm.sgd.state import (
     calibration_sample,
     expansion,
 )
-from skadanorm._typing import Array, Matrix
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import (
+    Prototypes,
+    Rows,
+    concatenate,
+    is_mostly_zero,
+)
+from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
 
 # The width follows a stream until this many rows are in: a first batch may be one row.
 SETTLING_ROWS = 256
@@ -81,21 +86,21 @@ def _choose_gamma(state: SGDState, rows: Rows, settings: Settings) -> float:
     clusters = reduce(concatenate, map(_as_clusters, past), batch)
     gamma = fixed_gamma(settings.gamma, clusters)
     if gamma is None:
-        geometry = Geometry(clusters)
+        geometry = Spacing(clusters)
         gamma = geometry.local_gamma / geometry.unit
     return float(gamma)
 
 
-def _as_clusters(reservoir: Reservoir) -> Clusters:
+def _as_clusters(reservoir: Reservoir) -> Prototypes:
     indices = np.arange(min(len(reservoir.codes), MOST_WIDTH_CLUSTERS))
     rows = Rows(
         reservoir.vectors, indices, reservoir.codes[indices], reservoir.weights[indices]
     )
-    return rows.as_clusters(is_mostly_zero(rows))
+    return rows.as_prototypes(is_mostly_zero(rows))
 
 
 def _in_suitable_layout(vectors: Matrix) -> Matrix:
     """Go by content, not container: only dense centres stay precise far from zero."""
     indices = np.arange(vectors.shape[0])
     rows = Rows(vectors, indices, np.zeros_like(indices), np.ones(len(indices)))
-    return rows.as_clusters(is_mostly_zero(rows)).centers
+    return rows.as_prototypes(is_mostly_zero(rows)).centers

@@ -1,5 +1,5 @@
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.sgd.distances import RowTable
-from skadanorm._typing import Array
 
 CACHE_ENTRIES: int
 NEW_PER_STEP: int

@@ -1,4 +1,4 @@
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
 
 class RowTable:
     n_rows: int

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.sgd.distances import RowTable
 from skadanorm._s3vm.sgd.sampling import Population, Purpose, draw, uniforms
-from skadanorm._typing import Array
 
 # Neighbours are sought among at most this many rows, so that a search costs about as
 # much as the rest of a step, however many rows there are.

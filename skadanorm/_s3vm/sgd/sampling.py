@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.sgd.state import Reservoir, SGDState, stack
-from skadanorm._typing import Array, Matrix
 
 # A reservoir holds as many rows as its budget, within these limits: enough for a graph
 # and for every class, and few enough to copy on each call.

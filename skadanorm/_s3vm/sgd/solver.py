@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
 from skadanorm._s3vm.sgd.distances import RowTable
 from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_pool
@@ -20,7 +21,6 @@ from skadanorm._s3vm.sgd.sampling import (
 from skadanorm._s3vm.sgd.schedule import plan
 from skadanorm._s3vm.sgd.state import SGDSettings, SGDState, SupportSet, stack
 from skadanorm._s3vm.sgd.steps import Stepper
-from skadanorm._typing import Array, Matrix
 
 # A round copies the rows that its steps draw, so this bounds the memory. It is long
 # enough for neighbours and kernel values to be used more than once.

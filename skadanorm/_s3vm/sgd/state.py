@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._persistence import stored_as
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array, Matrix
 
 
 @dataclass(frozen=True)

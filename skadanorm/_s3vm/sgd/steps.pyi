@@ -1,5 +1,5 @@
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.sgd.budget import Budget
-from skadanorm._typing import Array
 
 class Stepper:
     n_steps: int

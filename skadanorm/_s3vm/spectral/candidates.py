@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from skadanorm._s3vm.distances import decay
-from skadanorm._s3vm.geometry import Geometry
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.metric.distances import decay
+from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral.graph import Graph
-from skadanorm._typing import Array
 
 N_COMPONENTS = 200  # eigenvectors kept, of the covariance and of each graph
 FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
@@ -73,7 +73,7 @@ def directions(features: Array, shares: Array) -> Array:
     return (centred / (lengths + 1e-6 * lengths.mean() + 1e-30)).astype(np.float32)
 
 
-def principal_components(geometry: Geometry, n_anchors: int) -> tuple[Array, Array]:
+def principal_components(geometry: Spacing, n_anchors: int) -> tuple[Array, Array]:
     """Return the nodes' principal coordinates, and variances relative to the first.
 
     The axes come from the first `n_anchors` nodes, by classical scaling.

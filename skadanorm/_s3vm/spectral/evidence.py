@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.special import softmax
 
-from skadanorm._s3vm.geometry import Geometry, tamed
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.sketch.spacing import Spacing, capped_weights
 from skadanorm._s3vm.spectral.candidates import Candidate
-from skadanorm._typing import Array
 
 OFFSET_VARIANCE = 0.3  # prior variance of the intercept, beside a kernel of variance 1
 START_NOISE = 0.1
@@ -37,7 +37,7 @@ class Targets:
     def of(cls, codes: Array, weights: Array, n_classes: int) -> "Targets":
         """Build them from class codes."""
         values = 2 * (np.eye(n_classes)[codes] - 1 / n_classes)
-        weights = tamed(weights)
+        weights = capped_weights(weights)
         return cls(values, np.maximum(weights / weights.mean(), 1e-9))
 
     def __len__(self) -> int:
@@ -118,7 +118,7 @@ def mix_kernels(
 
 
 def choose_rbf(
-    geometry: Geometry, targets: Targets, gamma: float | None
+    geometry: Spacing, targets: Targets, gamma: float | None
 ) -> tuple[float, float]:
     """Return the width and noise of a plain RBF model: posterior means of their logs.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
 
 # Added to each class's cut and volume, as a share of an even class's volume: an empty
 # class then counts as wholly cut, and no cut is quite zero.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.calibration import Calibration, calibrate
-from skadanorm._s3vm.clusters import Clusters
-from skadanorm._s3vm.geometry import tamed
+from skadanorm._s3vm.sketch.prototypes import Prototypes
+from skadanorm._s3vm.sketch.spacing import capped_weights
 from skadanorm._s3vm.spectral.student import Guidance
 from skadanorm._s3vm.spectral.teacher import Lesson
-from skadanorm._typing import Array
 
 # The cost of missing the teacher's score, for a cluster of average weight: high enough
 # that the SVM follows it closely.
@@ -21,7 +21,11 @@ def guidance_weight(detail: float) -> float:
 
 
 def guide(
-    lesson: Lesson, unlabeled: Clusters, nodes: Clusters, factors: Array, detail: float
+    lesson: Lesson,
+    unlabeled: Prototypes,
+    nodes: Prototypes,
+    factors: Array,
+    detail: float,
 ) -> tuple[Guidance, Calibration]:
     """Turn the lesson into targets for the SVM, and calibrate its scores."""
     n_classes = len(factors)
@@ -41,7 +45,7 @@ def guide(
     scores = scores + 2 / n_classes - 1  # from centred signs to the SVM's
     scores -= np.maximum(scores.max(axis=1, keepdims=True) - LARGEST_GUIDED_SCORE, 0)
     scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
-    unlabeled_weights = tamed(unlabeled.weights)
+    unlabeled_weights = capped_weights(unlabeled.weights)
     return Guidance(
         scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2,
         guidance_weight(detail) * unlabeled_weights / unlabeled_weights.mean(),

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 RELAXATION = 1.6  # the customary over-relaxation
 START_PENALTY = 0.1

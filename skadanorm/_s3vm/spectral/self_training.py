@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import gammaln, softmax
 
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral.evidence import Targets, precision
 from skadanorm._s3vm.spectral.graph import Graph
-from skadanorm._typing import Array
 
 ROUNDS = 5
 # Together the beliefs weigh as much as this many noisy labels of each class.

@@ -7,24 +7,24 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from skadanorm._base.threads import single_threaded_scipy
+from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
 from skadanorm._s3vm.calibration import Calibration, class_scores
-from skadanorm._s3vm.clusters import Clusters, Rows, concatenate
 from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.geometry import Geometry, fixed_gamma, tamed
-from skadanorm._s3vm.kmeans import cluster_rows
 from skadanorm._s3vm.settings import Settings
-from skadanorm._s3vm.sketch import Sketch
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
+from skadanorm._s3vm.sketch.spacing import Spacing, capped_weights, fixed_gamma
+from skadanorm._s3vm.sketch.summary import Sketch
+from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.evidence import LEAST_NOISE, Targets, choose_rbf
 from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
 from skadanorm._s3vm.spectral.student import Examples, Student, project
 from skadanorm._s3vm.spectral.teacher import Lesson, teach
 from skadanorm._s3vm.spectral.tuning import tune
-from skadanorm._s3vm.threads import single_threaded_scipy
-from skadanorm._s3vm.ward import merge_down
-from skadanorm._typing import Array
-from skadanorm._warnings import warn_caller
 
-Labeled = TypeVar("Labeled", Clusters, Rows)
+Labeled = TypeVar("Labeled", Prototypes, Rows)
 
 # Choosing costs the cube of the labeled nodes, so more labels are clustered to this.
 MOST_LABELED_NODES = 1000
@@ -135,7 +135,7 @@ def _solve_for_present(
     )
 
 
-def _examples(labeled: Clusters, rows: Rows | None, n_classes: int) -> Examples:
+def _examples(labeled: Prototypes, rows: Rows | None, n_classes: int) -> Examples:
     if rows is not None:
         return Examples(rows, np.zeros(len(rows)), n_classes)
     rows = Rows(
@@ -144,7 +144,9 @@ def _examples(labeled: Clusters, rows: Rows | None, n_classes: int) -> Examples:
     return Examples(rows, labeled.spreads, n_classes)
 
 
-def _labeled_nodes(labeled: Clusters, rows: Rows | None, n_classes: int) -> Clusters:
+def _labeled_nodes(
+    labeled: Prototypes, rows: Rows | None, n_classes: int
+) -> Prototypes:
     """Return the labels in as much detail as choosing can afford."""
     size = max(MOST_LABELED_NODES, n_classes)
     if rows is not None and len(labeled) < 0.9 * size:
@@ -153,17 +155,17 @@ def _labeled_nodes(labeled: Clusters, rows: Rows | None, n_classes: int) -> Clus
 
 
 def _choose(
-    unlabeled: Clusters,
-    nodes: Clusters,
+    unlabeled: Prototypes,
+    nodes: Prototypes,
     settings: Settings,
     n_classes: int,
     detail: float,
 ) -> _Choice:
     everything = concatenate(unlabeled, nodes)
-    geometry = Geometry(everything)
+    geometry = Spacing(everything)
     targets = Targets.of(nodes.codes, nodes.weights, n_classes)
     # `targets` has weights of mean 1, and `geometry` its own unit of length.
-    slope = HINGE_SLOPE / tamed(nodes.weights).mean()
+    slope = HINGE_SLOPE / capped_weights(nodes.weights).mean()
     given_gamma = fixed_gamma(settings.gamma, everything)
     gamma = None if given_gamma is None else given_gamma * geometry.unit
     chosen_gamma, chosen_noise = choose_rbf(geometry, targets, gamma)
@@ -191,14 +193,14 @@ def _choose(
     )
 
 
-def _within_budget(labeled: Clusters, budget: int | None) -> Clusters:
+def _within_budget(labeled: Prototypes, budget: int | None) -> Prototypes:
     """With fewer vectors than classes, the classes have to share them."""
     if budget is None or len(labeled) <= budget:
         return labeled
     return merge_down(replace(labeled, codes=np.zeros_like(labeled.codes)), budget)
 
 
-def _constant(labeled: Clusters) -> Expansion:
+def _constant(labeled: Prototypes) -> Expansion:
     nothing = labeled.take([]).centers
     calibration = Calibration.default(1)
     return Expansion(

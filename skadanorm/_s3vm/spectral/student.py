@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import solve
 
-from skadanorm._s3vm.clusters import Clusters, Rows
-from skadanorm._s3vm.distances import LARGEST_EXPONENT, Ruler
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.expansion import signs
+from skadanorm._s3vm.metric.distances import LARGEST_EXPONENT, Distances
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
 from skadanorm._s3vm.spectral.hinge import (
     Design,
     HingeProblem,
     HingeSolution,
     solve_hinge,
 )
-from skadanorm._typing import Array
 
 CACHE_BYTES = 200 * 2**20  # of the labeled rows' kernel values; the rest is recomputed
 BASIS_JITTER = 1e-7  # wide kernels are nearly dependent
@@ -55,7 +55,7 @@ class Guidance:
 class Student:
     """The SVM's problem, but for its examples."""
 
-    basis: Clusters
+    basis: Prototypes
     guidance: Guidance | None
     gamma: float
     max_iter: int
@@ -88,7 +88,7 @@ class Student:
     ) -> HingeSolution:
         """Solve one SVM for each column of `held_out`, all with one factorisation."""
         basis, rows = self.basis, examples.rows
-        ruler, kernel = _basis_kernel(basis, self.gamma)
+        to_centers, kernel = _basis_kernel(basis, self.gamma)
         targets = signs(rows.codes, examples.n_classes)
         quadratic = np.pad(kernel, (0, 1))  # the intercept is free
         linear = np.zeros((len(basis) + 1, targets.shape[1]))
@@ -101,7 +101,7 @@ class Student:
             quadratic += design.T @ design
             linear = design.T @ (roots * self.guidance.scores)
         problem = HingeProblem(
-            _cached_design(ruler, rows, self.gamma * examples.spreads),
+            _cached_design(to_centers, rows, self.gamma * examples.spreads),
             quadratic,
             np.tile(linear, len(multipliers)),
             np.tile(targets, len(multipliers)),
@@ -112,7 +112,7 @@ class Student:
         return solve_hinge(problem, self.max_iter)
 
 
-def project(basis: Clusters, dual_coef: Array, kept: Array, gamma: float) -> Array:
+def project(basis: Prototypes, dual_coef: Array, kept: Array, gamma: float) -> Array:
     """Return the nearest function, in the kernel's norm, on part of the basis."""
     _, kernel = _basis_kernel(basis, gamma)
     return solve(
@@ -120,11 +120,11 @@ def project(basis: Clusters, dual_coef: Array, kept: Array, gamma: float) -> Arr
     ).T
 
 
-def _basis_kernel(basis: Clusters, gamma: float) -> tuple[Ruler, Array]:
-    ruler = Ruler(basis.centers, gamma, np.dtype(np.float64))
-    kernel = ruler.kernel(basis.centers)
+def _basis_kernel(basis: Prototypes, gamma: float) -> tuple[Distances, Array]:
+    to_centers = Distances(basis.centers, gamma, np.dtype(np.float64))
+    kernel = to_centers.kernel(basis.centers)
     np.fill_diagonal(kernel, 1 + BASIS_JITTER)
-    return ruler, kernel
+    return to_centers, kernel
 
 
 def _with_intercept(kernel: Array, exponents: Array) -> Array:
@@ -135,15 +135,15 @@ def _with_intercept(kernel: Array, exponents: Array) -> Array:
     return design
 
 
-def _cached_design(ruler: Ruler, rows: Rows, exponents: Array) -> Design:
-    blocks = ruler.blocks(rows.X, len(rows))
+def _cached_design(to_centers: Distances, rows: Rows, exponents: Array) -> Design:
+    blocks = to_centers.blocks(rows.X, len(rows))
     cache: dict[int, Array] = {}
 
     def design() -> Iterator[tuple[slice, Array]]:
         for number, block in enumerate(blocks):
             values = cache.get(number)
             if values is None:
-                kernel = ruler.kernel(rows.take(block).features())
+                kernel = to_centers.kernel(rows.take(block).features())
                 values = _with_intercept(kernel, exponents[block])
                 if (number + 1) * values.nbytes <= CACHE_BYTES:
                     cache[number] = values

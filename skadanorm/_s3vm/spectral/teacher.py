@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from skadanorm._s3vm.geometry import Geometry
-from skadanorm._s3vm.kmeans import HUB_PENALTY
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
+from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral import candidates as kernels
 from skadanorm._s3vm.spectral.candidates import Candidate
 from skadanorm._s3vm.spectral.evidence import (
@@ -17,7 +18,6 @@ from skadanorm._s3vm.spectral.evidence import (
 )
 from skadanorm._s3vm.spectral.graph import Graph
 from skadanorm._s3vm.spectral.self_training import CONFIDENCE, self_train
-from skadanorm._typing import Array
 
 # Labeled nodes join the unlabeled ones as anchors while that costs little.
 CHEAP_ANCHORS = 1000
@@ -41,7 +41,7 @@ class Lesson:
 
 
 def teach(
-    geometry: Geometry,
+    geometry: Spacing,
     targets: Targets,
     n_neighbors: int,
     gamma: float | None,

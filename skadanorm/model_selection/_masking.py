@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm import _labels
-from skadanorm._parameters import draw_seed
-from skadanorm._typing import Array
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.typing import Array
+from skadanorm._data import labels as _labels
 
 LARGEST_EXACT_INTEGER = 2**53  # in float64
 

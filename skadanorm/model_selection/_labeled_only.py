@@ -17,16 +17,16 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm import _labels
-from skadanorm._labeled_rows import (
+from skadanorm._base.persistence import StoredModelMixin
+from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.typing import Array
+from skadanorm._data import labels as _labels
+from skadanorm._data.labeled_rows import (
     count_rows,
     labeled_part,
     part_to_score,
     with_weights,
 )
-from skadanorm._persistence import StoredModelMixin
-from skadanorm._typing import Array
-from skadanorm._validation import all_or_nothing
 
 _ROUTED_METHODS = (
     "fit",

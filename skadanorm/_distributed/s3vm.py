@@ -3,15 +3,15 @@
 from functools import partial
 from typing import Any
 
-from skadanorm._parameters import draw_seed
-from skadanorm._partitions import Partitions
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.weights import check_weighted_classes
+from skadanorm._distributed.partitions import Partitions
 from skadanorm._s3vm.classifier import make_trainer
-from skadanorm._s3vm.clusters import Rows
-from skadanorm._s3vm.model import Census
+from skadanorm._s3vm.model import Counts
 from skadanorm._s3vm.settings import read_settings
-from skadanorm._s3vm.sketch import Room, Sketch, merge_sketches, sketch_rows
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import check_weighted_classes
+from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
 
 
 def check_distributable(estimator: Any) -> None:
@@ -33,7 +33,7 @@ def check_distributable(estimator: Any) -> None:
 def fit_partitions(estimator: Any, partitions: Partitions) -> None:
     """Fit an estimator that already knows its classes, marker and features."""
     n_unlabeled = partitions.n_rows - partitions.n_labeled
-    census = Census(partitions.n_labeled, n_unlabeled, partitions.class_totals)
+    census = Counts(partitions.n_labeled, n_unlabeled, partitions.class_totals)
     seed = draw_seed(estimator.random_state)
     trainer = make_trainer(estimator, read_settings(estimator), census, seed)
     check_weighted_classes(
@@ -46,6 +46,6 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> None:
 
 
 def _sketch_partition(
-    index: int, X: Matrix, codes: Array, weights: Array, room: Room, seed: int
+    index: int, X: Matrix, codes: Array, weights: Array, room: Capacity, seed: int
 ) -> Sketch:
     return sketch_rows(Rows.distinct_of(X, codes, weights), room, [seed, index], None)

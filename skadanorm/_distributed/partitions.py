@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 
 class Partitions(Protocol):

@@ -7,8 +7,8 @@ same as k copies.
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm import _row_order
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data import content_order
 
 
 def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array]:
@@ -29,7 +29,7 @@ def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array
     else:
         layout = X.reshape(-1), np.empty(0, np.int32), np.empty(0, np.int32)
     is_first = np.zeros(len(rows), np.uint8)
-    _row_order.break_ties(*layout, X.shape[1], codes, keys, rows, is_first)
+    content_order.break_ties(*layout, X.shape[1], codes, keys, rows, is_first)
     starts = np.flatnonzero(is_first)
     return rows[starts], np.add.reduceat(weights[rows], starts)
 
@@ -38,7 +38,7 @@ def _content_keys(X: Matrix) -> Array:
     """Hash rows by a projection, whose order survives a change of unit or origin."""
     keys = np.empty(X.shape[0])
     if sp.issparse(X):
-        _row_order.sparse_keys(X.data, X.indices, X.indptr, keys)
+        content_order.sparse_keys(X.data, X.indices, X.indptr, keys)
     else:
-        _row_order.dense_keys(X, np.empty(X.shape[1]), keys)
+        content_order.dense_keys(X, np.empty(X.shape[1]), keys)
     return keys

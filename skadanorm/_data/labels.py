@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from skadanorm._typing import Array
-from skadanorm._warnings import warn_caller
+from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
 
 UNLABELED = -1  # the code of an unlabeled row
 

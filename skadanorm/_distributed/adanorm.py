@@ -18,10 +18,10 @@ from skadanorm._adanorm.frame import Tally
 from skadanorm._adanorm.settings import Rule, Schedule, read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stopping import Plateau
-from skadanorm._parameters import draw_seed
-from skadanorm._partitions import Partitions
-from skadanorm._typing import Array
-from skadanorm._validation import check_weighted_classes, class_factors
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.typing import Array
+from skadanorm._data.weights import check_weighted_classes, class_factors
+from skadanorm._distributed.partitions import Partitions
 
 # Each needs all rows in one place, or one order of the steps.
 UNDISTRIBUTABLE = ("refine_margin", "early_stopping", "half_life", "gradient_noise")

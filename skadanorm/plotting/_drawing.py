@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 # Up to this many points on a curve each get a tick of their own.
 MOST_TICKS = 8

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._persistence import stored_as
-from skadanorm._rows import distinct_rows
-from skadanorm._s3vm.origin import add_to_rows, sparse_origin
-from skadanorm._typing import Array, Matrix
+from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.row_order import distinct_rows
+from skadanorm._s3vm.metric.origin import add_to_rows, sparse_origin
 
 # Below this width, or above this density, BLAS beats a sparse product.
 SPARSE_MIN_FEATURES = 1000
@@ -22,7 +22,7 @@ SPARSE_CENTER_ENTRIES = 512
 
 @stored_as("s3vm.clusters")
 @dataclass(frozen=True)
-class Clusters:
+class Prototypes:
     """Groups of rows, each of one class. A single row is a group of spread 0."""
 
     centers: Matrix  # float64
@@ -33,12 +33,12 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, which: Any) -> "Clusters":
+    def take(self, which: Any) -> "Prototypes":
         """Return the clusters that an index array, mask or slice selects."""
         fields = self.centers, self.weights, self.spreads, self.codes
-        return Clusters(*(field[which] for field in fields))
+        return Prototypes(*(field[which] for field in fields))
 
-    def distinct(self) -> "Clusters":
+    def distinct(self) -> "Prototypes":
         """Merge copies of a single row, and order the clusters by content."""
         apart = self.codes.max(initial=0) + 1 + np.arange(len(self), dtype=np.int32)
         kinds = np.where(self.spreads > 0, apart, self.codes)
@@ -78,10 +78,10 @@ class Rows:
         """Return a copy of these rows of X."""
         return self.X[self.indices]
 
-    def as_clusters(self, sparse: bool) -> Clusters:
+    def as_prototypes(self, sparse: bool) -> Prototypes:
         """Return each row as a cluster of its own."""
         centers = in_layout(self.features(), sparse)
-        return Clusters(centers, self.weights, np.zeros(len(self)), self.codes)
+        return Prototypes(centers, self.weights, np.zeros(len(self)), self.codes)
 
 
 def is_mostly_zero(rows: Rows) -> bool:
@@ -110,9 +110,9 @@ def stack(first: Matrix, second: Matrix) -> Matrix:
     return np.concatenate([in_layout(first, False), in_layout(second, False)])
 
 
-def concatenate(first: Clusters, second: Clusters) -> Clusters:
+def concatenate(first: Prototypes, second: Prototypes) -> Prototypes:
     """Return the clusters of both, with nothing merged."""
-    return Clusters(
+    return Prototypes(
         stack(first.centers, second.centers),
         np.concatenate([first.weights, second.weights]),
         np.concatenate([first.spreads, second.spreads]),
@@ -126,7 +126,7 @@ def membership(groups: Array, weights: Array, n_groups: int) -> Matrix:
     return sp.csc_matrix((weights, groups, starts), (n_groups, len(groups))).tocsr()
 
 
-def pool(clusters: Clusters, groups: Array) -> Clusters:
+def pool(clusters: Prototypes, groups: Array) -> Prototypes:
     """Merge the clusters that share a group number, keeping means and variances."""
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
     weights = np.bincount(groups, clusters.weights)
@@ -145,7 +145,7 @@ def pool(clusters: Clusters, groups: Array) -> Clusters:
         offsets = clusters.centers[moved] - centers[groups[moved]]
         spreads[moved] += row_norms(offsets, squared=True)
         spreads = averaging @ spreads
-    return Clusters(centers, weights, spreads, clusters.codes[first])
+    return Prototypes(centers, weights, spreads, clusters.codes[first])
 
 
 def longest_rows(matrix: Matrix, groups: Array, n_groups: int) -> Array:

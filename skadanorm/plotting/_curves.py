@@ -10,13 +10,13 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from skadanorm import _labels, _masking
 from skadanorm._adanorm.inputs import start_training
 from skadanorm._adanorm.path import Geometry, angle_between
-from skadanorm._labeled_rows import count_rows
-from skadanorm._parameters import check_integer, draw_seed
-from skadanorm._typing import Array
-from skadanorm.model_selection import SemiSupervisedSplit
+from skadanorm._base.parameters import check_integer, draw_seed
+from skadanorm._base.typing import Array
+from skadanorm._data import labels as _labels
+from skadanorm._data.labeled_rows import count_rows
+from skadanorm.model_selection import SemiSupervisedSplit, _masking
 
 DEFAULT_POINTS = 5
 # The default label counts end at this multiple of the first, where the gain has faded.

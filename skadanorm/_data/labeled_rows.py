@@ -8,9 +8,15 @@ import scipy.sparse as sp
 from sklearn.metrics import accuracy_score
 from sklearn.utils import _safe_indexing, indexable
 
-from skadanorm._labels import Labels, marker_given_classes, read_labels, split_labeled
-from skadanorm._typing import Array
-from skadanorm._validation import check_sample_weight, check_sparse_structure
+from skadanorm._base.typing import Array
+from skadanorm._data.features import check_sparse_structure
+from skadanorm._data.labels import (
+    Labels,
+    marker_given_classes,
+    read_labels,
+    split_labeled,
+)
+from skadanorm._data.weights import check_sample_weight
 
 
 def labeled_part(

@@ -12,17 +12,17 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skadanorm import _labels
-from skadanorm._labeled_only import LabeledOnlyClassifier
-from skadanorm._labeled_rows import (
+from skadanorm._base.typing import Array
+from skadanorm._data import labels as _labels
+from skadanorm._data.labeled_rows import (
     count_rows,
     labeled_part,
     part_to_score,
     take_rows,
     with_weights,
 )
-from skadanorm._masking import mask_labels
-from skadanorm._typing import Array
+from skadanorm.model_selection._labeled_only import LabeledOnlyClassifier
+from skadanorm.model_selection._masking import mask_labels
 
 __all__ = [
     "LabeledOnlyClassifier",

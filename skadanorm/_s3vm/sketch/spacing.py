@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._s3vm.clusters import Clusters
-from skadanorm._s3vm.distances import decay, pairwise_distances
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.metric.distances import decay, pairwise_distances
+from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 # A few wild rows must not set the scale: squared distances count for at most this many
 # times their 90th percentile.
@@ -20,11 +20,11 @@ LOCAL_NEIGHBOR = 6
 LOCAL_GAMMA_FACTOR = 0.7
 
 
-class Geometry:
+class Spacing:
     """Squared distances between clusters, in units of the data's total variance."""
 
-    def __init__(self, clusters: Clusters) -> None:
-        weights = tamed(clusters.weights)
+    def __init__(self, clusters: Prototypes) -> None:
+        weights = capped_weights(clusters.weights)
         self.shares = weights / weights.sum()
         distances = pairwise_distances(clusters.centers)
         capped = _cap(distances)
@@ -56,12 +56,12 @@ class Geometry:
         )
 
 
-def tamed(weights: Array) -> Array:
+def capped_weights(weights: Array) -> Array:
     """Cap the largest weights: one much repeated row says little about all others."""
     return np.minimum(weights, HEAVIEST * np.quantile(weights, 0.95, method="lower"))
 
 
-def fixed_gamma(gamma: str | float, clusters: Clusters) -> float | None:
+def fixed_gamma(gamma: str | float, clusters: Prototypes) -> float | None:
     """Read `gamma` as SVC does; None if it is left to the solver."""
     n_features = clusters.centers.shape[1]
     if gamma == "adaptive":

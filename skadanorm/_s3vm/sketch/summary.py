@@ -3,12 +3,17 @@
 import sys
 from dataclasses import dataclass
 
-from skadanorm._labels import UNLABELED
-from skadanorm._persistence import stored_as
-from skadanorm._s3vm.clusters import Clusters, Rows, concatenate, is_mostly_zero
-from skadanorm._s3vm.kmeans import cluster_rows
+from skadanorm._base.persistence import stored_as
+from skadanorm._data.labels import UNLABELED
 from skadanorm._s3vm.settings import Settings
-from skadanorm._s3vm.ward import merge_down
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import (
+    Prototypes,
+    Rows,
+    concatenate,
+    is_mostly_zero,
+)
+from skadanorm._s3vm.sketch.ward import merge_down
 
 # A full sketch frees this share of its room, so that small batches rarely pay for a
 # merge.
@@ -20,19 +25,19 @@ HEADROOM = 0.05
 class Sketch:
     """Labeled and unlabeled rows, each as they came or, past their room, clustered."""
 
-    labeled: Clusters
-    unlabeled: Clusters
+    labeled: Prototypes
+    unlabeled: Prototypes
 
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     """How many clusters of each kind a sketch may hold."""
 
     labeled: int
     unlabeled: int
 
     @classmethod
-    def of(cls, settings: Settings, n_classes: int) -> "Room":
+    def of(cls, settings: Settings, n_classes: int) -> "Capacity":
         """Follow the budgets, but keep a place for every class."""
         labeled, unlabeled = settings.budget_labeled, settings.budget_unlabeled
         if settings.C_graph == 0:
@@ -43,7 +48,9 @@ class Room:
         )
 
 
-def sketch_rows(rows: Rows, room: Room, seed: list[int], n_jobs: int | None) -> Sketch:
+def sketch_rows(
+    rows: Rows, room: Capacity, seed: list[int], n_jobs: int | None
+) -> Sketch:
     """Summarise rows of positive weight."""
     is_labeled = rows.codes != UNLABELED
     if room.unlabeled == 0:
@@ -55,7 +62,7 @@ def sketch_rows(rows: Rows, room: Room, seed: list[int], n_jobs: int | None) -> 
     )
 
 
-def merge_sketches(first: Sketch, second: Sketch, room: Room) -> Sketch:
+def merge_sketches(first: Sketch, second: Sketch, room: Capacity) -> Sketch:
     """Return a sketch of the rows of both."""
     return Sketch(
         _join(first.labeled, second.labeled, room.labeled),
@@ -63,7 +70,7 @@ def merge_sketches(first: Sketch, second: Sketch, room: Room) -> Sketch:
     )
 
 
-def _join(first: Clusters, second: Clusters, room: int) -> Clusters:
+def _join(first: Prototypes, second: Prototypes, room: int) -> Prototypes:
     joined = concatenate(first, second) if len(second) else first
     if len(joined) > room:
         joined = joined.distinct()  # exactly, where a merge would leave rounding behind

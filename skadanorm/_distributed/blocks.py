@@ -8,9 +8,10 @@ import dask
 import dask.array as da
 import numpy as np
 
-from skadanorm._labels import UNLABELED, Labels, encode, read_labels
-from skadanorm._typing import Array
-from skadanorm._validation import check_features, check_sample_weight
+from skadanorm._base.typing import Array
+from skadanorm._data.features import check_features
+from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
+from skadanorm._data.weights import check_sample_weight
 
 # More distinct labels than this are not classes, and must not travel.
 MOST_CLASSES = 100_000

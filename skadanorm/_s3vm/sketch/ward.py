@@ -1,13 +1,13 @@
-"""Clusters merged, cheapest pair first, until they fit a budget."""
+"""Prototypes merged, cheapest pair first, until they fit a budget."""
 
 import numpy as np
 
-from skadanorm._s3vm.clusters import Clusters, pool
-from skadanorm._s3vm.distances import pairwise_distances
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.metric.distances import pairwise_distances
+from skadanorm._s3vm.sketch.prototypes import Prototypes, pool
 
 
-def merge_down(clusters: Clusters, size: int) -> Clusters:
+def merge_down(clusters: Prototypes, size: int) -> Prototypes:
     """Merge within classes the pairs that add least variance, until `size` are left.
 
     `size` is at least the number of classes.

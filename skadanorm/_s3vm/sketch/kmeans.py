@@ -3,17 +3,17 @@
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._s3vm.clusters import (
-    Clusters,
+from skadanorm._base.threads import map_blocks
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.metric.distances import Distances
+from skadanorm._s3vm.metric.origin import add_to_rows
+from skadanorm._s3vm.sketch.prototypes import (
+    Prototypes,
     Rows,
     longest_rows,
     membership,
     thin_out,
 )
-from skadanorm._s3vm.distances import Ruler
-from skadanorm._s3vm.origin import add_to_rows
-from skadanorm._s3vm.threads import map_blocks
-from skadanorm._typing import Array, Matrix
 
 # The centres settle on a sample; only the last step reads every row.
 SAMPLE_PER_CENTER = 15
@@ -25,12 +25,12 @@ HUB_PENALTY = 0.5
 
 def cluster_rows(
     rows: Rows, budget: int, sparse: bool, seed: list[int], n_jobs: int | None
-) -> Clusters:
+) -> Prototypes:
     """Return at most `budget` clusters, which is at least the number of classes."""
     if len(rows) <= budget:
-        return rows.as_clusters(sparse)
+        return rows.as_prototypes(sparse)
     sample = _draw(rows, SAMPLE_PER_CENTER * budget, np.random.default_rng(seed))
-    clusters = sample.take(slice(budget)).as_clusters(sparse)
+    clusters = sample.take(slice(budget)).as_prototypes(sparse)
     for _ in range(STEPS_ON_SAMPLE):
         clusters = _lloyd_step(sample, clusters, sparse, n_jobs)
     return _lloyd_step(rows, clusters, sparse, n_jobs)
@@ -49,23 +49,25 @@ def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
 
 
 def _lloyd_step(
-    rows: Rows, clusters: Clusters, sparse: bool, n_jobs: int | None
-) -> Clusters:
+    rows: Rows, clusters: Prototypes, sparse: bool, n_jobs: int | None
+) -> Prototypes:
     """Give each row to the nearest cluster of its class, and return the new means."""
-    ruler = Ruler(clusters.centers, None, rows.X.dtype)
-    penalties = (HUB_PENALTY * ruler.gamma * clusters.spreads).astype(ruler.dtype)
+    to_centers = Distances(clusters.centers, None, rows.X.dtype)
+    penalties = (HUB_PENALTY * to_centers.gamma * clusters.spreads).astype(
+        to_centers.dtype
+    )
     has_classes = np.ptp(clusters.codes) > 0
     unit_weight = rows.weights.max()  # keeps float32 sums in range
 
     def summarize(block: slice) -> tuple[Matrix, Array, Array, Array]:
         part = rows.take(block)
-        shifted = ruler.shift(part.features())
-        distances = ruler.measure(shifted)
+        shifted = to_centers.shift(part.features())
+        distances = to_centers.measure(shifted)
         distances += penalties
         if has_classes:
             distances[part.codes[:, np.newaxis] != clusters.codes] = np.inf
         nearest = distances.argmin(axis=1)
-        weights = np.maximum(part.weights / unit_weight, 1e-20).astype(ruler.dtype)
+        weights = np.maximum(part.weights / unit_weight, 1e-20).astype(to_centers.dtype)
         summing = membership(nearest, weights, len(clusters))
         norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
         return (
@@ -75,7 +77,7 @@ def _lloyd_step(
             longest_rows(shifted, nearest, len(clusters)) if sparse else np.zeros(1),
         )
 
-    results = map_blocks(summarize, ruler.blocks(rows.X, len(rows)), n_jobs)
+    results = map_blocks(summarize, to_centers.blocks(rows.X, len(rows)), n_jobs)
     sums, totals, squares, longest = next(results)
     sums = sums.astype(np.float64)
     for block_sums, block_totals, block_squares, block_longest in results:
@@ -94,8 +96,8 @@ def _lloyd_step(
     else:
         means = sums[used, :-2] / totals[used, np.newaxis]
     spreads = squares[used] / totals[used] - row_norms(means, squared=True)
-    return Clusters(
-        add_to_rows(means, ruler.origin) if sparse else means + ruler.origin,
+    return Prototypes(
+        add_to_rows(means, to_centers.origin) if sparse else means + to_centers.origin,
         totals[used] * unit_weight,
         np.maximum(spreads, 0),
         clusters.codes[used],

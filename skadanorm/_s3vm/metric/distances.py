@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._s3vm.origin import add_to_rows, dense_origin, sparse_origin
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import LARGEST_VALUE
+from skadanorm._s3vm.metric.origin import add_to_rows, dense_origin, sparse_origin
 from skadanorm._s3vm.sparse_product import add_product
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import LARGEST_VALUE
 
 # Large enough for BLAS to run at full speed, small enough to stay in the cache.
 BLOCK_ELEMENTS = 2**21
@@ -19,7 +19,7 @@ LARGEST_EXPONENT = 50.0
 FLOAT32_REACH = 1e3
 
 
-class Ruler:
+class Distances:
     """Measures `gamma * |x - centre|^2` for every centre, one matrix product a block.
 
     Coordinates are taken from an origin among the centres, so that data far
@@ -100,9 +100,11 @@ def decay(exponents: Array) -> Array:
 
 def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
     """Return all squared distances between the centres, in float64."""
-    ruler = Ruler(centers, None, np.dtype(dtype))
-    distances = ruler.measure(ruler.shift(centers)).astype(np.float64, copy=False)
-    distances /= ruler.gamma
+    to_centers = Distances(centers, None, np.dtype(dtype))
+    distances = to_centers.measure(to_centers.shift(centers)).astype(
+        np.float64, copy=False
+    )
+    distances /= to_centers.gamma
     np.fill_diagonal(distances, 0)
     return np.maximum(distances, 0, out=distances)
 

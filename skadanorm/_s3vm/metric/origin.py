@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._typing import Array, Matrix
-from skadanorm._validation import LARGEST_VALUE
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import LARGEST_VALUE
 
 SAMPLED_CENTERS = 32
 # A sparse column is moved only if its range is below this share of its size.

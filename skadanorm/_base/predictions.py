@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 
 
 def winners(scores: Array) -> Array:

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from skadanorm import _curves
-from skadanorm._drawing import draw_band, finish, one_axes, pyplot, three_axes
-from skadanorm._typing import Array
+from skadanorm._base.typing import Array
 from skadanorm.margin import margin_path
+from skadanorm.plotting import _curves
+from skadanorm.plotting._drawing import draw_band, finish, one_axes, pyplot, three_axes
 
 __all__ = ["BudgetCurveDisplay", "LabelCurveDisplay", "MarginConvergenceDisplay"]
 

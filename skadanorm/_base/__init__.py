@@ -1,0 +1,1 @@
+"""What any estimator needs: parameters, progress, storage and threads."""

@@ -1,0 +1,1 @@
+"""Users' input: features, labels, weights and the order of rows."""

@@ -1,0 +1,101 @@
+"""Features as users hold them, turned into matrices that compiled code can trust."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import validate_data
+
+from skadanorm._base.typing import Array, Matrix
+
+# Sums of squares of values up to this size, or down to its inverse, stay in range.
+LARGEST_VALUE = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e100}
+
+_ARRAY_RULES = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "order": "C",
+    "ensure_all_finite": False,  # check_magnitude does this in the same pass
+}
+
+
+def check_features(X: Any, estimator: Any = None, *, reset: bool = True) -> Matrix:
+    """Return X in a form that compiled code can trust, without changing the caller's.
+
+    With an estimator, record (`reset`) or compare the number and names of features.
+    """
+    if sp.issparse(X):
+        X = check_sparse_structure(X)
+    elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError("X has masked entries. Fill them in, or drop those rows.")
+    if estimator is None:
+        X = check_array(X, input_name="X", **_ARRAY_RULES)
+    else:
+        X = validate_data(estimator, X, reset=reset, **_ARRAY_RULES)
+    if sp.issparse(X):
+        X = _canonical_csr(X)
+    elif not X.flags.aligned:
+        X = X.copy()
+    check_magnitude(X.data if sp.issparse(X) else X, refuse_tiny=reset)
+    return X
+
+
+def check_magnitude(values: Array, *, refuse_tiny: bool = False) -> None:
+    """Refuse NaN, infinity, and values whose squares leave the floating-point range."""
+    limit = LARGEST_VALUE[values.dtype]
+    # One BLAS call settles ordinary data. Unlike np.dot, vdot overflows quietly.
+    total = float(np.vdot(values, values))
+    if total < limit**2 and not (refuse_tiny and total < values.size / limit**2):
+        return
+    assert_all_finite(values, input_name="X")
+    largest = max(float(values.max()), -float(values.min()))
+    if largest > limit or (refuse_tiny and 0 < largest < 1 / limit):
+        raise ValueError(
+            f"The scale of X is out of range: its largest magnitude is {largest:.3g}, "
+            f"and {values.dtype} features need one between {1 / limit:g} and "
+            f"{limit:g}. Rescale X, for example with MaxAbsScaler."
+        )
+
+
+def check_sparse_structure(X: Any) -> Any:
+    """Return X once its indices are checked: SciPy's own routines trust them."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
+    if X.format not in ("coo", "csr", "csc", "bsr"):
+        X = X.tocsr()  # copies the indices of these formats without following them
+    if X.format == "coo":
+        valid = all(map(_all_below, X.coords, X.shape))
+    else:
+        n_major, n_minor = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        if X.format == "csc":
+            n_major, n_minor = n_minor, n_major
+        valid = (
+            len(X.indptr) == n_major + 1
+            and X.indptr[0] == 0
+            and X.indptr[-1] <= len(X.indices) == len(X.data)
+            and (X.indptr[:-1] <= X.indptr[1:]).all()
+            and _all_below(X.indices[: X.indptr[-1]], n_minor)
+        )
+    if not valid:
+        raise ValueError(
+            f"X is not a valid sparse matrix of shape {X.shape}: an index is out of "
+            "range, or indptr does not match the indices."
+        )
+    return X
+
+
+def _all_below(indices: Array, bound: int) -> bool:
+    return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < bound)
+
+
+def _canonical_csr(X: Any) -> Matrix:
+    """Sorted indices without repeats, in contiguous arrays of one index type."""
+    arrays = X.data, X.indices, X.indptr
+    parts = tuple(np.require(array, requirements=["C", "A"]) for array in arrays)
+    # A new object, since SciPy caches has_canonical_format and it can be stale.
+    X = sp.csr_matrix(parts, shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

@@ -1,0 +1,1 @@
+"""How rows become coordinates, and the distances between them."""

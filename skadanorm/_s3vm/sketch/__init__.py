@@ -1,0 +1,1 @@
+"""Weighted prototypes that stand for many rows, and merge."""
