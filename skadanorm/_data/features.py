@@ -20,7 +20,14 @@ _ARRAY_RULES = {
 }
 
 
-def check_features(X: Any, estimator: Any = None, *, reset: bool = True) -> Matrix:
+def check_features(
+    X: Any,
+    estimator: Any = None,
+    *,
+    reset: bool = True,
+    allow_empty: bool = False,
+    allow_nan: bool = False,
+) -> Matrix:
     """Return X in a form that compiled code can trust, without changing the caller's.
 
     With an estimator, record (`reset`) or compare the number and names of features.
@@ -29,27 +36,33 @@ def check_features(X: Any, estimator: Any = None, *, reset: bool = True) -> Matr
         X = check_sparse_structure(X)
     elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         raise ValueError("X has masked entries. Fill them in, or drop those rows.")
+    rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
     if estimator is None:
-        X = check_array(X, input_name="X", **_ARRAY_RULES)
+        X = check_array(X, input_name="X", **rules)
     else:
-        X = validate_data(estimator, X, reset=reset, **_ARRAY_RULES)
+        X = validate_data(estimator, X, reset=reset, **rules)
     if sp.issparse(X):
         X = _canonical_csr(X)
     elif not X.flags.aligned:
         X = X.copy()
-    check_magnitude(X.data if sp.issparse(X) else X, refuse_tiny=reset)
+    values = X.data if sp.issparse(X) else X
+    check_magnitude(values, refuse_tiny=reset, allow_nan=allow_nan)
     return X
 
 
-def check_magnitude(values: Array, *, refuse_tiny: bool = False) -> None:
+def check_magnitude(
+    values: Array, *, refuse_tiny: bool = False, allow_nan: bool = False
+) -> None:
     """Refuse NaN, infinity, and values whose squares leave the floating-point range."""
     limit = LARGEST_VALUE[values.dtype]
     # One BLAS call settles ordinary data. Unlike np.dot, vdot overflows quietly.
     total = float(np.vdot(values, values))
     if total < limit**2 and not (refuse_tiny and total < values.size / limit**2):
         return
-    assert_all_finite(values, input_name="X")
-    largest = max(float(values.max()), -float(values.min()))
+    # These reductions pass over NaN, and need no mask of X's size.
+    ends = [end.reduce(values, axis=None, initial=0) for end in (np.fmin, np.fmax)]
+    assert_all_finite(np.array(ends) if allow_nan else values, input_name="X")
+    largest = float(np.abs(ends).max())
     if largest > limit or (refuse_tiny and 0 < largest < 1 / limit):
         raise ValueError(
             f"The scale of X is out of range: its largest magnitude is {largest:.3g}, "

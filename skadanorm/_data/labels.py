@@ -177,6 +177,22 @@ def check_same_classes(classes: Any, known: Array, marker: Any) -> None:
         )
 
 
+def grown_classes(classes: Any, known: Array, marker: Any) -> Array:
+    """Return a stream's classes after a later call's `classes`, which may add some.
+
+    `np.searchsorted(grown, known)` gives the new code of each old one.
+    """
+    if classes is None:
+        return known
+    given = find_classes(_read_classes(classes), marker)
+    if not set(known.tolist()) <= set(given.tolist()):
+        raise ValueError(
+            f"classes={given.tolist()} is not the same as on the earlier calls: "
+            f"{known.tolist()}. A stream can gain classes, but not lose any."
+        )
+    return known if len(given) == len(known) else given
+
+
 def _read_classes(classes: Any) -> Labels:
     """Unlike labels, classes have no order, so a set or a dict's keys will do."""
     return read_labels(list(classes) if isinstance(classes, Set) else classes)

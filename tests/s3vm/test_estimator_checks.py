@@ -2,8 +2,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skadanorm import BudgetedS3VMClassifier
-
-from .data import blobs, keep_labels
+from tests.s3vm.data import blobs, keep_labels
 
 
 @parametrize_with_checks(

@@ -14,8 +14,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_info
 
 from skadanorm import BudgetedS3VMClassifier
-
-from .data import blobs, digits, documents, keep_labels, small
+from tests.s3vm.data import blobs, digits, documents, keep_labels, small
 
 
 def svc_error(X, y, hidden):

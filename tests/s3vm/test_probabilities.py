@@ -6,8 +6,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
 from skadanorm._s3vm.calibration import calibrate
-
-from .data import digits, keep_labels, small
+from tests.s3vm.data import digits, keep_labels, small
 
 
 def test_a_known_slope_and_noise_are_recovered():

@@ -8,8 +8,7 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 
 from skadanorm._s3vm.spectral import solver
-
-from .data import blobs, digits, documents, keep_labels, small
+from tests.s3vm.data import blobs, digits, documents, keep_labels, small
 
 both_solvers = pytest.mark.parametrize("solver", ["spectral", "sgd"])
 

@@ -10,8 +10,7 @@ from skadanorm._s3vm.spectral import candidates, evidence
 from skadanorm._s3vm.spectral.evidence import OFFSET_VARIANCE, Targets
 from skadanorm._s3vm.spectral.graph import Graph
 from skadanorm._s3vm.spectral.self_training import class_proportions
-
-from . import reference
+from tests.s3vm import reference
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(80, 3)) * [3, 2, 1]

@@ -10,9 +10,8 @@ from sklearn.svm import SVC
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.spectral import hinge, student
 from skadanorm._s3vm.spectral.student import Examples, Student
-
-from . import reference
-from .data import blobs, keep_labels, small
+from tests.s3vm import reference
+from tests.s3vm.data import blobs, keep_labels, small
 
 
 @pytest.fixture

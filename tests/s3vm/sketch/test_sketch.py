@@ -13,9 +13,8 @@ from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY, _lloyd_step, cluster_rows
 from skadanorm._s3vm.sketch.prototypes import SPARSE_CENTER_ENTRIES, Rows
 from skadanorm._s3vm.sketch.summary import Capacity, merge_sketches, sketch_rows
 from skadanorm._s3vm.sketch.ward import merge_down
-
-from . import reference
-from .data import documents
+from tests.s3vm import reference
+from tests.s3vm.data import documents
 
 
 def rows_of(X, codes=None, weights=None):
