@@ -39,7 +39,7 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> None:
     check_weighted_classes(
         census.class_totals * trainer.class_factors, estimator.classes_
     )
-    merge = partial(merge_sketches, room=trainer.room)
+    merge = partial(merge_sketches, capacity=trainer.room)
     sketch = partitions.map_reduce(_sketch_partition, merge, trainer.room, seed)
     estimator._model = trainer.model(sketch)
     estimator._model.expansion()

@@ -1,4 +1,4 @@
-"""Many rows reduced to a budget of clusters, in one pass and bounded memory."""
+"""Many rows reduced to a budget of prototypes, in one pass and bounded memory."""
 
 import numpy as np
 from sklearn.utils.extmath import row_norms
@@ -26,14 +26,14 @@ HUB_PENALTY = 0.5
 def cluster_rows(
     rows: Rows, budget: int, sparse: bool, seed: list[int], n_jobs: int | None
 ) -> Prototypes:
-    """Return at most `budget` clusters, which is at least the number of classes."""
+    """Return at most `budget` prototypes, which is at least the number of classes."""
     if len(rows) <= budget:
         return rows.as_prototypes(sparse)
     sample = _draw(rows, SAMPLE_PER_CENTER * budget, np.random.default_rng(seed))
-    clusters = sample.take(slice(budget)).as_prototypes(sparse)
+    prototypes = sample.take(slice(budget)).as_prototypes(sparse)
     for _ in range(STEPS_ON_SAMPLE):
-        clusters = _lloyd_step(sample, clusters, sparse, n_jobs)
-    return _lloyd_step(rows, clusters, sparse, n_jobs)
+        prototypes = _lloyd_step(sample, prototypes, sparse, n_jobs)
+    return _lloyd_step(rows, prototypes, sparse, n_jobs)
 
 
 def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
@@ -49,14 +49,14 @@ def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
 
 
 def _lloyd_step(
-    rows: Rows, clusters: Prototypes, sparse: bool, n_jobs: int | None
+    rows: Rows, prototypes: Prototypes, sparse: bool, n_jobs: int | None
 ) -> Prototypes:
-    """Give each row to the nearest cluster of its class, and return the new means."""
-    to_centers = Distances(clusters.centers, None, rows.X.dtype)
-    penalties = (HUB_PENALTY * to_centers.gamma * clusters.spreads).astype(
+    """Give each row to the nearest prototype of its class, and return the new means."""
+    to_centers = Distances(prototypes.centers, None, rows.X.dtype)
+    penalties = (HUB_PENALTY * to_centers.gamma * prototypes.spreads).astype(
         to_centers.dtype
     )
-    has_classes = np.ptp(clusters.codes) > 0
+    has_classes = np.ptp(prototypes.codes) > 0
     unit_weight = rows.weights.max()  # keeps float32 sums in range
 
     def summarize(block: slice) -> tuple[Matrix, Array, Array, Array]:
@@ -65,16 +65,16 @@ def _lloyd_step(
         distances = to_centers.measure(shifted)
         distances += penalties
         if has_classes:
-            distances[part.codes[:, np.newaxis] != clusters.codes] = np.inf
+            distances[part.codes[:, np.newaxis] != prototypes.codes] = np.inf
         nearest = distances.argmin(axis=1)
         weights = np.maximum(part.weights / unit_weight, 1e-20).astype(to_centers.dtype)
-        summing = membership(nearest, weights, len(clusters))
+        summing = membership(nearest, weights, len(prototypes))
         norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
         return (
             summing @ shifted,
-            np.bincount(nearest, weights, len(clusters)),
-            np.bincount(nearest, weights * norms.astype(float), len(clusters)),
-            longest_rows(shifted, nearest, len(clusters)) if sparse else np.zeros(1),
+            np.bincount(nearest, weights, len(prototypes)),
+            np.bincount(nearest, weights * norms.astype(float), len(prototypes)),
+            longest_rows(shifted, nearest, len(prototypes)) if sparse else np.zeros(1),
         )
 
     results = map_blocks(summarize, to_centers.blocks(rows.X, len(rows)), n_jobs)
@@ -100,5 +100,5 @@ def _lloyd_step(
         add_to_rows(means, to_centers.origin) if sparse else means + to_centers.origin,
         totals[used] * unit_weight,
         np.maximum(spreads, 0),
-        clusters.codes[used],
+        prototypes.codes[used],
     )

@@ -1,13 +1,15 @@
 """Weighted groups of rows: what the solver keeps in place of the rows themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.persistence import stored_as
+from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
 from skadanorm._s3vm.metric.origin import add_to_rows, sparse_origin
@@ -19,8 +21,10 @@ SPARSE_MAX_DENSITY = 0.05
 # as its longest row has.
 SPARSE_CENTER_ENTRIES = 512
 
+Transform: TypeAlias = Callable[[Matrix], Matrix]
 
-@stored_as("s3vm.clusters")
+
+@stored_as("s3vm.prototypes")
 @dataclass(frozen=True)
 class Prototypes:
     """Groups of rows, each of one class. A single row is a group of spread 0."""
@@ -34,26 +38,50 @@ class Prototypes:
         return len(self.weights)
 
     def take(self, which: Any) -> "Prototypes":
-        """Return the clusters that an index array, mask or slice selects."""
+        """Return the prototypes that an index array, mask or slice selects."""
         fields = self.centers, self.weights, self.spreads, self.codes
         return Prototypes(*(field[which] for field in fields))
 
     def distinct(self) -> "Prototypes":
-        """Merge copies of a single row, and order the clusters by content."""
+        """Merge copies of a single row, and order the prototypes by content."""
         apart = self.codes.max(initial=0) + 1 + np.arange(len(self), dtype=np.int32)
         kinds = np.where(self.spreads > 0, apart, self.codes)
         kept, weights = distinct_rows(self.centers, kinds, self.weights)
         return replace(self.take(kept), weights=weights)
 
+    def as_rows(self) -> "Rows":
+        """Return the centres as weighted rows."""
+        return Rows(self.centers, np.arange(len(self)), self.codes, self.weights)
+
+    def to_record(self) -> Record:
+        """Return the fields as plain arrays, which are not copied."""
+        return {
+            "centers": pack_matrix(self.centers),
+            "weights": self.weights,
+            "spreads": self.spreads,
+            "codes": self.codes,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Prototypes":
+        """Undo `to_record`."""
+        centers = unpack_matrix(record["centers"])
+        return cls(centers, record["weights"], record["spreads"], record["codes"])
+
 
 @dataclass(frozen=True)
 class Rows:
-    """Some rows of X, by index, with the code and weight of each."""
+    """Some rows of X, by index, with the code and weight of each.
+
+    `transform` is applied to each block as it is read, so that its result is never held
+    for all of X. It keeps the width and the dtype, and leaves no NaN.
+    """
 
     X: Matrix
     indices: Array
     codes: Array
     weights: Array
+    transform: Transform | None = None
 
     @classmethod
     def distinct_of(cls, X: Matrix, codes: Array, weights: Array) -> "Rows":
@@ -66,20 +94,23 @@ class Rows:
 
     def take(self, which: Any) -> "Rows":
         """Return the rows that an index array, mask or slice selects."""
-        return Rows(self.X, self.indices[which], self.codes[which], self.weights[which])
+        fields = self.indices[which], self.codes[which], self.weights[which]
+        return Rows(self.X, *fields, self.transform)
 
     def distinct(self) -> "Rows":
         """Merge copies, and order the rows by content."""
         codes, weights = np.zeros(self.X.shape[0], np.int32), np.zeros(self.X.shape[0])
         codes[self.indices], weights[self.indices] = self.codes, self.weights
-        return Rows.distinct_of(self.X, codes, weights)
+        distinct = Rows.distinct_of(self.X, codes, weights)
+        return replace(distinct, transform=self.transform)
 
     def features(self) -> Matrix:
-        """Return a copy of these rows of X."""
-        return self.X[self.indices]
+        """Return a copy of these rows of X, transformed."""
+        block = self.X[self.indices]
+        return block if self.transform is None else self.transform(block)
 
     def as_prototypes(self, sparse: bool) -> Prototypes:
-        """Return each row as a cluster of its own."""
+        """Return each row as a prototype of its own."""
         centers = in_layout(self.features(), sparse)
         return Prototypes(centers, self.weights, np.zeros(len(self)), self.codes)
 
@@ -111,7 +142,7 @@ def stack(first: Matrix, second: Matrix) -> Matrix:
 
 
 def concatenate(first: Prototypes, second: Prototypes) -> Prototypes:
-    """Return the clusters of both, with nothing merged."""
+    """Return the prototypes of both, with nothing merged."""
     return Prototypes(
         stack(first.centers, second.centers),
         np.concatenate([first.weights, second.weights]),
@@ -120,32 +151,40 @@ def concatenate(first: Prototypes, second: Prototypes) -> Prototypes:
     )
 
 
+def variance_of_centers(prototypes: Prototypes) -> float:
+    """Return the weighted variance of the centres, summed over the columns."""
+    if len(prototypes) == 0:
+        return 0.0
+    points = replace(prototypes, spreads=np.zeros(len(prototypes)))
+    return float(pool(points, np.zeros(len(points), np.intp)).spreads[0])
+
+
 def membership(groups: Array, weights: Array, n_groups: int) -> Matrix:
     """Return the sparse matrix that sums weighted rows by group."""
     starts = np.arange(len(groups) + 1)
     return sp.csc_matrix((weights, groups, starts), (n_groups, len(groups))).tocsr()
 
 
-def pool(clusters: Prototypes, groups: Array) -> Prototypes:
-    """Merge the clusters that share a group number, keeping means and variances."""
+def pool(prototypes: Prototypes, groups: Array) -> Prototypes:
+    """Merge the prototypes that share a group number, keeping means and variances."""
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
-    weights = np.bincount(groups, clusters.weights)
-    averaging = membership(groups, clusters.weights / weights[groups], len(first))
-    if sp.issparse(clusters.centers):
-        origin = sparse_origin(clusters.centers)
-        shifted = add_to_rows(clusters.centers, -origin)
+    weights = np.bincount(groups, prototypes.weights)
+    averaging = membership(groups, prototypes.weights / weights[groups], len(first))
+    if sp.issparse(prototypes.centers):
+        origin = sparse_origin(prototypes.centers)
+        shifted = add_to_rows(prototypes.centers, -origin)
         means = thin_out(averaging @ shifted, longest_rows(shifted, groups, len(first)))
-        squares = averaging @ (clusters.spreads + row_norms(shifted, squared=True))
+        squares = averaging @ (prototypes.spreads + row_norms(shifted, squared=True))
         spreads = np.maximum(squares - row_norms(means, squared=True), 0)
         centers = add_to_rows(means, origin)
     else:
-        centers = averaging @ clusters.centers
+        centers = averaging @ prototypes.centers
         moved = np.flatnonzero(np.bincount(groups)[groups] > 1)
-        spreads = clusters.spreads.copy()
-        offsets = clusters.centers[moved] - centers[groups[moved]]
+        spreads = prototypes.spreads.copy()
+        offsets = prototypes.centers[moved] - centers[groups[moved]]
         spreads[moved] += row_norms(offsets, squared=True)
         spreads = averaging @ spreads
-    return Prototypes(centers, weights, spreads, clusters.codes[first])
+    return Prototypes(centers, weights, spreads, prototypes.codes[first])
 
 
 def longest_rows(matrix: Matrix, groups: Array, n_groups: int) -> Array:

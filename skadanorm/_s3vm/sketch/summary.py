@@ -1,37 +1,97 @@
 """All that the default solver remembers of its rows, at a size set by the budgets."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
 
 from skadanorm._base.persistence import stored_as
+from skadanorm._base.storage import Record, pack_matrix
+from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import (
     Prototypes,
     Rows,
+    Transform,
     concatenate,
+    in_layout,
     is_mostly_zero,
+    variance_of_centers,
 )
 from skadanorm._s3vm.sketch.ward import merge_down
 
-# A full sketch frees this share of its room, so that small batches rarely pay for a
-# merge.
+# A full sketch frees this share of its capacity, so that small batches rarely pay for
+# a merge.
 HEADROOM = 0.05
 
 
 @stored_as("s3vm.sketch")
 @dataclass(frozen=True)
 class Sketch:
-    """Labeled and unlabeled rows, each as they came or, past their room, clustered."""
+    """Labeled and unlabeled rows, as they came or, past their capacity, clustered."""
 
     labeled: Prototypes
     unlabeled: Prototypes
 
+    def distinct(self) -> "Sketch":
+        """Merge copies, which would crowd out true neighbours, and order by content."""
+        return Sketch(self.labeled.distinct(), self.unlabeled.distinct())
+
+    def labeled_rows(self) -> Rows:
+        """Return weighted examples that stand for the labeled rows in a loss."""
+        return self.labeled.as_rows()
+
+    def recoded(self, positions: Array) -> "Sketch":
+        """Return the sketch in which class code i has become `positions[i]`."""
+        codes = np.asarray(positions, np.int32)[self.labeled.codes]
+        return replace(self, labeled=replace(self.labeled, codes=codes))
+
+    def mapped(self, function: Transform) -> "Sketch":
+        """Return the sketch after a smooth change of each column's coordinate."""
+
+        def move(part: Prototypes) -> Prototypes:
+            if len(part) == 0:
+                return part
+            centers = function(part.centers.copy())
+            return replace(part, centers=in_layout(centers, sp.issparse(centers)))
+
+        parts = move(self.labeled), move(self.unlabeled)
+        before = variance_of_centers(concatenate(self.labeled, self.unlabeled))
+        growth = variance_of_centers(concatenate(*parts)) / before if before else 1.0
+        return Sketch(*(replace(part, spreads=growth * part.spreads) for part in parts))
+
+    def to_record(self) -> Record:
+        """Return the sketch as plain dicts and arrays."""
+        return {
+            "labeled": self.labeled.to_record(),
+            "unlabeled": self.unlabeled.to_record(),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Sketch":
+        """Undo `to_record`."""
+        return cls(
+            Prototypes.from_record(record["labeled"]),
+            Prototypes.from_record(record["unlabeled"]),
+        )
+
+
+def upgrade_format_1(stored: Record) -> Record:
+    """Return the record of a sketch that was stored in format 1."""
+
+    def upgrade(part: Record) -> Record:
+        arrays = {name: part[name] for name in ("weights", "spreads", "codes")}
+        return {"centers": pack_matrix(part["centers"]), **arrays}
+
+    return {name: upgrade(stored[name]) for name in ("labeled", "unlabeled")}
+
 
 @dataclass(frozen=True)
 class Capacity:
-    """How many clusters of each kind a sketch may hold."""
+    """How many prototypes of each kind a sketch may hold."""
 
     labeled: int
     unlabeled: int
@@ -49,34 +109,34 @@ class Capacity:
 
 
 def sketch_rows(
-    rows: Rows, room: Capacity, seed: list[int], n_jobs: int | None
+    rows: Rows, capacity: Capacity, seed: list[int], n_jobs: int | None
 ) -> Sketch:
     """Summarise rows of positive weight."""
     is_labeled = rows.codes != UNLABELED
-    if room.unlabeled == 0:
+    if capacity.unlabeled == 0:
         rows, is_labeled = rows.take(is_labeled), is_labeled[is_labeled]
     sparse = is_mostly_zero(rows)
     return Sketch(
-        cluster_rows(rows.take(is_labeled), room.labeled, sparse, seed, n_jobs),
-        cluster_rows(rows.take(~is_labeled), room.unlabeled, sparse, seed, n_jobs),
+        cluster_rows(rows.take(is_labeled), capacity.labeled, sparse, seed, n_jobs),
+        cluster_rows(rows.take(~is_labeled), capacity.unlabeled, sparse, seed, n_jobs),
     )
 
 
-def merge_sketches(first: Sketch, second: Sketch, room: Capacity) -> Sketch:
+def merge_sketches(first: Sketch, second: Sketch, capacity: Capacity) -> Sketch:
     """Return a sketch of the rows of both."""
     return Sketch(
-        _join(first.labeled, second.labeled, room.labeled),
-        _join(first.unlabeled, second.unlabeled, room.unlabeled),
+        _join(first.labeled, second.labeled, capacity.labeled),
+        _join(first.unlabeled, second.unlabeled, capacity.unlabeled),
     )
 
 
-def _join(first: Prototypes, second: Prototypes, room: int) -> Prototypes:
+def _join(first: Prototypes, second: Prototypes, capacity: int) -> Prototypes:
     joined = concatenate(first, second) if len(second) else first
-    if len(joined) > room:
+    if len(joined) > capacity:
         joined = joined.distinct()  # exactly, where a merge would leave rounding behind
-    if len(joined) <= room:
+    if len(joined) <= capacity:
         return joined
-    if room == 0:
+    if capacity == 0:
         return joined.take([])
     n_classes = len(set(joined.codes.tolist()))
-    return merge_down(joined, max(room - int(HEADROOM * room), n_classes))
+    return merge_down(joined, max(capacity - int(HEADROOM * capacity), n_classes))

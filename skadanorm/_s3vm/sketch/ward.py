@@ -7,28 +7,28 @@ from skadanorm._s3vm.metric.distances import pairwise_distances
 from skadanorm._s3vm.sketch.prototypes import Prototypes, pool
 
 
-def merge_down(clusters: Prototypes, size: int) -> Prototypes:
+def merge_down(prototypes: Prototypes, size: int) -> Prototypes:
     """Merge within classes the pairs that add least variance, until `size` are left.
 
     `size` is at least the number of classes.
     """
-    if len(clusters) <= size:
-        return clusters
-    weights = clusters.weights / clusters.weights.max()
-    costs = pairwise_distances(clusters.centers)
+    if len(prototypes) <= size:
+        return prototypes
+    weights = prototypes.weights / prototypes.weights.max()
+    costs = pairwise_distances(prototypes.centers)
     costs /= np.add.outer(1 / weights, 1 / weights)
-    if np.ptp(clusters.codes) > 0:
-        costs[clusters.codes[:, np.newaxis] != clusters.codes] = np.inf
+    if np.ptp(prototypes.codes) > 0:
+        costs[prototypes.codes[:, np.newaxis] != prototypes.codes] = np.inf
     np.fill_diagonal(costs, np.inf)
-    return pool(clusters, _cheapest_merges(costs, weights, len(clusters) - size))
+    return pool(prototypes, _cheapest_merges(costs, weights, len(prototypes) - size))
 
 
 def _cheapest_merges(costs: Array, weights: Array, n_merges: int) -> Array:
-    """Return each cluster's group after Ward's merges. Overwrites both arrays."""
+    """Return each prototype's group after Ward's merges. Overwrites both arrays."""
     groups = np.arange(len(weights))
     # Merging never lowers a cost, so a stale entry here is still a lower bound.
     cheapest = costs.min(axis=1)
-    gone = np.zeros(len(weights))  # infinite for clusters that were absorbed
+    gone = np.zeros(len(weights))  # infinite for prototypes that were absorbed
     while n_merges:
         kept = cheapest.argmin()
         row = costs[kept] + gone

@@ -1,0 +1,20 @@
+A *sketch* record has the keys ``labeled`` and ``unlabeled``. Each holds n prototypes:
+
+.. list-table::
+   :header-rows: 1
+
+   * - Key
+     - Type
+     - Meaning
+   * - ``centers``
+     - matrix, float64, (n, features)
+     - The weighted mean of each prototype's rows.
+   * - ``weights``
+     - float64, (n,)
+     - The sum of their sample weights.
+   * - ``spreads``
+     - float64, (n,)
+     - Their mean squared distance from the centre; 0 for a single row.
+   * - ``codes``
+     - int32, (n,)
+     - The position of their class in ``classes_``; -1 if they are unlabeled.
