@@ -3,7 +3,7 @@
 from libc.string cimport memcpy, memset
 
 from skadanorm._adanorm.reader cimport Row
-from skadanorm._adanorm.vectors cimport QUEUE, add, add_queue, dot
+from skadanorm._adanorm.vectors cimport QUEUE, add_scaled, add_queue, dot
 
 
 # Dense rows whose steps have been taken, but not yet written.
@@ -80,8 +80,8 @@ cdef inline void flush_sparse(
     cdef ptrdiff_t j, column, k = gradient.k
     for j in range(gradient.size):
         column = gradient.columns[j]
-        add(table + 2 * k * column, to_v, gradient.values + k * column, k)
-        add(table + 2 * k * column + k, to_u, gradient.values + k * column, k)
+        add_scaled(table + 2 * k * column, to_v, gradient.values + k * column, k)
+        add_scaled(table + 2 * k * column + k, to_u, gradient.values + k * column, k)
         memset(gradient.values + k * column, 0, k * sizeof(double))
         gradient.is_listed[column] = False
     gradient.size = 0

@@ -22,7 +22,7 @@ from skadanorm._adanorm.deferred cimport (
 from skadanorm._adanorm.pointwise cimport draw_from_ball, exponential_loss, log_loss
 from skadanorm._adanorm.reader cimport Reader, Row
 from skadanorm._adanorm.vectors cimport (
-    CACHE_LINE, QUEUE, add, add_to_pair, dot, line_aligned, sparse_add, sparse_dots
+    CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, sparse_add, sparse_dots
 )
 
 # The average is a difference of terms 1 / scale times its size: this costs 3 digits.
@@ -345,7 +345,7 @@ cdef class Pass:
             for c in range(k):
                 self.slope_sums[c] += self.slopes[c]
                 if not self.is_sparse:
-                    add(gradient + c * width, self.slopes[c], row.values, width)
+                    add_scaled(gradient + c * width, self.slopes[c], row.values, width)
             if self.is_sparse:
                 gather_sparse(&self.gradient, &row, self.slopes)
         for c in range(k):
@@ -373,7 +373,7 @@ cdef class Pass:
         cdef double* draw = self.noise_draw
         draw_from_ball(draw, self.k * size, self.noise, self.seed, self.n_steps)
         for c in range(self.k):
-            add(self.gradient.values + c * width, 1, draw, width)
+            add_scaled(self.gradient.values + c * width, 1, draw, width)
             self.gradient_dot_coef += self.scale * dot(
                 self.table + c * self.class_stride, draw, width
             )

@@ -1,4 +1,4 @@
-cdef extern from "vectors.h" nogil:
+cdef extern from "../_base/vectors.h" nogil:
     enum: CACHE_LINE, QUEUE
     void prefetch(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
@@ -10,7 +10,7 @@ cdef extern from "vectors.h" nogil:
         const double* scale,
         ptrdiff_t n,
     )
-    void add(double* out, double factor, const double* x, ptrdiff_t n)
+    void add_scaled(double* out, double factor, const double* x, ptrdiff_t n)
     void add_to_pair(
         double* pair,
         double first,

@@ -10,7 +10,7 @@ import numpy as np
 
 from skadanorm._s3vm.sgd.distances cimport RowTable
 
-cdef extern from "vectors.h" nogil:
+cdef extern from "../../_base/vectors.h" nogil:
     double dot(const double* a, const double* b, Py_ssize_t n)
     void add_scaled(double* to, double scale, const double* x, Py_ssize_t n)
     void rotate(

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 import numpy as np
 
-cdef extern from "vectors.h" nogil:
+cdef extern from "../../_base/vectors.h" nogil:
     double squared_gap(const double* a, const double* b, Py_ssize_t n)
 
 # Operations between two looks for Ctrl-C: some tens of milliseconds.

@@ -1,6 +1,7 @@
-/* The inner loops of a training step, written so that compilers vectorise them.
+/* The inner loops of both compiled solvers, written so that compilers vectorise them.
  *
- * Sums run in a fixed number of lanes, so every instruction set gives the same bits.
+ * Sums run in a fixed number of lanes, so the order of their additions does not depend
+ * on the instruction set.
  */
 #ifndef SKADANORM_VECTORS_H
 #define SKADANORM_VECTORS_H
@@ -8,13 +9,12 @@
 #include <stddef.h>
 #include <stdlib.h> /* defines __GLIBC__, whose loader picks among the clones */
 
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
-#if __has_attribute(target_clones) && !defined(__SANITIZE_ADDRESS__)
+/* GCC only: Clang refuses clones that are marked as unused. */
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && \
+    !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
 #define VECTORISED \
     static __attribute__((target_clones("avx512f", "avx2", "default"), unused))
-#endif
-#endif
-#ifndef VECTORISED
+#else
 #define VECTORISED static inline
 #endif
 
@@ -42,6 +42,25 @@ VECTORISED double dot(const double *a, const double *b, ptrdiff_t n) {
     return (even[0] + even[2]) + (even[1] + even[3]) + rest;
 }
 
+VECTORISED double squared_gap(const double *a, const double *b, ptrdiff_t n) {
+    double lanes[8] = {0}, rest = 0;
+    for (; n >= 8; n -= 8, a += 8, b += 8)
+        for (int j = 0; j < 8; j++) lanes[j] += (a[j] - b[j]) * (a[j] - b[j]);
+    for (ptrdiff_t j = 0; j < n; j++) rest += (a[j] - b[j]) * (a[j] - b[j]);
+    for (int j = 0; j < 4; j++) lanes[j] += lanes[j + 4];
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + rest;
+}
+
+/* A Givens rotation of (x, carry), with the rotated x written to `to`. */
+VECTORISED void rotate(double *__restrict to, const double *__restrict x,
+                       double *__restrict carry, double cosine, double sine,
+                       ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) {
+        to[j] = cosine * x[j] + sine * carry[j];
+        carry[j] = cosine * carry[j] - sine * x[j];
+    }
+}
+
 VECTORISED void widen(double *__restrict out, const float *x, ptrdiff_t n) {
     for (ptrdiff_t j = 0; j < n; j++) out[j] = x[j];
 }
@@ -52,8 +71,8 @@ VECTORISED void standardise(double *out, const double *x, const double *center,
     for (ptrdiff_t j = 0; j < n; j++) out[j] = (x[j] - center[j]) * scale[j];
 }
 
-VECTORISED void add(double *__restrict out, double factor, const double *x,
-                    ptrdiff_t n) {
+VECTORISED void add_scaled(double *__restrict out, double factor, const double *x,
+                           ptrdiff_t n) {
     for (ptrdiff_t j = 0; j < n; j++) out[j] += factor * x[j];
 }
 
