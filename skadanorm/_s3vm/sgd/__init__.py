@@ -2,19 +2,21 @@
 
 from skadanorm._s3vm.sgd.solver import train, workspace_bytes
 from skadanorm._s3vm.sgd.state import (
-    SGDSettings,
     SGDState,
+    add_classes,
     calibration_sample,
     expansion,
     start,
+    upgrade_format_1,
 )
 
 __all__ = [
-    "SGDSettings",
     "SGDState",
+    "add_classes",
     "calibration_sample",
     "expansion",
     "start",
     "train",
+    "upgrade_format_1",
     "workspace_bytes",
 ]

@@ -13,7 +13,6 @@ from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd import solver
 from skadanorm._s3vm.sgd.state import (
     Reservoir,
-    SGDSettings,
     SGDState,
     calibration_sample,
     expansion,
@@ -38,10 +37,8 @@ def train(
     """Learn from the rows, yielding a state after each stretch of steps."""
     if settings.C_graph == 0:
         rows = rows.take(rows.codes >= 0)
-    own = _own_settings(settings, _choose_gamma(state, rows, settings))
-    return solver.train(
-        state, rows.X, rows.indices, rows.codes, rows.weights, factors, own
-    )
+    gamma = _choose_gamma(state, rows, settings)
+    return solver.train(state, rows, factors, settings, gamma)
 
 
 def to_expansion(state: SGDState, factors: Array) -> Expansion:
@@ -64,12 +61,7 @@ def to_expansion(state: SGDState, factors: Array) -> Expansion:
 
 def workspace_bytes(settings: Settings, n_rows: int) -> int:
     """Return the peak size of the solver's matrices."""
-    return solver.workspace_bytes(_own_settings(settings, 1.0), n_rows)
-
-
-def _own_settings(settings: Settings, gamma: float) -> SGDSettings:
-    shared = {name: value for name, value in vars(settings).items() if name != "solver"}
-    return SGDSettings(**{**shared, "gamma": gamma})
+    return solver.workspace_bytes(settings, n_rows)
 
 
 def _choose_gamma(state: SGDState, rows: Rows, settings: Settings) -> float:

@@ -24,17 +24,17 @@ cdef class Budget:
     cdef double[:, ::1] factor, cache
     cdef double[::1] kernel, scratch, history
 
-    cdef int look_from(self, Py_ssize_t row) except -1 nogil
+    cdef int fill_kernel(self, Py_ssize_t row) except -1 nogil
     cdef void add_scores(self, int layer, double scale, double* scores) noexcept nogil
-    cdef Py_ssize_t find_twin(self) noexcept nogil
+    cdef Py_ssize_t find_duplicate(self) noexcept nogil
     cdef int add(
         self, Py_ssize_t row, const double* change, double sign, double elapsed
     ) except -1 nogil
     cdef int maintain(self, double elapsed) except -1 nogil
     cdef Py_ssize_t _weakest(self) noexcept nogil
-    cdef void _retire(self, Py_ssize_t member) noexcept nogil
-    cdef int _project(self, Py_ssize_t retired) except -1 nogil
-    cdef int _pass_on_history(self, Py_ssize_t retired, double elapsed) except -1 nogil
+    cdef void _evict(self, Py_ssize_t member) noexcept nogil
+    cdef int _project(self, Py_ssize_t evicted) except -1 nogil
+    cdef int _pass_on_history(self, Py_ssize_t evicted, double elapsed) except -1 nogil
     cdef int _extend_factor(self) except -1 nogil
     cdef void _shrink_factor(self, Py_ssize_t member) noexcept nogil
     cdef void _solve_lower(self, double* x) noexcept nogil

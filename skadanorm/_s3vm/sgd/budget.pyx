@@ -31,7 +31,7 @@ cdef double SAME_POINT = 1 - 1e-13
 
 # Members that take over a removed vector's part in the average. More, or an exact
 # projection, gain little accuracy.
-cdef int N_HEIRS = 8
+cdef int N_ATOMS = 8
 
 # A step adds at most a labeled row and the two ends of an edge.
 NEW_PER_STEP = 3
@@ -99,8 +99,8 @@ cdef class Budget:
         rows, coef = np.asarray(self.rows), np.asarray(self.coef)
         return rows[:self.size].copy(), coef[:, :, :self.size].copy(), result
 
-    cdef int look_from(self, Py_ssize_t row) except -1 nogil:
-        """Fill `kernel` with the kernel between a row and each member."""
+    cdef int fill_kernel(self, Py_ssize_t row) except -1 nogil:
+        """Make a row the current one: `kernel` gets its value with each member."""
         cdef Py_ssize_t member, slot, line = row % self.cache.shape[0]
         cdef double* cached = &self.cache[line, 0]
         cdef int64_t seen = self.line_times[line] if self.line_rows[line] == row else -1
@@ -116,15 +116,15 @@ cdef class Budget:
         return self.table.spend((self.size + 1) * (self.n_outputs + 8))
 
     cdef void add_scores(self, int layer, double scale, double* scores) noexcept nogil:
-        """Add one layer's scores of the row last looked from."""
+        """Add one layer's scores of the current row."""
         cdef Py_ssize_t k
         for k in range(self.n_outputs):
             scores[k] += scale * dot(
                 &self.coef[layer, k, 0], &self.kernel[0], self.size
             )
 
-    cdef Py_ssize_t find_twin(self) noexcept nogil:
-        """Return the member that equals the row last looked from, or -1."""
+    cdef Py_ssize_t find_duplicate(self) noexcept nogil:
+        """Return the member that equals the current row, or -1."""
         cdef Py_ssize_t member
         for member in range(self.size):
             if self.kernel[member] > SAME_POINT:
@@ -136,8 +136,8 @@ cdef class Budget:
     ) except -1 nogil:
         """Add `sign * change` to a row's coefficients, making it a member first."""
         cdef Py_ssize_t layer, k, member
-        self.look_from(row)
-        member = self.find_twin()
+        self.fill_kernel(row)
+        member = self.find_duplicate()
         if member < 0:
             member = self.size
             self.size += 1
@@ -155,18 +155,18 @@ cdef class Budget:
         return 0
 
     cdef int maintain(self, double elapsed) except -1 nogil:
-        """Retire the weakest members until the budget holds."""
-        cdef Py_ssize_t retired, size_before = self.size
+        """Evict the weakest members until the budget holds."""
+        cdef Py_ssize_t evicted, size_before = self.size
         while self.size > self.limit:
-            self._retire(self._weakest())
+            self._evict(self._weakest())
             self.table.spend(self.size * self.n_outputs + self.n_factored ** 2)
         if self.size == 0:
             return 0
-        for retired in range(self.size, size_before):
+        for evicted in range(self.size, size_before):
             if self.projects:
-                self._project(retired)
+                self._project(evicted)
             else:
-                self._pass_on_history(retired, elapsed)
+                self._pass_on_history(evicted, elapsed)
         return 0
 
     cdef Py_ssize_t _weakest(self) noexcept nogil:
@@ -188,7 +188,7 @@ cdef class Budget:
             member += 1
         return member
 
-    cdef void _retire(self, Py_ssize_t member) noexcept nogil:
+    cdef void _evict(self, Py_ssize_t member) noexcept nogil:
         """Move a member just past the end, where it can still be read."""
         cdef Py_ssize_t layer, k, n = self.size - member
         if member < self.n_factored:
@@ -200,59 +200,59 @@ cdef class Budget:
                 move_to_end(&self.coef[layer, k, member], n)
         self.size -= 1
 
-    cdef int _project(self, Py_ssize_t retired) except -1 nogil:
-        """Share a retired vector's coefficients among the members."""
+    cdef int _project(self, Py_ssize_t evicted) except -1 nogil:
+        """Share an evicted vector's coefficients among the members."""
         cdef Py_ssize_t layer, k
         cdef double* shares = &self.kernel[0]
         while self.n_factored < self.size:
             self._extend_factor()
-        self.look_from(self.rows[retired])
+        self.fill_kernel(self.rows[evicted])
         self._solve_lower(shares)
         self._solve_upper(shares)
         for layer in range(SUMS, LAGS + 1):
             for k in range(self.n_outputs):
                 add_scaled(
-                    &self.coef[layer, k, 0], self.coef[layer, k, retired], shares,
+                    &self.coef[layer, k, 0], self.coef[layer, k, evicted], shares,
                     self.size,
                 )
         return self.table.spend(self.size * self.size)
 
-    cdef int _pass_on_history(self, Py_ssize_t retired, double elapsed) except -1 nogil:
+    cdef int _pass_on_history(self, Py_ssize_t evicted, double elapsed) except -1 nogil:
         """Hand on a removed vector's part in past iterates, by matching pursuit.
 
         The current iterate is untouched. Dropping that part would leave the average
         with its long-lived vectors alone, which can classify worse than chance.
         """
-        cdef Py_ssize_t k, member, heir
+        cdef Py_ssize_t k, member, atom
         cdef double share, largest = 0
         cdef double* residual = &self.scratch[0]
         for k in range(self.n_outputs):
             self.history[k] = (
-                elapsed * self.coef[SUMS, k, retired] - self.coef[LAGS, k, retired]
+                elapsed * self.coef[SUMS, k, evicted] - self.coef[LAGS, k, evicted]
             )
             largest = max(largest, fabs(self.history[k]))
         if largest == 0:
             return 0
-        self.look_from(self.rows[retired])
+        self.fill_kernel(self.rows[evicted])
         memcpy(residual, &self.kernel[0], self.size * sizeof(double))
-        for _ in range(N_HEIRS):
+        for _ in range(N_ATOMS):
             largest = 0
             for member in range(self.size):
                 largest = max(largest, fabs(residual[member]))
-            heir = 0
-            while fabs(residual[heir]) < largest - tie():
-                heir += 1
-            share = residual[heir]
+            atom = 0
+            while fabs(residual[atom]) < largest - tie():
+                atom += 1
+            share = residual[atom]
             for k in range(self.n_outputs):
-                self.coef[LAGS, k, heir] -= share * self.history[k]
-            self.look_from(self.rows[heir])
+                self.coef[LAGS, k, atom] -= share * self.history[k]
+            self.fill_kernel(self.rows[atom])
             add_scaled(residual, -share, &self.kernel[0], self.size)
         return 0
 
     cdef int _extend_factor(self) except -1 nogil:
         cdef Py_ssize_t i, n = self.n_factored
         cdef double* column = &self.kernel[0]
-        self.look_from(self.rows[n])
+        self.fill_kernel(self.rows[n])
         self._solve_lower(column)
         for i in range(n):
             self.factor[i, n] = column[i]

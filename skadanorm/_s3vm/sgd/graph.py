@@ -8,7 +8,7 @@ from skadanorm._s3vm.sgd.sampling import Population, Purpose, draw, uniforms
 
 # Neighbours are sought among at most this many rows, so that a search costs about as
 # much as the rest of a step, however many rows there are.
-POOL_SIZE = 4096
+SUBSAMPLE_SIZE = 4096
 
 # Rows whose neighbours are sought at once: 4 MB of distances.
 SEARCH_BLOCK = 128
@@ -17,11 +17,11 @@ SEARCH_BLOCK = 128
 DISTANCE_TIE = 1e-9
 
 
-def draw_pool(population: Population, seed: int, step: int) -> tuple[Array, Array]:
+def draw_vertices(population: Population, seed: int, step: int) -> tuple[Array, Array]:
     """Return the sorted vertices of the k-NN graph from this step on, and weights."""
-    if len(population.weights) <= POOL_SIZE:
+    if len(population.weights) <= SUBSAMPLE_SIZE:
         return np.arange(len(population.weights)), population.weights
-    chances = uniforms(seed, Purpose.POOLS, step * POOL_SIZE, POOL_SIZE)
+    chances = uniforms(seed, Purpose.SUBSAMPLES, step * SUBSAMPLE_SIZE, SUBSAMPLE_SIZE)
     vertices, counts = np.unique(
         draw(population.cumulative, chances), return_counts=True
     )

@@ -1,12 +1,12 @@
 """Random draws, and the bounded sample of past rows that a stream draws from."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.sgd.state import Reservoir, SGDState, stack
+from skadanorm._s3vm.sgd.state import Reservoir, SGDState
+from skadanorm._s3vm.sketch.prototypes import Rows, stack
 
 # A reservoir holds as many rows as its budget, within these limits: enough for a graph
 # and for every class, and few enough to copy on each call.
@@ -17,7 +17,7 @@ class Purpose(IntEnum):
     """Each use of random numbers has a sequence of its own."""
 
     STEPS = 0
-    POOLS = 1
+    SUBSAMPLES = 1
     LABELED_PRIORITIES = 2
     UNLABELED_PRIORITIES = 3
 
@@ -34,28 +34,15 @@ def draw(cumulative_weights: Array, chances: Array) -> Array:
     return np.searchsorted(cumulative_weights, (1 - chances) * cumulative_weights[-1])
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Some rows of X, which is not copied, with a code and a weight for each."""
-
-    X: Matrix
-    rows: Array
-    codes: Array
-    weights: Array
-
-    def select(self, mask: Array) -> "Batch":
-        return Batch(self.X, self.rows[mask], self.codes[mask], self.weights[mask])
-
-
 class Population:
-    """The rows that one call draws from: those remembered, then the batch.
+    """The rows that one call draws from: the reservoirs, then the batch.
 
     `class_weights` is each class's total weight, in the past and the batch together.
     """
 
-    def __init__(self, state: SGDState, batch: Batch, class_weights: Array) -> None:
+    def __init__(self, state: SGDState, batch: Rows, class_weights: Array) -> None:
         pasts = state.past_labeled, state.past_unlabeled
-        self._past = stack([past.vectors for past in pasts])
+        self._past = stack(*(past.vectors for past in pasts))
         self._batch = batch
         self.codes = np.concatenate([past.codes for past in pasts] + [batch.codes])
 
@@ -79,30 +66,30 @@ class Population:
     def blocks(self, indices: Array) -> list[Matrix]:
         """Return the rows at these sorted indices, ready to be stacked."""
         n_past = self._past.shape[0]
-        new_rows = self._batch.rows[indices[indices >= n_past] - n_past]
-        return [self._past[indices[indices < n_past]], self._batch.X[new_rows]]
+        new = self._batch.take(indices[indices >= n_past] - n_past)
+        return [self._past[indices[indices < n_past]], new.features()]
 
 
-def remember(
-    past: Reservoir, batch: Batch, budget: int | None, seed: int, purpose: Purpose
+def update_reservoir(
+    past: Reservoir, batch: Rows, budget: int | None, seed: int, purpose: Purpose
 ) -> Reservoir:
     """Return the reservoir of the past rows and the batch together."""
-    if len(batch.rows) == 0:
+    if len(batch) == 0:
         return past
     fewest, most = RESERVOIR_LIMITS
     size = most if budget is None else min(max(budget, fewest), most)
-    chances = uniforms(seed, purpose, past.n_seen, len(batch.rows))
+    chances = uniforms(seed, purpose, past.n_seen, len(batch))
     priorities = np.concatenate([past.priorities, batch.weights / (1 - chances)])
     threshold = past.threshold
     if len(priorities) > size:
         threshold = max(threshold, np.partition(priorities, -size - 1)[-size - 1])
     kept = priorities > threshold
-    old, new = kept[: len(past.codes)], batch.select(kept[len(past.codes) :])
+    old, new = kept[: len(past.codes)], batch.take(kept[len(past.codes) :])
     return Reservoir(
-        vectors=stack([past.vectors[np.flatnonzero(old)], batch.X[new.rows]]),
+        vectors=stack(past.vectors[np.flatnonzero(old)], new.features()),
         codes=np.concatenate([past.codes[old], new.codes]),
         weights=np.concatenate([past.weights[old], new.weights]),
         priorities=priorities[kept],
         threshold=float(threshold),
-        n_seen=past.n_seen + len(batch.rows),
+        n_seen=past.n_seen + len(batch),
     )

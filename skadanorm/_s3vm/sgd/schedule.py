@@ -3,7 +3,8 @@
 import math
 from dataclasses import replace
 
-from skadanorm._s3vm.sgd.state import SGDSettings, SGDState
+from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.sgd.state import SGDState
 
 # Small data needs many visits to each row before the step size 1 / t has settled.
 EARLY_STEPS_PER_LABEL = 100
@@ -27,7 +28,7 @@ AUTO_GRAPH_RATIO = 0.25
 
 
 def plan(
-    before: SGDState, after: SGDState, total_weight: float, settings: SGDSettings
+    before: SGDState, after: SGDState, total_weight: float, settings: Settings
 ) -> tuple[SGDState, int]:
     """Return `after` with its C and C_graph, and the number of steps to take.
 

@@ -7,20 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
 from skadanorm._s3vm.sgd.distances import RowTable
-from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_pool
+from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_vertices
 from skadanorm._s3vm.sgd.sampling import (
-    Batch,
     Population,
     Purpose,
     draw,
-    remember,
     uniforms,
+    update_reservoir,
 )
 from skadanorm._s3vm.sgd.schedule import plan
-from skadanorm._s3vm.sgd.state import SGDSettings, SGDState, SupportSet, stack
+from skadanorm._s3vm.sgd.state import SGDState, SupportSet
 from skadanorm._s3vm.sgd.steps import Stepper
+from skadanorm._s3vm.sketch.prototypes import Rows, stack
 
 # A round copies the rows that its steps draw, so this bounds the memory. It is long
 # enough for neighbours and kernel values to be used more than once.
@@ -35,33 +36,25 @@ N_RECENT_SCORES = 1000
 
 
 def train(
-    state: SGDState,
-    X: Matrix,
-    rows: Array,
-    codes: Array,
-    weights: Array,
-    class_factors: Array,
-    settings: SGDSettings,
+    state: SGDState, batch: Rows, class_factors: Array, settings: Settings, gamma: float
 ) -> Iterator[SGDState]:
-    """Learn from `X[rows]`, yielding a new state after each stretch of steps.
+    """Learn from rows of positive weight, yielding a state after each stretch of steps.
 
-    `codes` (-1 for unlabeled) and the positive `weights` are aligned with `rows`. At
-    least one state comes, and the last is the result. No step is taken before the
-    first label.
+    At least one state comes, and the last is the result. No step is taken before the
+    first label. `gamma` is the number that `settings.gamma` stands for.
     """
-    batch = Batch(X, rows, codes, weights)
     if settings.C_graph == 0:
-        batch = batch.select(codes >= 0)
+        batch = batch.take(batch.codes >= 0)
     counted = _count(state, batch, settings)
     class_weights = counted.class_totals * class_factors
     population = Population(state, batch, class_weights)
-    if len(batch.rows) == 0 or not population.cumulative_labeled.any():
+    if len(batch) == 0 or not population.cumulative_labeled.any():
         yield counted
         return
 
     total_weight = float(class_weights.sum())
     state, n_steps = plan(state, counted, total_weight, settings)
-    state = _with_gamma(state, settings.gamma)
+    state = _with_gamma(state, gamma)
     stretch = max(MIN_STRETCH_STEPS, math.ceil(n_steps / N_STRETCHES))
     for begin in range(0, n_steps, ROUND_STEPS):
         end = min(begin + ROUND_STEPS, n_steps)
@@ -73,7 +66,7 @@ def train(
             yield state
 
 
-def workspace_bytes(settings: SGDSettings, n_rows: int) -> int:
+def workspace_bytes(settings: Settings, n_rows: int) -> int:
     """Return the peak size of the solver's matrices, given the rows seen in all.
 
     Copies of rows and their coefficients, which are linear in the budgets, are extra.
@@ -88,21 +81,21 @@ def workspace_bytes(settings: SGDSettings, n_rows: int) -> int:
     return 8 * entries
 
 
-def _count(state: SGDState, batch: Batch, settings: SGDSettings) -> SGDState:
+def _count(state: SGDState, batch: Rows, settings: Settings) -> SGDState:
     """Add the batch to the class totals and the reservoirs."""
-    labeled, unlabeled = batch.select(batch.codes >= 0), batch.select(batch.codes < 0)
+    labeled, unlabeled = batch.take(batch.codes >= 0), batch.take(batch.codes < 0)
     totals = np.bincount(labeled.codes, labeled.weights, len(state.class_totals))
     return replace(
         state,
         class_totals=state.class_totals + totals,
-        past_labeled=remember(
+        past_labeled=update_reservoir(
             state.past_labeled,
             labeled,
             settings.budget_labeled,
             state.seed,
             Purpose.LABELED_PRIORITIES,
         ),
-        past_unlabeled=remember(
+        past_unlabeled=update_reservoir(
             state.past_unlabeled,
             unlabeled,
             settings.budget_unlabeled,
@@ -125,7 +118,7 @@ def _with_gamma(state: SGDState, gamma: float) -> SGDState:
 
 
 def _draw_round(
-    state: SGDState, population: Population, n_steps: int, settings: SGDSettings
+    state: SGDState, population: Population, n_steps: int, settings: Settings
 ) -> tuple[Matrix, RowTable, Array, Array]:
     """Draw a labeled row and an edge for each of the next steps.
 
@@ -137,7 +130,7 @@ def _draw_round(
     labeled = population.labeled[draw(population.cumulative_labeled, chances[:, 0])]
     searches = state.C_graph > 0 and settings.graph == "knn"
     if searches:
-        ends, pool_weights = draw_pool(population, state.seed, state.n_steps)
+        ends, vertex_weights = draw_vertices(population, state.seed, state.n_steps)
     elif state.C_graph > 0:
         ends = draw(population.cumulative, chances[:, 1:3])
     else:
@@ -145,13 +138,13 @@ def _draw_round(
 
     used = np.union1d(labeled, ends)
     vectors = stack(
-        [*population.blocks(used), state.labeled.vectors, state.unlabeled.vectors]
+        *population.blocks(used), state.labeled.vectors, state.unlabeled.vectors
     )
     table = RowTable(vectors)
     ends = np.searchsorted(used, ends).astype(np.int64)
     if searches:
         ends = draw_knn_edges(
-            table, ends, pool_weights, settings.n_neighbors, chances[:, 1:3]
+            table, ends, vertex_weights, settings.n_neighbors, chances[:, 1:3]
         )
     return vectors, table, used, np.column_stack([np.searchsorted(used, labeled), ends])
 
@@ -165,7 +158,7 @@ class _Round:
         population: Population,
         n_steps: int,
         total_weight: float,
-        settings: SGDSettings,
+        settings: Settings,
     ) -> None:
         self._state, self._n_done = state, 0
         self._vectors, table, used, self._draws = _draw_round(

@@ -1,27 +1,13 @@
-"""What the solver is told, what it keeps between calls, and the model that follows."""
+"""What the solver keeps between calls, and the model that follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from skadanorm._base.persistence import stored_as
+from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
-
-
-@dataclass(frozen=True)
-class SGDSettings:
-    """The estimator's parameters; None is "auto", no cap, or enough steps."""
-
-    C: float | None
-    C_graph: float | None
-    gamma: float
-    budget_labeled: int | None
-    budget_unlabeled: int | None
-    maintenance: str
-    graph: str
-    n_neighbors: int
-    max_iter: int | None
+from skadanorm._s3vm.sketch.prototypes import stack
 
 
 @stored_as("s3vm.sgd.support")
@@ -77,6 +63,40 @@ class SGDState:
     C: float = 0.0
     C_graph: float = 0.0
 
+    def to_record(self) -> Record:
+        """Return the record of doc/storage_sgd.inc. The arrays are not copied."""
+        record = vars(self).copy()
+        for name in _PARTS:
+            part = record[name]
+            record[name] = vars(part) | {"vectors": pack_matrix(part.vectors)}
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> "SGDState":
+        """Undo `to_record`."""
+        fields = record.copy()
+        for name, kind in _PARTS.items():
+            part = record[name]
+            fields[name] = kind(**part | {"vectors": unpack_matrix(part["vectors"])})
+        return cls(**fields)
+
+
+_PARTS = {
+    "labeled": SupportSet,
+    "unlabeled": SupportSet,
+    "past_labeled": Reservoir,
+    "past_unlabeled": Reservoir,
+}
+
+
+def upgrade_format_1(stored: Record) -> Record:
+    """Return the record of a state that was stored in format 1."""
+    return {
+        name: upgrade_format_1(value) if isinstance(value, dict) else pack_matrix(value)
+        for name, value in stored.items()
+        if name != "_skadanorm_kind"
+    }
+
 
 def start(n_features: int, n_classes: int, seed: int) -> SGDState:
     """Return the state before any row."""
@@ -98,10 +118,36 @@ def start(n_features: int, n_classes: int, seed: int) -> SGDState:
     )
 
 
+def add_classes(state: SGDState, positions: Array, n_classes: int) -> SGDState:
+    """Give old class i the code `positions[i]`, among `n_classes`.
+
+    A new class scores 0, which never beats all the old ones: their scores sum to 0.
+    """
+    positions = np.asarray(positions, np.int32)
+    to_new = np.eye(n_classes)[:, positions]
+    class_totals = to_new @ state.class_totals
+    # With two classes, the one output is the second's score less the first's.
+    if len(positions) == 2:
+        to_new = to_new @ [[-0.5], [0.5]]
+    if n_classes == 2:
+        to_new = np.diff(to_new, axis=0)
+    return replace(
+        state,
+        labeled=replace(state.labeled, coef=to_new @ state.labeled.coef),
+        unlabeled=replace(state.unlabeled, coef=to_new @ state.unlabeled.coef),
+        past_labeled=replace(
+            state.past_labeled, codes=positions[state.past_labeled.codes]
+        ),
+        class_totals=class_totals,
+        recent_scores=state.recent_scores @ to_new.T,
+        recent_codes=positions[state.recent_codes],
+    )
+
+
 def expansion(state: SGDState) -> tuple[Matrix, Array]:
     """Return the averaged iterate's vectors, labeled first, and their coefficients."""
     sums, lags = np.concatenate([state.labeled.coef[:2], state.unlabeled.coef[:2]], 2)
-    vectors = stack([state.labeled.vectors, state.unlabeled.vectors])
+    vectors = stack(state.labeled.vectors, state.unlabeled.vectors)
     return vectors, (state.elapsed * sums - lags) / state.averaged_weight
 
 
@@ -116,10 +162,3 @@ def calibration_sample(state: SGDState) -> tuple[Array, Array, Array]:
     scores, codes = state.recent_scores[older:], state.recent_codes[older:]
     weight = min(1.0, state.past_labeled.n_seen / max(1, len(codes)))
     return scores, codes, np.full(len(codes), weight)
-
-
-def stack(blocks: list[Matrix]) -> Matrix:
-    """Stack rows in a new matrix of the widest dtype, sparse if any block is."""
-    if any(sp.issparse(block) for block in blocks):
-        return sp.vstack([sp.csr_matrix(block) for block in blocks], format="csr")
-    return np.concatenate(blocks)

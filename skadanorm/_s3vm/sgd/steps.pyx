@@ -60,7 +60,7 @@ cdef class Stepper:
     cdef int _step(
         self, Py_ssize_t row, Py_ssize_t u, Py_ssize_t v, double* held_out
     ) except -1 nogil:
-        self._look_from(row)
+        self._fill_kernel(row)
         self._score_held_out(held_out)
         cdef bint violates = self._find_hinge_change(self.codes[row])
         cdef bint differs = u != v and self._find_edge_change(u, v)
@@ -76,9 +76,9 @@ cdef class Stepper:
         self.averaged_weight += self.iterate_weight
         return 0
 
-    cdef int _look_from(self, Py_ssize_t row) except -1 nogil:
-        self.labeled.look_from(row)
-        return self.unlabeled.look_from(row)
+    cdef int _fill_kernel(self, Py_ssize_t row) except -1 nogil:
+        self.labeled.fill_kernel(row)
+        return self.unlabeled.fill_kernel(row)
 
     cdef void _add_scores(self, int layer, double scale, double* scores) noexcept nogil:
         self.labeled.add_scores(layer, scale, scores)
@@ -90,22 +90,23 @@ cdef class Stepper:
         return self.unlabeled.add(row, change, sign, self.elapsed)
 
     cdef void _score_held_out(self, double* scores) noexcept nogil:
-        """Estimate the averaged scores had the row last looked from been left out.
+        """Estimate the averaged scores had the current row been left out.
 
         Other vectors would have made up for part of its own updates: for the share
         rho, if many of them all had the kernel value rho with it and each other.
         """
-        cdef Py_ssize_t k, member, twin = self.labeled.find_twin()
+        cdef Py_ssize_t k, member, duplicate = self.labeled.find_duplicate()
         cdef double own, rho = 0
         for member in range(self.labeled.size):
-            if member != twin:
+            if member != duplicate:
                 rho = max(rho, self.labeled.kernel[member])
         self._add_scores(SUMS, self.elapsed, scores)
         self._add_scores(LAGS, -1, scores)
         for k in range(self.n_outputs):
-            if twin >= 0:
-                own = self.elapsed * self.labeled.coef[OWN_SUMS, k, twin]
-                scores[k] -= (1 - rho) * (own - self.labeled.coef[OWN_LAGS, k, twin])
+            if duplicate >= 0:
+                own = self.elapsed * self.labeled.coef[OWN_SUMS, k, duplicate]
+                own -= self.labeled.coef[OWN_LAGS, k, duplicate]
+                scores[k] -= (1 - rho) * own
             scores[k] /= self.averaged_weight
 
     cdef bint _find_hinge_change(self, Py_ssize_t code) noexcept nogil:
@@ -142,9 +143,9 @@ cdef class Stepper:
         if size == 0:
             return False
         self.edge_change[:] = 0
-        self._look_from(u)
+        self._fill_kernel(u)
         self._add_scores(SUMS, 1, gaps)
-        self._look_from(v)
+        self._fill_kernel(v)
         self._add_scores(SUMS, -1, gaps)
         for k in range(self.n_outputs):
             sign = (gaps[k] > tie()) - (gaps[k] < -tie())

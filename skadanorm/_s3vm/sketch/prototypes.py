@@ -134,11 +134,11 @@ def in_layout(matrix: Matrix, sparse: bool) -> Matrix:
     return dense.astype(np.float64, copy=False)
 
 
-def stack(first: Matrix, second: Matrix) -> Matrix:
-    """Join two sets of centres, in the layout of the larger."""
-    if sp.issparse(first if first.shape[0] >= second.shape[0] else second):
-        return sp.vstack([sp.csr_matrix(first), sp.csr_matrix(second)], format="csr")
-    return np.concatenate([in_layout(first, False), in_layout(second, False)])
+def stack(*blocks: Matrix) -> Matrix:
+    """Join rows in a new matrix, in the longest block's layout and the widest dtype."""
+    if sp.issparse(max(blocks, key=lambda block: block.shape[0])):
+        return sp.vstack([sp.csr_matrix(block) for block in blocks], format="csr")
+    return np.concatenate([b.toarray() if sp.issparse(b) else b for b in blocks])
 
 
 def concatenate(first: Prototypes, second: Prototypes) -> Prototypes:

@@ -1,11 +1,16 @@
 """Short ways to call the solver."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
+from skadanorm import BudgetedS3VMClassifier
 from skadanorm._s3vm import sgd
+from skadanorm._s3vm.settings import read_settings
+from skadanorm._s3vm.sketch.prototypes import Rows
 
 DEFAULTS = {
     "C": None,
@@ -21,7 +26,8 @@ DEFAULTS = {
 
 
 def settings(**changes):
-    return sgd.SGDSettings(**{**DEFAULTS, **changes})
+    checked = read_settings(BudgetedS3VMClassifier(solver="sgd"))
+    return replace(checked, **DEFAULTS | changes)
 
 
 def blobs(n_rows=60, n_classes=2, n_labeled=24, spread=1.0, n_features=3):
@@ -34,15 +40,11 @@ def blobs(n_rows=60, n_classes=2, n_labeled=24, spread=1.0, n_features=3):
 def states(X, codes, *, state=None, weights=None, factors=None, seed=0, **changes):
     if state is None:
         state = sgd.start(X.shape[1], codes.max() + 1, seed)
-    return sgd.train(
-        state,
-        X,
-        np.arange(X.shape[0]),
-        codes.astype(np.int32),
-        np.ones(len(codes)) if weights is None else weights,
-        np.ones(len(state.class_totals)) if factors is None else factors,
-        settings(**changes),
-    )
+    weights = np.ones(len(codes)) if weights is None else weights
+    factors = np.ones(len(state.class_totals)) if factors is None else factors
+    rows = Rows(X, np.arange(X.shape[0]), codes.astype(np.int32), weights)
+    chosen = settings(**changes)
+    return sgd.train(state, rows, factors, chosen, chosen.gamma)
 
 
 def fit(X, codes, **arguments):

@@ -1,4 +1,4 @@
-"""Distances, neighbours and the pools that they are sought in."""
+"""Distances, neighbours and the subsamples that they are sought in."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def test_the_earlier_row_wins_a_tie(count):
     assert_array_equal(found, expected)
 
 
-def test_searches_stay_within_a_pool(monkeypatch):
+def test_searches_stay_within_a_subsample(monkeypatch):
     sizes, nearest = [], graph.nearest
 
     def spy(table, vertices, queries, count):
@@ -43,7 +43,7 @@ def test_searches_stay_within_a_pool(monkeypatch):
     monkeypatch.setattr(graph, "nearest", spy)
     X, y, codes = blobs(n_rows=100_000, spread=0.7)
     state = fit(X, codes, budget_unlabeled=30, max_iter=1000)
-    assert graph.POOL_SIZE / 2 < max(sizes) <= graph.POOL_SIZE
+    assert graph.SUBSAMPLE_SIZE / 2 < max(sizes) <= graph.SUBSAMPLE_SIZE
     assert accuracy(state, X[:2000], y[:2000]) > 0.97
 
 

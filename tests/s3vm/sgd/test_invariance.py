@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skadanorm._data.row_order import distinct_rows
 from skadanorm._s3vm import sgd
+from skadanorm._s3vm.sketch.prototypes import Rows
 
 from .helpers import blobs, dense, fit, scores, settings
 
@@ -45,11 +45,10 @@ def test_a_weight_equals_copies(maintenance):
     copies = np.random.default_rng(2).permutation(np.repeat(np.arange(120), counts))
 
     def canonical_fit(X, codes, weights, gamma):
-        codes = codes.astype(np.int32)
-        rows, weights = distinct_rows(X, codes, weights)
         chosen = settings(maintenance=maintenance, gamma=gamma, **TIGHT)
         state = sgd.start(10, 3, 0)
-        *_, last = sgd.train(state, X, rows, codes[rows], weights, np.ones(3), chosen)
+        batch = Rows.distinct_of(X, codes.astype(np.int32), weights)
+        *_, last = sgd.train(state, batch, np.ones(3), chosen, gamma)
         return last
 
     assert_same_model(

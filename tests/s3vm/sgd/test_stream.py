@@ -6,20 +6,15 @@ import joblib
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from skadanorm._base.persistence import StoredModelMixin
 from skadanorm._s3vm import sgd
-from skadanorm._s3vm.sgd.sampling import Batch, Purpose, remember
+from skadanorm._s3vm.sgd.sampling import Purpose, update_reservoir
+from skadanorm._s3vm.sketch.prototypes import Rows
 
-from .helpers import accuracy, blobs, fit, scores, states
+from .helpers import accuracy, blobs, fit, scores, settings, states
 
 SMALL = {"budget_labeled": 20, "budget_unlabeled": 20}
-
-
-class Stored(StoredModelMixin):
-    def __init__(self, state):
-        self.state = state
 
 
 def stream(X, codes, size, state=None, **chosen):
@@ -68,7 +63,9 @@ def test_the_state_stops_growing():
     codes = np.where(np.arange(4000) % 2, y, -1)
     early = stream(X[:500], codes[:500], 250)
     late = stream(X[500:], codes[500:], 250, early)
-    assert len(pickle.dumps(Stored(late))) < 1.01 * len(pickle.dumps(Stored(early)))
+    assert len(pickle.dumps(late.to_record())) < 1.01 * len(
+        pickle.dumps(early.to_record())
+    )
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
@@ -76,9 +73,8 @@ def test_a_read_only_copy_resumes_to_the_same_bits(tmp_path, container):
     X, y, _ = blobs(n_rows=400, n_classes=3)
     X, codes = container(X), np.where(np.arange(400) % 2, y, -1)
     half = stream(X[:200], codes[:200], 100)
-    joblib.dump(Stored(half), tmp_path / "state")
-    assert b"skadanorm._s3vm" not in (tmp_path / "state").read_bytes()
-    loaded = joblib.load(tmp_path / "state", mmap_mode="r").state
+    joblib.dump(half.to_record(), tmp_path / "state")
+    loaded = sgd.SGDState.from_record(joblib.load(tmp_path / "state", mmap_mode="r"))
     assert_array_equal(
         scores(stream(X[200:], codes[200:], 100, loaded), X),
         scores(stream(X[200:], codes[200:], 100, half), X),
@@ -121,13 +117,54 @@ def test_settings_may_change_between_batches(change):
         assert accuracy(state, X, y) > 0.95
 
 
+def test_rows_are_read_through_their_transform():
+    X, _, codes = blobs(n_classes=3)
+    rows = Rows(X, np.arange(60), codes.astype(np.int32), np.ones(60), np.tanh)
+    *_, state = sgd.train(sgd.start(3, 3, 0), rows, np.ones(3), settings(), 0.5)
+    expected = fit(np.tanh(X), codes)
+    assert_array_equal(scores(state, X), scores(expected, X))
+    assert_array_equal(state.past_labeled.vectors, expected.past_labeled.vectors)
+
+
+@pytest.mark.parametrize("positions", [[0, 1], [0, 3], [2, 1], [0, 1, 3], [3, 0, 2]])
+def test_new_classes_leave_the_old_ones_as_they_were(positions):
+    X, _, codes = blobs(n_classes=len(positions))
+    state = fit(X, codes, **SMALL)
+    grown = sgd.add_classes(state, positions, 4)
+    before, after = scores(state, X), scores(grown, X)
+    if len(positions) == 2:
+        before = before * [-0.5, 0.5]
+    assert_allclose(after[:, positions], before, atol=1e-12)
+    assert_array_equal(after.argmax(axis=1), np.take(positions, before.argmax(axis=1)))
+    assert_array_equal(grown.class_totals[positions], state.class_totals)
+    assert_array_equal(grown.past_labeled.codes, np.take(positions, codes[:24]))
+    hits = grown.recent_scores.argmax(axis=1) == grown.recent_codes
+    assert hits.mean() > 0.8
+
+
+def test_no_new_class_changes_nothing():
+    X, _, codes = blobs()
+    state = fit(X, codes, **SMALL)
+    assert_equal(sgd.add_classes(state, [0, 1], 2).to_record(), state.to_record())
+
+
+@pytest.mark.parametrize("positions", [[0, 2], [1, 2], [0, 1, 3]])
+def test_a_class_added_in_mid_stream_is_learned(positions):
+    n_classes = len(positions) + 1
+    X, y, _ = blobs(600, n_classes, spread=0.6, n_features=4)
+    early = np.flatnonzero(np.isin(y[:300], positions))
+    state = fit(X[early], np.searchsorted(positions, y[early]), gamma=0.1, **SMALL)
+    state = sgd.add_classes(state, positions, n_classes)
+    assert accuracy(stream(X[300:], y[300:], 100, state, gamma=0.1), X, y) > 0.95
+
+
 def test_a_reservoir_stands_for_the_weight_of_all_past_rows():
     weights = np.random.default_rng(0).exponential(size=20_000)
     X, codes = np.arange(20_000.0)[:, None], np.zeros(20_000, np.int32)
     past = sgd.start(1, 2, 0).past_labeled
     for rows in np.split(np.arange(20_000), 40):
-        batch = Batch(X, rows, codes[rows], weights[rows])
-        past = remember(past, batch, None, 0, Purpose.LABELED_PRIORITIES)
+        batch = Rows(X, rows, codes[rows], weights[rows])
+        past = update_reservoir(past, batch, None, 0, Purpose.LABELED_PRIORITIES)
     estimates = np.maximum(past.weights, past.threshold)
     early = past.vectors[:, 0] < 10_000
     assert len(estimates) == 2000

@@ -59,52 +59,56 @@ def test_lemmas_1_to_6_hold_along_a_run(every_step, graph):
     assert n_dropped.min() > 50
 
 
+class Objective:
+    """The paper's J on eight labeled rows and twelve others, with its exact minimum."""
+
+    def __init__(self, X, codes, chosen):
+        self.X, self.gamma, self.C = X, chosen.gamma, 8 * chosen.C
+        self.kernel = rbf(X, X, self.gamma)
+        chances = reference.edge_chances(X, np.ones(20), chosen) / 20
+        u, v = np.nonzero(chances)
+        self.margins = np.eye(20)[:8] * (2 * codes[:8, None] - 1)
+        self.gaps = np.eye(20)[u] - np.eye(20)[v]
+        self.costs = 8 * chosen.C_graph * chances[u, v] * self.kernel[u, v]
+
+    def __call__(self, vectors, coef):
+        f = rbf(self.X, vectors, self.gamma) @ coef
+        hinge = np.maximum(0, 1 - self.margins @ f).mean()
+        norm = coef @ rbf(vectors, vectors, self.gamma) @ coef
+        return norm / 2 + self.C * hinge + self.costs @ np.abs(self.gaps @ f)
+
+    def solve(self):
+        """Return the minimiser's coefficients on X, and the dual's bound on J."""
+        terms = np.vstack([self.margins, self.gaps])
+        linear = np.r_[np.ones(8), np.zeros(len(self.gaps))]
+
+        def minus_dual(a):
+            f = self.kernel @ (a @ terms)
+            return a @ terms @ f / 2 - linear @ a, terms @ f - linear
+
+        bounds = [(0, self.C / 8)] * 8 + [(-cost, cost) for cost in self.costs]
+        options = {"ftol": 0, "gtol": 1e-10}
+        dual = minimize(
+            minus_dual, 0 * linear, jac=True, bounds=bounds, options=options
+        )
+        return dual.x @ terms, -dual.fun
+
+
 @pytest.mark.parametrize("graph", ["knn", "complete"])
 def test_without_budgets_the_objective_meets_theorem_8(graph):
     X, _, codes = blobs(n_rows=20, n_labeled=8, spread=1.5)
-    chosen = {
-        "C": 0.5,
-        "C_graph": 1.0,
-        "gamma": 0.2,
-        "budget_labeled": None,
-        "budget_unlabeled": None,
-        "graph": graph,
-        "n_neighbors": 3,
-    }
-    C, C_graph = 0.5 * 8, 1.0 * 8
-    kernel = rbf(X, X, 0.2)
-    chances = reference.edge_chances(X, np.ones(20), settings(**chosen)) / 20
-    u, v = np.nonzero(chances)
-    margins = np.eye(20)[:8] * (2 * codes[:8, None] - 1)
-    gaps = np.eye(20)[u] - np.eye(20)[v]
-    costs = C_graph * chances[u, v] * kernel[u, v]
+    chosen = {"C": 0.5, "C_graph": 0.25, "gamma": 0.2, "graph": graph, "n_neighbors": 3}
+    objective = Objective(X, codes, settings(**chosen))
+    minimiser, least = objective.solve()
+    assert objective(X, minimiser) - least < 1e-5  # the solve is exact
 
-    def objective(vectors, coef):
-        f = rbf(X, vectors, 0.2) @ coef
-        hinge = np.maximum(0, 1 - margins @ f).mean()
-        norm = coef @ rbf(vectors, vectors, 0.2) @ coef
-        return norm / 2 + C * hinge + costs @ np.abs(gaps @ f)
+    n_steps = 300_000
+    T, G = n_steps + 1, 2 * 8 * (0.5 + 2 * 0.25)
+    bound = G**2 * (np.log(T) + 1) / (2 * T)
+    vectors, coef = sgd.expansion(fit(X, codes, max_iter=n_steps, **chosen))
+    assert 0 <= objective(vectors, coef[0]) - least <= bound
 
-    terms = np.vstack([margins, gaps])
-    linear = np.r_[np.ones(8), np.zeros(len(u))]
-
-    def minus_dual(a):
-        f = kernel @ (a @ terms)
-        return a @ terms @ f / 2 - linear @ a, terms @ f - linear
-
-    bounds = [(0, C / 8)] * 8 + [(-cost, cost) for cost in costs]
-    options = {"ftol": 0, "gtol": 1e-10}
-    dual = minimize(minus_dual, 0 * linear, jac=True, bounds=bounds, options=options)
-    best = -dual.fun
-    assert objective(X, dual.x @ terms) - best < 1e-5  # the solve is exact
-
-    excesses = []
-    for n_steps in (100, 1000, 30_000):
-        runs = [fit(X, codes, max_iter=n_steps, seed=s, **chosen) for s in range(3)]
-        models = [sgd.expansion(state) for state in runs]
-        excess = np.mean([objective(rows, coef[0]) for rows, coef in models]) - best
-        T, G = n_steps + 1, 2 * (C + 2 * C_graph)
-        assert 0 <= excess <= G**2 * (np.log(T) + 1) / (2 * T)
-        excesses.append(excess)
-    assert excesses[0] > excesses[1] > excesses[2]
-    assert excesses[2] < 1e-3 * best
+    # The bound is loose. Only after so many steps does it rule out a nearby problem.
+    for change in {"C": 0.4}, {"C": 0.6}, {"C_graph": 0}, {"C_graph": 0.5}:
+        wrong, _ = Objective(X, codes, settings(**chosen | change)).solve()
+        assert objective(X, wrong) - least > bound
