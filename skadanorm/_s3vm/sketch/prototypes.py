@@ -24,7 +24,7 @@ SPARSE_CENTER_ENTRIES = 512
 Transform: TypeAlias = Callable[[Matrix], Matrix]
 
 
-@stored_as("s3vm.prototypes")
+@stored_as("s3vm.clusters")
 @dataclass(frozen=True)
 class Prototypes:
     """Groups of rows, each of one class. A single row is a group of spread 0."""

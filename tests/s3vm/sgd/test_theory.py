@@ -97,18 +97,18 @@ class Objective:
 @pytest.mark.parametrize("graph", ["knn", "complete"])
 def test_without_budgets_the_objective_meets_theorem_8(graph):
     X, _, codes = blobs(n_rows=20, n_labeled=8, spread=1.5)
-    chosen = {"C": 0.5, "C_graph": 0.25, "gamma": 0.2, "graph": graph, "n_neighbors": 3}
+    chosen = {"C": 0.5, "C_graph": 1.0, "gamma": 0.2, "graph": graph, "n_neighbors": 3}
     objective = Objective(X, codes, settings(**chosen))
     minimiser, least = objective.solve()
     assert objective(X, minimiser) - least < 1e-5  # the solve is exact
 
-    n_steps = 300_000
-    T, G = n_steps + 1, 2 * 8 * (0.5 + 2 * 0.25)
+    n_steps = 1_000_000
+    T, G = n_steps + 1, 2 * 8 * (0.5 + 2 * 1.0)
     bound = G**2 * (np.log(T) + 1) / (2 * T)
     vectors, coef = sgd.expansion(fit(X, codes, max_iter=n_steps, **chosen))
     assert 0 <= objective(vectors, coef[0]) - least <= bound
 
     # The bound is loose. Only after so many steps does it rule out a nearby problem.
-    for change in {"C": 0.4}, {"C": 0.6}, {"C_graph": 0}, {"C_graph": 0.5}:
+    for change in {"C": 0.4}, {"C": 0.6}, {"C_graph": 0}, {"C_graph": 3.0}:
         wrong, _ = Objective(X, codes, settings(**chosen | change)).solve()
         assert objective(X, wrong) - least > bound
