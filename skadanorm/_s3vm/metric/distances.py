@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.extmath import row_norms
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import LARGEST_VALUE
+from skadanorm._s3vm.metric.columns import select_columns, used_columns
 from skadanorm._s3vm.metric.origin import add_to_rows, dense_origin, sparse_origin
-from skadanorm._s3vm.sparse_product import add_product
 
 # Large enough for BLAS to run at full speed, small enough to stay in the cache.
 BLOCK_ELEMENTS = 2**21
 # exp(-50) is nothing beside 1, and smaller values turn into slow subnormal numbers.
 LARGEST_EXPONENT = 50.0
+# But it counts beside exp(-30): a row this far from every centre gets exact values.
+FAR_EXPONENT = 30.0
 # Expanding |x - c|^2 cancels terms of this size; float32 then keeps four digits.
 FLOAT32_REACH = 1e3
 
@@ -41,7 +43,9 @@ class Distances:
         self.dtype = dtype if self._suits_float32(norms) else np.dtype(np.float64)
         self._norms = self.gamma * norms
         if self.is_sparse:
-            self._columns = _csr_parts((centers * (-2 * self.gamma)).T.tocsr())
+            self._columns = used_columns(centers)
+            centers = select_columns(centers, self._columns)
+            self._transposed = (centers * (-2 * self.gamma)).T.tocsr()
         else:
             self._augmented = np.empty((len(norms), self.n_features + 2), self.dtype)
             np.multiply(centers, -2 * self.gamma, out=self._augmented[:, :-2])
@@ -73,13 +77,28 @@ class Distances:
             if not self.is_sparse:
                 return shifted @ self._augmented.T
             row_terms = self.gamma * row_norms(shifted, squared=True)
-        distances = row_terms[:, np.newaxis] + self._norms
-        add_product(*_csr_parts(shifted), *self._columns, distances)
+        shifted = select_columns(shifted, self._columns)
+        distances = safe_sparse_dot(shifted, self._transposed, dense_output=True)
+        distances += row_terms[:, np.newaxis]
+        distances += self._norms
         return distances
 
     def kernel(self, block: Matrix) -> Array:
-        """Return the RBF kernel between the rows and the centres."""
-        return decay(self.measure(self.shift(block)))
+        """Return the RBF kernel between the rows and the centres.
+
+        It is float64 if some row is far from every centre, and else of `self.dtype`.
+        """
+        exponents = self.measure(self.shift(block))
+        # Under wide kernels one column settles it, without a pass over the others.
+        if not (exponents[:, :1] > FAR_EXPONENT).any():
+            return decay(exponents)
+        far = np.flatnonzero(exponents.min(axis=1) > FAR_EXPONENT)
+        if len(far) == 0:
+            return decay(exponents)
+        exact = np.exp(-exponents[far].astype(np.float64))
+        kernel = decay(exponents).astype(np.float64, copy=False)
+        kernel[far] = exact
+        return kernel
 
     def _suits_float32(self, norms: Array) -> bool:
         limit = LARGEST_VALUE[np.dtype(np.float32)]
@@ -92,7 +111,7 @@ class Distances:
 
 
 def decay(exponents: Array) -> Array:
-    """Replace each value by exp(-value), in place."""
+    """Replace each value by exp(-value), in place, but by no less than exp(-50)."""
     np.negative(exponents, out=exponents)
     np.clip(exponents, -LARGEST_EXPONENT, 0, out=exponents)
     return np.exp(exponents, out=exponents)
@@ -112,8 +131,3 @@ def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
 def _typical(norms: Array) -> float:
     positive = norms[norms > np.finfo(np.float64).tiny]
     return float(np.median(positive)) if len(positive) else 1.0
-
-
-def _csr_parts(matrix: Matrix) -> tuple[Array, Array, Array]:
-    indices = matrix.indices.astype(np.int32, copy=False)
-    return matrix.data, indices, matrix.indptr.astype(np.int64)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import LARGEST_VALUE
+from skadanorm._s3vm.metric.columns import select_columns
 
 SAMPLED_CENTERS = 32
 # A sparse column is moved only if its range is below this share of its size.
@@ -28,7 +29,7 @@ def sparse_origin(centers: Matrix) -> Matrix:
     sample = _sample(centers)
     columns, counts = np.unique(sample.indices, return_counts=True)
     columns = columns[counts == sample.shape[0]]
-    values = sample[:, columns].toarray()
+    values = select_columns(sample, columns).toarray()
     if len(columns):
         is_far = np.ptp(values, axis=0) < NARROW_RANGE * np.abs(values[0])
         columns, values = columns[is_far], values[0, is_far]

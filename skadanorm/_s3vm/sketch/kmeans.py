@@ -5,6 +5,7 @@ from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.threads import map_blocks
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.distances import Distances
 from skadanorm._s3vm.metric.origin import add_to_rows
 from skadanorm._s3vm.sketch.prototypes import (
@@ -71,7 +72,7 @@ def _lloyd_step(
         summing = membership(nearest, weights, len(prototypes))
         norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
         return (
-            summing @ shifted,
+            combine_rows(summing, shifted),
             np.bincount(nearest, weights, len(prototypes)),
             np.bincount(nearest, weights * norms.astype(float), len(prototypes)),
             longest_rows(shifted, nearest, len(prototypes)) if sparse else np.zeros(1),

@@ -12,6 +12,7 @@ from skadanorm._base.persistence import stored_as
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
+from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.origin import add_to_rows, sparse_origin
 
 # Below this width, or above this density, BLAS beats a sparse product.
@@ -121,7 +122,8 @@ def is_mostly_zero(rows: Rows) -> bool:
     if n_features < SPARSE_MIN_FEATURES:
         return False
     sample = rows.take(slice(None, None, len(rows) // 64 + 1)).features()
-    return bool((sample != 0).sum() <= SPARSE_MAX_DENSITY * np.prod(sample.shape))
+    n_nonzero = np.count_nonzero(sample.data if sp.issparse(sample) else sample)
+    return bool(n_nonzero <= SPARSE_MAX_DENSITY * sample.shape[0] * n_features)
 
 
 def in_layout(matrix: Matrix, sparse: bool) -> Matrix:
@@ -173,7 +175,8 @@ def pool(prototypes: Prototypes, groups: Array) -> Prototypes:
     if sp.issparse(prototypes.centers):
         origin = sparse_origin(prototypes.centers)
         shifted = add_to_rows(prototypes.centers, -origin)
-        means = thin_out(averaging @ shifted, longest_rows(shifted, groups, len(first)))
+        longest = longest_rows(shifted, groups, len(first))
+        means = thin_out(combine_rows(averaging, shifted), longest)
         squares = averaging @ (prototypes.spreads + row_norms(shifted, squared=True))
         spreads = np.maximum(squares - row_norms(means, squared=True), 0)
         centers = add_to_rows(means, origin)
