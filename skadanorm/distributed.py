@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
@@ -51,9 +52,9 @@ def fit(
     1.0
     """
     from skadanorm._distributed.blocks import (
-        Blocks,
         Cluster,
         DaskPartitions,
+        read_blocks,
         survey_labels,
     )
 
@@ -68,12 +69,7 @@ def fit(
     family.check_distributable(fitted)
 
     cluster = Cluster(client)
-    features, labels = Blocks.of(X, "X", cluster), Blocks.of(y, "y", cluster)
-    weights = (
-        None
-        if sample_weight is None
-        else Blocks.of(sample_weight, "sample_weight", cluster)
-    )
+    features, labels, weights = read_blocks(X, y, sample_weight, cluster)
     _record_features(fitted, X)
 
     distinct, n_missing = survey_labels(labels, cluster)
@@ -93,6 +89,7 @@ def fit(
         fitted.classes_,
         marker,
         cluster,
+        allow_nan=get_tags(fitted).input_tags.allow_nan,
     )
     family.fit_partitions(fitted, partitions)
     return fitted

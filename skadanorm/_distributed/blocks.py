@@ -9,9 +9,11 @@ import dask.array as da
 import numpy as np
 
 from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
 from skadanorm._data.weights import check_sample_weight
+from skadanorm._distributed.shuffles import shuffled_apart, with_ordered_writes
 
 # More distinct labels than this are not classes, and must not travel.
 MOST_CLASSES = 100_000
@@ -44,24 +46,22 @@ class Blocks:
     lengths: list[int]
 
     @classmethod
-    def of(cls, data: Any, name: str, cluster: Cluster) -> "Blocks":
+    def of(cls, data: Any, cluster: Cluster, fix_order: bool) -> "Blocks":
         """Take a Dask array, data frame or series apart."""
-        if not hasattr(type(data), "to_delayed") or getattr(data, "ndim", 0) == 0:
-            raise TypeError(
-                f"{name} must be a Dask array, data frame or series, got "
-                f"{type(data).__name__}. For data in memory, call the estimator's fit."
-            )
         lengths = None
         if isinstance(data, da.Array):
             data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
-            parts = list(data.to_delayed().ravel())
+            parts = list(data.to_delayed(optimize_graph=not fix_order).ravel())
             if not np.isnan(data.shape[0]):
                 lengths = list(data.chunks[0])
         else:
             # Optimised apart, X and y would each redo a shuffle, in its own order.
             parts = data.to_delayed(optimize_graph=False)
-            if data.ndim == 2:  # a partition may hold its columns in another order
-                parts = [part[list(data.columns)] for part in parts]
+        if fix_order:
+            parts = with_ordered_writes(parts)
+        if hasattr(data, "columns") and data.ndim == 2:
+            # A partition may hold its columns in another order.
+            parts = [part[list(data.columns)] for part in parts]
         if lengths is None:
             lengths = cluster.compute([dask.delayed(_count)(part) for part in parts])
         return cls(parts, lengths)
@@ -86,6 +86,31 @@ class Blocks:
         return pieces
 
 
+def read_blocks(
+    X: Any, y: Any, sample_weight: Any, cluster: Cluster
+) -> tuple[Blocks, Blocks, Blocks | None]:
+    """Take the collections apart, so that their rows come in one order."""
+    given = {"X": X, "y": y}
+    if sample_weight is not None:
+        given["sample_weight"] = sample_weight
+    for name, data in given.items():
+        if not hasattr(type(data), "to_delayed") or getattr(data, "ndim", 0) == 0:
+            raise TypeError(
+                f"{name} must be a Dask array, data frame or series, got "
+                f"{type(data).__name__}. For data in memory, call the estimator's fit."
+            )
+    apart = [name for name in list(given)[1:] if shuffled_apart(X, given[name])]
+    blocks = {name: Blocks.of(given[name], cluster, bool(apart)) for name in given}
+    for name in apart:
+        if blocks[name].lengths != blocks["X"].lengths:
+            warn_caller(
+                f"X and {name} come from separate shuffles and in different "
+                "partitions, so rows with equal keys may be paired wrongly. Pass "
+                "columns of one data frame, or persist it before you make arrays of it."
+            )
+    return blocks["X"], blocks["y"], blocks.get("sample_weight")
+
+
 def survey_labels(y: Blocks, cluster: Cluster) -> tuple[Labels, int]:
     """Return the distinct labels, with one missing if any is; and how many are."""
     surveys = [dask.delayed(_survey)(part) for part in y.parts]
@@ -107,8 +132,10 @@ class DaskPartitions:
         classes: Array,
         marker: Any,
         cluster: Cluster,
+        *,
+        allow_nan: bool = False,
     ) -> None:
-        self.n_features, self._cluster = n_features, cluster
+        self.n_features, self._cluster, self._allow_nan = n_features, cluster, allow_nan
         labels = y.cut_like(X, "y")
         weights = [None] * len(labels)
         if sample_weight is not None:
@@ -133,7 +160,7 @@ class DaskPartitions:
     ) -> Any:
         """Fold `mapper(index, X, codes, weights, *args)` over the partitions."""
         # Once in the graph, and with its dataclasses left whole.
-        call = dask.delayed(_Call(mapper, args), traverse=False)
+        call = dask.delayed(_Call(mapper, args, self._allow_nan), traverse=False)
         results = [
             dask.delayed(_Call.on_partition)(call, index, X, targets)
             for index, (X, targets) in enumerate(self._parts)
@@ -142,11 +169,13 @@ class DaskPartitions:
 
 
 class _Call:
-    def __init__(self, mapper: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        self.mapper, self.args = mapper, args
+    def __init__(
+        self, mapper: Callable[..., Any], args: tuple[Any, ...], allow_nan: bool
+    ) -> None:
+        self.mapper, self.args, self.allow_nan = mapper, args, allow_nan
 
     def on_partition(self, index: int, X: Any, targets: tuple[Array, Array]) -> Any:
-        X = check_features(X, reset=False)
+        X = check_features(X, reset=False, allow_nan=self.allow_nan)
         if X.shape[0] != len(targets[0]):
             raise ValueError(
                 f"Partition {index} of X has {X.shape[0]} rows, but Dask was told, or "

@@ -19,5 +19,6 @@ class Partitions(Protocol):
     ) -> Any:
         """Fold `mapper(index, X, codes, weights, *args)` over the partitions.
 
-        The tree is fixed, so pure functions give one result wherever they run.
+        The tree is fixed, so pure functions give one result wherever they run. Each
+        call reads the rows anew. X holds NaN only if the estimator's tags allow it.
         """

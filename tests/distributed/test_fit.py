@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
@@ -47,20 +46,6 @@ both = pytest.mark.parametrize(("make", "y"), [(adanorm, Y), (s3vm, FEW)])
 
 def chunked(*arrays, chunks=300):
     return [da.from_array(array, chunks=(chunks, *array.shape[1:])) for array in arrays]
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "threads_per_worker": 1,
-    }
-    with (
-        LocalCluster(n_workers=2, processes=True, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @both
