@@ -16,31 +16,44 @@ Result = TypeVar("Result")
 BLOCKS_PER_WAVE = 8
 
 
-class _SharedLimit:
-    """Holds some BLAS libraries to one thread for as long as any caller needs that.
+def map_blocks(
+    function: Callable[[slice], Result], blocks: list[slice], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield the function's results in order, from `n_jobs` threads."""
+    # Left to Parallel, None would ignore parallel_config, whose default is processes.
+    n_threads = 1 if len(blocks) < 2 else effective_n_jobs(n_jobs)
+    if n_threads == 1:
+        yield from map(function, blocks)
+        return
+    wave = BLOCKS_PER_WAVE * n_threads
+    with Parallel(n_threads, require="sharedmem") as parallel:
+        for start in range(0, len(blocks), wave):
+            with _single_threaded(of_scipy=False):
+                results = parallel(map(delayed(function), blocks[start : start + wave]))
+            yield from results
 
-    The setting is global: callers that each saved and restored it could leave it at 1.
+
+def single_threaded_scipy() -> Any:
+    """Hold the BLAS of SciPy's wheel to one thread, as a context or a decorator.
+
+    The wheels of NumPy and SciPy each bring a BLAS whose idle threads spin. A solve
+    goes back and forth between them, and takes twice as long if both have threads.
     """
+    return _single_threaded(of_scipy=True)
 
-    def __init__(self, *, of_scipy: bool) -> None:
-        self._of_scipy = of_scipy
-        self._lock = threading.Lock()
-        self._n_holders = 0
-        self._limiter: Any = None
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if self._n_holders == 0:
-                self._limiter = _libraries(self._of_scipy).limit(limits=1)
-            self._n_holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._n_holders -= 1
-                if self._n_holders == 0:
-                    self._limiter.restore_original_limits()
+@contextmanager
+def _single_threaded(*, of_scipy: bool) -> Iterator[None]:
+    # The setting is the process's, so threads that each saved and restored it could
+    # leave it at 1. No lock helps: threadpoolctl 3.8 ignores all threads but one.
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # A library that is at 1 may be held there by another thread, and is left to it.
+    libraries = _libraries(of_scipy)
+    paths = [each["filepath"] for each in libraries.info() if each["num_threads"] != 1]
+    with libraries.select(filepath=paths).limit(limits=1):
+        yield
 
 
 @cache
@@ -55,23 +68,3 @@ def _libraries(of_scipy: bool) -> Any:
             if bool({"scipy.libs", "scipy"} & set(path.parts[-3:-1])) == of_scipy
         ]
     )
-
-
-_numpy_blas = _SharedLimit(of_scipy=False)
-
-# The wheels of NumPy and SciPy each bring a BLAS whose idle threads spin. A solve goes
-# back and forth between them, and takes twice as long if both have threads.
-single_threaded_scipy = _SharedLimit(of_scipy=True).held
-
-
-def map_blocks(
-    function: Callable[[slice], Result], blocks: list[slice], n_jobs: int | None
-) -> Iterator[Result]:
-    """Yield the function's results in order, from `n_jobs` threads."""
-    if len(blocks) < 2 or effective_n_jobs(n_jobs) == 1:
-        yield from map(function, blocks)
-        return
-    wave = BLOCKS_PER_WAVE * effective_n_jobs(n_jobs)
-    with _numpy_blas.held(), Parallel(n_jobs, require="sharedmem") as parallel:
-        for start in range(0, len(blocks), wave):
-            yield from parallel(map(delayed(function), blocks[start : start + wave]))
