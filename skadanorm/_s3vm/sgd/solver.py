@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.metric.columns import select_columns, used_columns
 from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
 from skadanorm._s3vm.sgd.distances import RowTable
@@ -140,7 +142,9 @@ def _draw_round(
     vectors = stack(
         *population.blocks(used), state.labeled.vectors, state.unlabeled.vectors
     )
-    table = RowTable(vectors)
+    # A table holds one dense row, which empty columns must not make long.
+    columns = used_columns(vectors) if sp.issparse(vectors) else None
+    table = RowTable(select_columns(vectors, columns))
     ends = np.searchsorted(used, ends).astype(np.int64)
     if searches:
         ends = draw_knn_edges(

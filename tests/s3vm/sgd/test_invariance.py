@@ -1,5 +1,7 @@
 """The form that the data comes in does not change the model."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -103,3 +105,16 @@ def test_extreme_rows_give_finite_coefficients(container, scale):
     _, coef = sgd.expansion(fit(container(X * scale), codes, **TIGHT))
     assert coef.size > 0
     assert np.isfinite(coef).all()
+
+
+def test_empty_columns_change_nothing_and_take_no_memory():
+    X, codes = lattice()
+    X = sp.csr_matrix(X)
+    wide = sp.csr_matrix((X.data, X.indices * 2**24, X.indptr), (120, 2**28))
+    tracemalloc.start()
+    state = fit(wide, codes, **TIGHT)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**25
+    expected = sgd.expansion(fit(X, codes, **TIGHT))[1]
+    assert_array_equal(sgd.expansion(state)[1], expected)
