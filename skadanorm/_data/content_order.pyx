@@ -1,6 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Compiled parts of ordering rows by their content."""
 
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 ctypedef fused real:
@@ -24,8 +25,19 @@ cdef inline double direction(Py_ssize_t column) noexcept nogil:
     return <double><int64_t>scramble(column) * 1e-19
 
 
+cdef inline double or_zero(double value) noexcept nogil:
+    return 0 if isnan(value) else value
+
+
+cdef inline int compare_values(double a, double b) noexcept nogil:
+    """NaN equals NaN, and follows every number."""
+    if a != a or b != b:
+        return (a != a) - (b != b)
+    return (a > b) - (a < b)
+
+
 def dense_keys(const real[:, ::1] X, double[::1] scratch, double[::1] keys):
-    """Project every row on one fixed, irregular direction."""
+    """Project every row on one fixed, irregular direction, with NaN as 0."""
     cdef Py_ssize_t i, j, lane, width = X.shape[1]
     cdef double sums[8]
     cdef double total
@@ -46,6 +58,10 @@ def dense_keys(const real[:, ::1] X, double[::1] scratch, double[::1] keys):
                 total += row[j] * weights[j]
             for lane in range(8):
                 total += sums[lane]
+            if isnan(total):  # apart, so that the loop above vectorises
+                total = 0
+                for j in range(width):
+                    total += or_zero(row[j]) * weights[j]
             keys[i] = total
 
 
@@ -62,7 +78,7 @@ def sparse_keys(
         for i in range(keys.shape[0]):
             total = 0
             for at in range(indptr[i], indptr[i + 1]):
-                total += data[at] * direction(indices[at])
+                total += or_zero(data[at]) * direction(indices[at])
             keys[i] = total
 
 
@@ -77,11 +93,12 @@ cdef int compare(
     """Compare two rows lexicographically; `indptr` is NULL for dense rows."""
     cdef Py_ssize_t i, j, column_a, column_b
     cdef real value_a, value_b
+    cdef int side
     if indptr == NULL:
         for j in range(width):
-            value_a, value_b = data[a * width + j], data[b * width + j]
-            if value_a != value_b:
-                return -1 if value_a < value_b else 1
+            side = compare_values(data[a * width + j], data[b * width + j])
+            if side:
+                return side
         return 0
     i, j = indptr[a], indptr[b]
     while i < indptr[a + 1] or j < indptr[b + 1]:
@@ -89,8 +106,9 @@ cdef int compare(
         column_b = indices[j] if j < indptr[b + 1] else width
         value_a = data[i] if column_a <= column_b else 0
         value_b = data[j] if column_b <= column_a else 0
-        if value_a != value_b:
-            return -1 if value_a < value_b else 1
+        side = compare_values(value_a, value_b)
+        if side:
+            return side
         i += column_a <= column_b
         j += column_b <= column_a
     return 0

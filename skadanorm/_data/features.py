@@ -1,5 +1,6 @@
 """Features as users hold them, turned into matrices that compiled code can trust."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,10 @@ def check_features(
     if sp.issparse(X):
         X = check_sparse_structure(X)
     elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        raise ValueError("X has masked entries. Fill them in, or drop those rows.")
+        if not allow_nan:
+            raise ValueError("X has masked entries. Fill them in, or drop those rows.")
+        X = np.where(X.mask, np.nan, X.data)
+    X = _na_as_nan(X)
     rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
     if estimator is None:
         X = check_array(X, input_name="X", **rules)
@@ -95,6 +99,18 @@ def check_sparse_structure(X: Any) -> Any:
             f"X is not a valid sparse matrix of shape {X.shape}: an index is out of "
             "range, or indptr does not match the indices."
         )
+    return X
+
+
+def _na_as_nan(X: Any) -> Any:
+    """Replace pandas.NA among objects, where NumPy cannot make a float of it."""
+    pd = sys.modules.get("pandas")  # without it there is no NA
+    if pd and isinstance(X, np.ndarray) and X.dtype == object:
+        return np.where(pd.isna(X), np.nan, X)
+    if pd and isinstance(X, pd.DataFrame) and np.dtype(object) in list(X.dtypes):
+        X = X.copy(deep=False)
+        for position in np.flatnonzero(X.dtypes == np.dtype(object)):
+            X.isetitem(position, _na_as_nan(X.iloc[:, position].to_numpy()))
     return X
 
 

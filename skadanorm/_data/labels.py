@@ -76,6 +76,8 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
         )
     if _is_missing(unlabeled):
         return None
+    if warn and unlabeled in ("auto", -1) and (hint := _cast_marker(labels.values)):
+        warn_caller(f"{hint} Pass unlabeled=None if it is a class.")
     if not _is_auto(unlabeled):
         return unlabeled.item() if isinstance(unlabeled, np.generic) else unlabeled
     minus_one, any_missing = _equals(labels.values, -1), labels.missing.any()
@@ -98,7 +100,7 @@ def marker_given_classes(unlabeled: Any, classes: Array) -> Any:
     """Return the marker for rows that a model with these fitted classes is shown."""
     if _is_auto(unlabeled):
         return None if _equals(classes, -1).any() else "auto"
-    return choose_marker(read_labels(classes), unlabeled)
+    return choose_marker(read_labels(classes), unlabeled, warn=False)
 
 
 def split_labeled(labels: Labels, marker: Any) -> tuple[Array, Array]:
@@ -148,7 +150,7 @@ def encode(labels: Labels, classes: Array, marker: Any) -> Array:
     if len(unknown):
         raise ValueError(
             f"y has labels that are not among the classes {classes.tolist()}: "
-            f"{np.unique(unknown)[:10].tolist()}."
+            f"{np.unique(unknown)[:10].tolist()}. {_cast_marker(values)}".rstrip()
         )
     return codes
 
@@ -233,6 +235,28 @@ def _of_one_kind(values: Array) -> Array:
     raise ValueError(
         "Unknown label type: labels must be all strings or all numbers, got "
         f"{sorted(kind.__name__ for kind in kinds)}."
+    )
+
+
+def _cast_marker(values: Array) -> str:
+    """Describe the label that looks like a -1 which a cast has changed, if any does."""
+    label: int | str
+    if values.dtype.kind == "u":
+        label, cast = int(np.iinfo(values.dtype).max), str(values.dtype)
+        is_class = label - 1 in values  # the codes reach that far
+    elif _is_text(values) and _equals(values, "-").any():
+        label, cast = "-", "strings of one character"
+        is_class = _equals(values, "+").any() or any(
+            not isinstance(value, str | bytes) or len(value) > 1
+            for value in set(values.tolist())
+        )
+    else:
+        return ""
+    if is_class or not _equals(values, label).any():
+        return ""
+    return (
+        f"y holds the label {label!r}, which is what -1 becomes when cast to {cast}. "
+        f"If it marks unlabeled rows, keep y's dtype or pass unlabeled={label!r}."
     )
 
 

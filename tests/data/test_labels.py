@@ -10,9 +10,11 @@ from skadanorm._data.labels import (
     declared_classes,
     encode,
     find_classes,
+    grown_classes,
     marker_given_classes,
     read_labels,
 )
+from tests.learners import spectral, task
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -57,7 +59,7 @@ def test_the_middle_row_is_unlabeled(y, unlabeled, classes):
 @pytest.mark.parametrize(
     "y",
     [
-        np.array([255, 0], np.uint8),
+        np.array([254, 0], np.uint8),
         np.array([2**64 - 1, 2**64 - 2], np.uint64),
         np.array(["2020-01-02", "2020-01-01"], "M8[D]"),
         [True, False],
@@ -124,3 +126,58 @@ def test_a_stream_declares_its_classes_in_any_collection(classes):
 def test_a_stream_needs_two_classes(classes):
     with pytest.raises(ValueError, match="classes must"):
         declared_classes(classes, "auto", read_labels([0]))
+
+
+@pytest.mark.parametrize("unlabeled", ["auto", -1])
+@pytest.mark.parametrize(
+    ("dtype", "label"), [("uint8", 255), ("uint16", 65535), ("U1", "-"), ("S1", "-")]
+)
+def test_a_marker_lost_in_a_cast_is_named(dtype, label, unlabeled):
+    y = np.array([0, -1, 2]).astype(dtype)
+    with pytest.warns(UserWarning, match=f"-1 becomes.*unlabeled={label!r}") as caught:
+        classes = decode(y, unlabeled)[0]
+    assert len(caught) == 1
+    assert len(classes) == 3
+    marker_given_classes(unlabeled, np.array(classes, dtype))  # scoring is silent
+    assert decode(y, label)[1] == [0, -1, 1]
+    assert len(decode(y, None)[0]) == 3
+
+
+@pytest.mark.parametrize(
+    "y",
+    [np.arange(256, dtype="uint8"), np.array([0, 255]), ["+", "-"], ["-", "noun"]],
+)
+def test_true_classes_are_not_taken_for_a_lost_marker(y):
+    assert len(decode(y)[0]) == len(y)
+
+
+def test_a_lost_marker_is_named_in_fits_and_streams():
+    X, y = task(spectral)
+    y = y.astype(np.uint8)
+    with pytest.warns(UserWarning, match="cast to uint8"):
+        spectral().fit(X, y)
+    with pytest.warns(UserWarning, match="cast to uint8"):
+        spectral().partial_fit(X, y, np.unique(y))
+    with pytest.raises(ValueError, match="cast to uint8"):
+        spectral().partial_fit(X, y, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("known", "classes", "grown"),
+    [
+        ([2, 5], None, [2, 5]),
+        ([2, 5], [5.0, -1, 2.0], [2, 5]),
+        ([2, 5], {7, 5, 0, 2, -1}, [0, 2, 5, 7]),
+        (["b", "d"], ["d", "albatross", "b", None], ["albatross", "b", "d"]),
+    ],
+)
+def test_a_stream_can_gain_classes(known, classes, grown):
+    found = grown_classes(classes, np.array(known), "auto").tolist()
+    assert found == grown
+    assert type(found[0]) is type(grown[0])
+
+
+@pytest.mark.parametrize("classes", [[2], [2, 6, 7], ["2", "5", "7"], []])
+def test_a_stream_cannot_lose_a_class(classes):
+    with pytest.raises(ValueError, match="gain classes, but not lose"):
+        grown_classes(classes, np.array([2, 5]), "auto")

@@ -65,3 +65,19 @@ def test_the_order_survives_a_change_of_unit_origin_or_precision():
 def test_no_weight_leaves_no_row():
     rows, totals = distinct_rows(np.ones((3, 2)), np.zeros(3, np.int32), np.zeros(3))
     assert len(rows) == len(totals) == 0
+
+
+@given(TABLES, st.integers(0, 99))
+def test_nan_is_a_value_like_any_other(X, seed):
+    codes, weights = codes_and_weights(len(X), seed)
+    order = np.random.default_rng(seed).permutation(len(X))
+
+    def listed_with_nan(X, codes, weights, hold):
+        with_nan = check_features(hold(np.where(X == 2, np.nan, X)), allow_nan=True)
+        rows, totals = distinct_rows(with_nan, codes, weights)
+        return [((*X[i], codes[i]), w) for i, w in zip(rows, totals, strict=True)]
+
+    expected = listed_with_nan(X, codes, weights, np.asarray)
+    assert sorted(expected) == sorted(listed(X, codes, weights))
+    for hold in (np.asarray, sp.csr_array):
+        assert listed_with_nan(X[order], codes[order], weights[order], hold) == expected

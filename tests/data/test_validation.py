@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -105,3 +107,40 @@ def test_a_faulty_parameter_is_named(make, name):
         with pytest.raises((ValueError, TypeError), match=name):
             model.partial_fit(X, y, [0, 1, 2])
         assert not hasattr(model, "n_features_in_")
+
+
+def frame_with(column):
+    return pd.DataFrame({"a": [2.0, 3.0], "b": column})
+
+
+WITH_A_MISSING_CELL = {
+    "Int64": frame_with(pd.array([1, None], "Int64")),
+    "Float32": frame_with(pd.array([1, None], "Float32")),
+    "boolean": frame_with(pd.array([True, None], "boolean")),
+    "category": frame_with(pd.Categorical([1, None])),
+    "objects with NA": frame_with(np.array([1, pd.NA], object)),
+    "objects with None": frame_with(np.array([1, None], object)),
+    "array with NA": np.array([[2, 1], [3, pd.NA]], object),
+    "list with None": [[2, 1], [3, None]],
+    "masked": np.ma.masked_equal([[2, 1], [3, 9]], 9),
+    "polars integers": pl.DataFrame({"a": [2, 3], "b": [1, None]}),
+    "polars booleans": pl.DataFrame({"a": [2.0, 3.0], "b": [True, None]}),
+    "sparse": sp.csr_array([[2, 1], [3, np.nan]]),
+}
+
+
+@pytest.mark.parametrize("form", WITH_A_MISSING_CELL)
+def test_every_kind_of_missing_cell_is_nan_or_is_refused(form):
+    X = WITH_A_MISSING_CELL[form]
+    before = repr(X)
+    found = check_features(X, allow_nan=True)
+    assert_array_equal(sp.csr_array(found).toarray(), [[2, 1], [3, np.nan]])
+    assert repr(X) == before
+    with pytest.raises(ValueError, match=r"NaN|masked"):
+        check_features(X)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(np.inf, "infinity"), (1e200, "scale")])
+def test_nan_hides_no_other_fault(value, cause):
+    with pytest.raises(ValueError, match=cause):
+        check_features([[np.nan, value]], allow_nan=True)
