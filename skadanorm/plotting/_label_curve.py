@@ -1,0 +1,172 @@
+"""What unlabeled rows are worth, by the number of labels."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.typing import Array
+from skadanorm.model_selection import _masking
+from skadanorm.plotting._drawing import draw_band, finish, one_axes, pyplot
+from skadanorm.plotting._folds import Folds, as_list, log_spaced
+
+# The default label counts end at this multiple of the first, where the gain has faded.
+LABEL_RANGE = 50
+
+
+class LabelCurveDisplay:
+    """Test error against the number of labels, with and without the unlabeled rows.
+
+    Lines are means over the splits, and bands span one standard deviation each way.
+
+    Create it with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    n_labeled : ndarray of shape (n_points,)
+        The numbers of labels.
+    errors : ndarray of shape (n_points, n_splits)
+        The share of test rows misclassified, when the unlabeled rows are used.
+    baseline_errors : ndarray of shape (n_points, n_splits)
+        The same from the labeled rows alone.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    lines_ : list of matplotlib Line2D
+        The curves with and without the unlabeled rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.semi_supervised import LabelSpreading
+    >>> from skadanorm.plotting import LabelCurveDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> display = LabelCurveDisplay.from_estimator(
+    ...     LabelSpreading(gamma=2), X, y, n_labeled=[3, 10, 30]
+    ... )
+    >>> display.errors.shape
+    (3, 5)
+    """
+
+    __module__ = "skadanorm.plotting"
+
+    def __init__(
+        self, *, n_labeled: Array, errors: Array, baseline_errors: Array
+    ) -> None:
+        self.n_labeled = n_labeled
+        self.errors = errors
+        self.baseline_errors = baseline_errors
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        n_labeled: Any = None,
+        baseline: Any = None,
+        cv: Any = 5,
+        groups: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Hide all but some labels of each training set, fit clones, and draw.
+
+        Parameters
+        ----------
+        estimator : classifier
+            A semi-supervised classifier, or a pipeline that ends in one.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            The labels. Rows that are unlabeled already are trained on and never tested.
+        n_labeled : list of int or float, default=None
+            Counts of labels to keep, or shares of those in a training set. None takes
+            five counts, from one label a class to fifty.
+        baseline : classifier, default=None
+            What to fit on the labeled rows alone. None takes `estimator`.
+        cv : int, splitter or iterable of (train, test), default=5
+            As for :class:`~skadanorm.model_selection.SemiSupervisedSplit`.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's group, for `cv`.
+        n_jobs : int, default=None
+            The number of fits to run in parallel.
+        random_state : int, RandomState or None, default=None
+            Chooses the labels to keep.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : LabelCurveDisplay
+            The measurements and the picture.
+        """
+        pyplot()
+        counts, errors, without = _label_curve(
+            estimator, X, y, n_labeled, baseline, cv, groups, n_jobs, random_state
+        )
+        return cls(n_labeled=counts, errors=errors, baseline_errors=without).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or in a new figure, and return the display."""
+        ax = one_axes(ax)
+        curves = (
+            (self.errors, "o-", "With unlabeled rows"),
+            (self.baseline_errors, "s--", "Labeled rows only"),
+        )
+        self.lines_ = [
+            draw_band(ax, self.n_labeled, np.multiply(errors, 100), style, label)
+            for errors, style, label in curves
+        ]
+        ax.set(xlabel="Labeled rows", ylabel="Test error (%)")
+        finish(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _label_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    n_labeled: Any,
+    baseline: Any,
+    cv: Any,
+    groups: Any,
+    n_jobs: int | None,
+    random_state: Any,
+) -> tuple[Array, Array, Array]:
+    """Return label counts, and the errors by count and split, with and without."""
+    folds = Folds(estimator, X, y, cv, groups)
+    n_classes = len(folds.classes)
+    available = min(int(folds.labeled[train].sum()) for train, _ in folds.splits)
+    if n_labeled is None:
+        n_labeled = log_spaced(n_classes, min(LABEL_RANGE * n_classes, available))
+    counts = np.unique(
+        [
+            _masking.count_to_keep(amount, available, n_classes)
+            for amount in as_list("n_labeled", n_labeled)
+        ]
+    )
+    baseline = estimator if baseline is None else baseline
+
+    def both_errors(count: int, seed: int, train: Array, test: Array) -> list[float]:
+        kept = train[_masking.stratified_order(folds.codes[train], seed)[:count]]
+        kept.sort()
+        models = folds.fit(estimator, train, kept), folds.fit(baseline, kept, kept)
+        return [folds.error(model, test) for model in models]
+
+    seed = draw_seed(random_state)
+    errors = Parallel(n_jobs=n_jobs)(
+        delayed(both_errors)(count, seed + number, *split)
+        for count in counts
+        for number, split in enumerate(folds.splits)
+    )
+    errors = np.reshape(errors, (len(counts), -1, 2))
+    return counts, errors[..., 0], errors[..., 1]
