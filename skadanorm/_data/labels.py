@@ -246,7 +246,7 @@ def _cast_marker(values: Array) -> str:
         is_class = label - 1 in values  # the codes reach that far
     elif _is_text(values) and _equals(values, "-").any():
         label, cast = "-", "strings of one character"
-        is_class = _equals(values, "+").any() or any(
+        is_class = bool(_equals(values, "+").any()) or any(
             not isinstance(value, str | bytes) or len(value) > 1
             for value in set(values.tolist())
         )

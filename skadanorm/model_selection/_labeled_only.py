@@ -17,8 +17,8 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._base.persistence import StoredModelMixin
 from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.storage import StoredMixin
 from skadanorm._base.typing import Array
 from skadanorm._data import labels as _labels
 from skadanorm._data.labeled_rows import (
@@ -44,7 +44,7 @@ def _wrapped_has(method: str) -> Callable[[Any], bool]:
 
 
 class LabeledOnlyClassifier(
-    StoredModelMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
+    StoredMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 ):
     """Fit a supervised classifier on the labeled rows, and drop the others.
 
@@ -148,7 +148,7 @@ class LabeledOnlyClassifier(
             The labels, with unlabeled rows marked.
         classes : array-like, default=None
             Every class of the stream, with or without the marker. Required on the
-            first call.
+            first call. A later call may add classes, if `estimator` allows that.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight for every row, labeled or not.
         **params : dict
@@ -165,13 +165,15 @@ class LabeledOnlyClassifier(
             self.estimator_ = clone(self.estimator)
             self._has_seen_labels = False
         marker = _labels.marker_given_classes(self.unlabeled, self.classes_)
-        _labels.check_same_classes(classes, self.classes_, marker)
-        _labels.encode(labels, self.classes_, marker)  # refuses a new label
+        grown = _labels.grown_classes(classes, self.classes_, marker)
+        _labels.encode(labels, grown, marker)  # refuses a label never declared
         params = self._route("partial_fit", with_weights(params, sample_weight))
         X, y, params = labeled_part(X, labels, params, marker)
-        if len(y):
-            self.estimator_.partial_fit(X, y, classes=self.classes_, **params)
+        # New classes cannot wait for a label: only the estimator can accept them.
+        if len(y) or (self._has_seen_labels and len(grown) > len(self.classes_)):
+            self.estimator_.partial_fit(X, y, classes=grown, **params)
             self._has_seen_labels = True
+        self.classes_ = getattr(self.estimator_, "classes_", grown)
         return self
 
     def predict(self, X: Any, **params: Any) -> Array:

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import pickletools
+from typing import ClassVar
 
 import joblib
 import numpy as np
@@ -12,7 +13,8 @@ import scipy.sparse as sp
 import skops.io
 from numpy.testing import assert_array_equal
 
-from skadanorm._base.persistence import FORMAT_VERSION
+from skadanorm._base.storage import FORMAT_VERSION, StoredMixin
+from skadanorm.model_selection import LabeledOnlyClassifier
 from tests.learners import adanorm, every_learner, sgd, snapshot, spectral, stream, task
 
 VARIANTS = {
@@ -69,7 +71,7 @@ def test_a_pickle_names_one_class_of_ours_and_the_format(trained):
     ours = {name for name in named_globals(data) if not name[0].startswith(foreign)}
     assert ours == {("skadanorm", type(model).__name__)}
     assert b"skadanorm._" not in data and b"numpy.random" not in data
-    assert model.__getstate__()["_skadanorm_format"] == FORMAT_VERSION
+    assert model.__getstate__()["_skadanorm_format"] <= FORMAT_VERSION
 
 
 def test_every_kind_of_copy_resumes_to_the_same_bits(trained, tmp_path):
@@ -147,9 +149,30 @@ def test_predicting_leaves_nothing_in_a_fitted_models_pickle(make):
 
 
 @every_learner
-def test_a_newer_format_is_refused(make, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("skadanorm._base.persistence.FORMAT_VERSION", FORMAT_VERSION + 1)
-        data = pickle.dumps(make().fit(*task(make)))
+def test_a_newer_format_is_refused(make):
+    state = make().fit(*task(make)).__getstate__()
+    state["_skadanorm_format"] = FORMAT_VERSION + 1
     with pytest.raises(ValueError, match=f"format {FORMAT_VERSION + 1}.*Upgrade"):
-        pickle.loads(data)
+        make().__setstate__(state)
+
+
+def test_upgrades_run_in_turn_from_the_stored_format(monkeypatch):
+    def step(name):
+        return lambda stored: stored | {"steps": [*stored["steps"], name]}
+
+    class Stored(StoredMixin):
+        _upgrades: ClassVar = {1: step("one"), 2: step("two"), 4: step("four")}
+
+    monkeypatch.setattr("skadanorm._base.storage.FORMAT_VERSION", 5)
+    model = Stored()
+    model.__setstate__({"steps": [], "_skadanorm_format": 2})
+    assert vars(model) == {"steps": ["two", "four"]}
+
+
+def test_a_parameter_that_a_file_lacks_takes_its_default():
+    model = LabeledOnlyClassifier(adanorm(), unlabeled=9)
+    state = model.__getstate__()
+    del state["unlabeled"]
+    loaded = LabeledOnlyClassifier.__new__(LabeledOnlyClassifier)
+    loaded.__setstate__(state)
+    assert loaded.get_params()["unlabeled"] == "auto"

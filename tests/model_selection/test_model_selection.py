@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier
@@ -294,11 +295,42 @@ def test_partial_fit_skips_unlabeled_rows_and_batches():
     assert_array_equal(model.decision_function(X), plain.decision_function(X))
 
 
+class Counter(ClassifierMixin, BaseEstimator):
+    """Counts labels, and takes whichever classes it is given."""
+
+    def partial_fit(self, X, y, classes):
+        self.classes_, self.n_seen_ = classes, getattr(self, "n_seen_", 0) + len(y)
+        return self
+
+
+@pytest.mark.parametrize("y", [[1, -1], [-1, -1]])
+def test_new_classes_reach_an_estimator_that_takes_them(y):
+    model = LabeledOnlyClassifier(Counter()).partial_fit(X[:2], [0, 2], [0, 2])
+    model.partial_fit(X[:2], y, classes=[-1, 0, 1, 2]).partial_fit(X[:1], [1])
+    assert model.classes_.tolist() == model.estimator_.classes_.tolist() == [0, 1, 2]
+    assert model.estimator_.n_seen_ == 3 + y.count(1)
+
+
+@pytest.mark.parametrize("y", [[1, -1], [-1, -1]])
+def test_new_classes_that_the_estimator_refuses_change_nothing(y):
+    model = LabeledOnlyClassifier(GaussianNB()).partial_fit(X[:2], [0, 2], [0, 2])
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="not the same"):
+        model.partial_fit(X[:2], y, classes=[0, 1, 2])
+    assert pickle.dumps(model) == before
+
+
+def test_any_estimator_takes_new_classes_before_its_first_label():
+    model = LabeledOnlyClassifier(GaussianNB()).partial_fit(X[:1], [-1], [0, 2])
+    model.partial_fit(X[:1], [-1], [0, 1, 2]).partial_fit(X, Y)
+    assert model.predict_proba(X).shape == (150, 3)
+
+
 def test_pickles_name_no_private_module_and_refuse_a_newer_format():
     model = LabeledOnlyClassifier(GaussianNB()).fit(X, Y)
     for stored in model, labeled_scorer("f1", unlabeled=9), SemiSupervisedSplit(3):
         data = pickle.dumps(stored)
-        assert not re.search(rb"skadanorm\._|_Labeled|_Scorer", data)
+        assert not re.search(rb"skadanorm[.a-z_]*\._|_Labeled|_Scorer", data)
         assert repr(pickle.loads(data)) == repr(stored)
     state = {**model.__getstate__(), "_skadanorm_format": 99}
     with pytest.raises(ValueError, match="format 99"):

@@ -1,34 +1,69 @@
-"""Models of every released format load, predict as they did, and train on."""
+"""Models of every released format open, predict as they did, and train on."""
 
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.utils import estimator_html_repr
 
-from skadanorm._base.persistence import FORMAT_VERSION
+from skadanorm._base.storage import FORMAT_VERSION
+
+from .raw import read_raw
 
 FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
 
 
-def test_every_format_has_models():
-    expected = {f"format{version + 1}" for version in range(FORMAT_VERSION)}
-    assert {path.parent.name for path in FILES} == expected
+@pytest.fixture(params=FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def case(request):
+    stored = pickle.loads(request.param.read_bytes())
+    loaded = {"model": pickle.loads(stored["model"]), "raw": read_raw(stored["model"])}
+    return SimpleNamespace(path=request.param, **stored | loaded)
 
 
-@pytest.mark.parametrize(
-    "path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
-def test_a_stored_model_predicts_and_trains_on(path):
-    case = pickle.loads(path.read_bytes())
-    model, X, y = pickle.loads(case["model"]), case["X"], case["y"]
+def test_every_earlier_format_has_models():
+    expected = {f"format{version}" for version in range(1, FORMAT_VERSION)}
+    assert {path.parent.name for path in FILES} >= expected
+
+
+def test_it_predicts_the_same(case):
+    assert case.path.parent.name == f"format{case.raw['_skadanorm_format']}"
     # A sketch that was stored unsolved is solved by this release, which may do better.
-    tolerance = 0.1 if path.stem == "spectral_stream" else 1e-6
-    assert_allclose(model.predict_proba(X), case["probabilities"], atol=tolerance)
+    tolerance = 0.1 if case.path.stem == "spectral_stream" else 1e-6
+    assert_allclose(
+        case.model.predict_proba(case.X), case.probabilities, atol=tolerance
+    )
+    assert_array_equal(case.model.predict(case.X), case.probabilities.argmax(axis=1))
 
+
+def test_it_keeps_its_parameters_and_takes_the_defaults_of_newer_ones(case):
+    parameters = case.model.get_params(deep=False)
+    kept = {name: case.raw[name] for name in parameters.keys() & case.raw.keys()}
+    if "estimator" in kept:
+        kept["estimator"] = parameters["estimator"]
+    assert parameters == type(case.model)(**kept).get_params(deep=False)
+
+
+def test_it_prints_and_clones(case):
+    copy = clone(case.model)
+    assert repr(copy) == repr(case.model)
+    assert type(copy).__name__ in estimator_html_repr(case.model)
+    assert copy.fit(case.X, case.y).score(case.X, case.y) > 0.9
+
+
+def test_it_trains_on(case):
     # Two classes trade places, so only learning can make the model right again.
-    swapped = (3 - y) % 3
-    assert model.score(X, swapped) < 0.4
+    swapped = (3 - case.y) % 3
+    assert case.model.score(case.X, swapped) < 0.4
     for _ in range(20):
-        model.partial_fit(X, swapped)
-    assert model.score(X, swapped) > 0.9
+        case.model.partial_fit(case.X, swapped)
+    assert case.model.score(case.X, swapped) > 0.9
+
+
+def test_it_can_be_stored_again(case):
+    again = pickle.loads(pickle.dumps(case.model))
+    for model in again, case.model:
+        model.partial_fit(case.X, case.y)
+    assert_array_equal(again.predict_proba(case.X), case.model.predict_proba(case.X))

@@ -9,12 +9,17 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._base.persistence import FORMAT_VERSION
+from skadanorm._base.storage import FORMAT_VERSION
+from skadanorm.model_selection import LabeledOnlyClassifier
 from tests.learners import adanorm, sgd, spectral, stream, task
 
 
 def wide(X):
     return sp.hstack([sp.csr_matrix(X), sp.csr_matrix((len(X), 1000))], format="csr")
+
+
+def labeled_only():
+    return LabeledOnlyClassifier(adanorm())
 
 
 def models():
@@ -33,6 +38,7 @@ def models():
         ("spectral_sparse", spectral, {}, wide, False),
         ("sgd", sgd, {}, np.asarray, False),
         ("sgd_stream", sgd, {}, np.asarray, True),
+        ("labeled_only", labeled_only, {}, np.asarray, True),
     ]:
         X, y = task(make)
         model = make(**params)
