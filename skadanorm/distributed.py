@@ -91,7 +91,7 @@ def fit(
         cluster,
         allow_nan=get_tags(fitted).input_tags.allow_nan,
     )
-    family.fit_partitions(fitted, partitions)
+    vars(fitted).update(family.fit_partitions(fitted, partitions) or {})
     return fitted
 
 

@@ -16,7 +16,7 @@ def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array
 
     Rows of zero weight are dropped. X is not copied.
     """
-    keys = _content_keys(X)
+    keys = content_keys(X)
     rows = np.argsort(keys).astype(np.int64, copy=False)
     if not weights.all():
         rows = rows[weights[rows] > 0]
@@ -34,7 +34,7 @@ def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array
     return rows[starts], np.add.reduceat(weights[rows], starts)
 
 
-def _content_keys(X: Matrix) -> Array:
+def content_keys(X: Matrix) -> Array:
     """Hash rows by a projection, whose order survives a change of unit or origin."""
     keys = np.empty(X.shape[0])
     if sp.issparse(X):

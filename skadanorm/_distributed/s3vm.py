@@ -3,15 +3,25 @@
 from functools import partial
 from typing import Any
 
-from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._distributed.partitions import Partitions
-from skadanorm._s3vm.classifier import make_trainer
+from skadanorm._s3vm.metric.advice import FEWEST_ROWS, sample_rows, warn_of_scales
+from skadanorm._s3vm.metric.rows import (
+    distinct,
+    in_metric,
+    summarize_columns,
+    weighted_rows,
+)
+from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.warp import Columns, merge_columns
 from skadanorm._s3vm.model import Counts
 from skadanorm._s3vm.settings import read_settings
-from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
+from skadanorm._s3vm.training import new_model
+
+# A sketch of some partitions, and a sample of one of them to judge the scales by.
+Summary = tuple[Sketch, Array]
 
 
 def check_distributable(estimator: Any) -> None:
@@ -30,22 +40,50 @@ def check_distributable(estimator: Any) -> None:
             )
 
 
-def fit_partitions(estimator: Any, partitions: Partitions) -> None:
-    """Fit an estimator that already knows its classes, marker and features."""
+def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
+    """Return the fitted attributes, but for the classes, marker and features."""
+    settings, columns = read_settings(estimator), None
+    if settings.metric == "learned":
+        columns = partitions.map_reduce(_summarize_columns, _merge_columns)
     n_unlabeled = partitions.n_rows - partitions.n_labeled
-    census = Counts(partitions.n_labeled, n_unlabeled, partitions.class_totals)
-    seed = draw_seed(estimator.random_state)
-    trainer = make_trainer(estimator, read_settings(estimator), census, seed)
-    check_weighted_classes(
-        census.class_totals * trainer.class_factors, estimator.classes_
+    counts = Counts(partitions.n_labeled, n_unlabeled, partitions.class_totals)
+    model = new_model(estimator, settings, counts, columns)
+    classes = estimator.classes_
+    check_weighted_classes(counts.class_totals * model.class_factors, classes)
+    capacity = Capacity.of(settings, len(classes))
+    model.memory, sample = partitions.map_reduce(
+        _sketch, partial(_merge, capacity), model.metric, capacity, model.seed
     )
-    merge = partial(merge_sketches, capacity=trainer.room)
-    sketch = partitions.map_reduce(_sketch_partition, merge, trainer.room, seed)
-    estimator._model = trainer.model(sketch)
-    estimator._model.expansion()
+    if settings.metric == "euclidean" and len(sample) >= FEWEST_ROWS:
+        warn_of_scales(sample)
+    model.expansion()
+    return {"_model": model}
 
 
-def _sketch_partition(
-    index: int, X: Matrix, codes: Array, weights: Array, room: Capacity, seed: int
-) -> Sketch:
-    return sketch_rows(Rows.distinct_of(X, codes, weights), room, [seed, index], None)
+def _summarize_columns(
+    index: int, X: Matrix, codes: Array, weights: Array
+) -> Columns | None:
+    rows = weighted_rows(X, codes, weights)
+    return summarize_columns(rows) if len(rows) else None
+
+
+def _merge_columns(first: Columns | None, second: Columns | None) -> Columns | None:
+    return merge_columns(first, second) if first and second else first or second
+
+
+def _sketch(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    metric: Metric,
+    capacity: Capacity,
+    seed: int,
+) -> Summary:
+    rows = distinct(in_metric(weighted_rows(X, codes, weights), metric))
+    return sketch_rows(rows, capacity, [seed, index], None), sample_rows(rows)
+
+
+def _merge(capacity: Capacity, first: Summary, second: Summary) -> Summary:
+    sample = max(first[1], second[1], key=len)
+    return merge_sketches(first[0], second[0], capacity), sample

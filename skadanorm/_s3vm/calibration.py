@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
-from skadanorm._base.persistence import stored_as
 from skadanorm._base.typing import Array
 
 # With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1.
@@ -19,7 +18,6 @@ PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
 MOST_ROWS = 5000  # plenty for three parameters
 
 
-@stored_as("s3vm.calibration")
 @dataclass(frozen=True)
 class Calibration:
     """A class's logit is minus its sharpness times its gap to the best score.

@@ -1,46 +1,53 @@
 """The estimator: it checks what users pass, and hands arrays to a solver."""
 
-from typing import Any, Self
+import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._base.parameters import draw_seed
-from skadanorm._base.persistence import StoredModelMixin
 from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
 from skadanorm._data.weights import check_weighted_classes
-from skadanorm._s3vm import inputs
+from skadanorm._s3vm import inputs, storage, training
+from skadanorm._s3vm.compaction import compacted
 from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.model import Counts, Model, check_workspace
-from skadanorm._s3vm.settings import Settings, read_settings
-from skadanorm._s3vm.training import Trainer
+from skadanorm._s3vm.model import CompactModel, Counts, Model
+from skadanorm._s3vm.settings import read_settings
 
 
 class BudgetedS3VMClassifier(
-    StoredModelMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
+    StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
 ):
     """Semi-supervised kernel SVM with a capped number of support vectors.
 
-    It learns from a few labeled rows and many unlabeled ones. The model is
-    ``f(x) = sum_b dual_coef_[:, b] * exp(-gamma_ * |x - support_vectors_[b]|^2)
-    + intercept_``. See :doc:`/s3vm`.
+    It learns from a few labeled rows and many unlabeled ones. With the default metric
+    the model is ``f(x) = sum_b dual_coef_[:, b] * exp(-gamma_ * |x -
+    support_vectors_[b]|^2) + intercept_``. See :doc:`/s3vm`.
 
     Parameters
     ----------
+    metric : {"euclidean", "cosine", "learned"}, default="euclidean"
+        How rows are compared. "cosine" scales each row to length 1 first. "learned" is
+        for tables in any units, missing cells included: see :doc:`/tables`.
+    class_prior : "labels", "estimate", array-like or dict, default="labels"
+        The classes' shares among the rows to be predicted. "labels" takes the labels
+        for a fair sample, and "estimate" finds the shares from the unlabeled rows.
+        Given shares are in the order of `classes_`, or keyed by label.
     C : float or "auto", default="auto"
         Weight of the summed hinge loss, as in :class:`~sklearn.svm.SVC`.
     C_graph : float or "auto", default="auto"
         Weight of the graph term. With the default solver, the graph kernels get the
         share ``C_graph / (1 + C_graph)``. Zero ignores the unlabeled rows.
     gamma : float, "adaptive", "scale" or "auto", default="adaptive"
-        Inverse squared width of the RBF kernel. "adaptive" takes it from the data;
+        Inverse squared width of the kernel. "adaptive" takes it from the data;
         the other values mean what they do in :class:`~sklearn.svm.SVC`.
     budget_labeled : int or None, default=1000
         Most support vectors that come from labeled rows; None for no cap.
@@ -97,12 +104,18 @@ class BudgetedS3VMClassifier(
 
     __module__ = "skadanorm"
 
-    _model: Model
+    # Its name says what it is for, so meta-estimators may pass it on unasked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"X_unlabeled": True}
+    _upgrades: ClassVar[dict[int, Upgrade]] = {1: storage.upgrade_format_1}
+
+    _model: Model | CompactModel
     _marker: Any
 
     def __init__(
         self,
         *,
+        metric: str = "euclidean",
+        class_prior: Any = "labels",
         C: float | str = "auto",
         C_graph: float | str = "auto",
         gamma: float | str = "adaptive",
@@ -119,6 +132,8 @@ class BudgetedS3VMClassifier(
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
+        self.metric = metric
+        self.class_prior = class_prior
         self.C = C
         self.C_graph = C_graph
         self.gamma = gamma
@@ -137,7 +152,14 @@ class BudgetedS3VMClassifier(
 
     @all_or_nothing
     @with_callbacks
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_unlabeled: Any = None,
+        **params: Any,
+    ) -> Self:
         """Learn from all rows, labeled or not.
 
         Parameters
@@ -148,6 +170,9 @@ class BudgetedS3VMClassifier(
             The labels, with unlabeled rows marked as `unlabeled` says.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A weight of k is the same as k copies of the row.
+        X_unlabeled : {array-like, sparse matrix}, default=None
+            More unlabeled rows, each of weight 1. Use it inside tools that would take
+            the marker in `y` for a class: see :doc:`/model_selection`.
         **params : dict
             Metadata that callbacks request, such as `X_val` and `y_val`. Needs
             scikit-learn 1.10 and metadata routing.
@@ -158,16 +183,15 @@ class BudgetedS3VMClassifier(
             The fitted estimator.
         """
         settings = read_settings(self)
-        rows = inputs.read_all(self, X, y, sample_weight)
-        census = Counts.of(rows, len(self.classes_))
-        trainer = make_trainer(self, settings, census, draw_seed(self.random_state))
-        check_weighted_classes(
-            census.class_totals * trainer.class_factors, self.classes_
-        )
+        rows = inputs.read_all(self, X, y, sample_weight, X_unlabeled)
+        rows, columns = training.prepare_rows(rows, settings)
+        counts = Counts.of(rows, len(self.classes_))
+        model = training.new_model(self, settings, counts, columns)
+        check_weighted_classes(counts.class_totals * model.class_factors, self.classes_)
         metadata = with_weights(params, sample_weight)
         scored = inputs.for_callbacks(X, y, metadata, self._marker)
-        progress = Progress(self, trainer.n_steps, *scored)
-        self._model = trainer.fit(rows, progress)
+        progress = Progress(self, model.solver.n_steps(), *scored)
+        self._model = model.solver.fit(model, rows, progress, self.n_jobs)
         progress.finish()
         return self
 
@@ -188,7 +212,7 @@ class BudgetedS3VMClassifier(
             The labels, with unlabeled rows marked as `unlabeled` says.
         classes : array-like, default=None
             Every label of the stream, with or without the marker. Needed in the first
-            call, unless `fit` came before it.
+            call, unless `fit` came before it. A later call may add classes.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. Rows of zero weight are skipped.
 
@@ -198,21 +222,21 @@ class BudgetedS3VMClassifier(
             The updated estimator.
         """
         settings = read_settings(self)
-        rows = inputs.read_batch(self, X, y, classes, sample_weight)
-        census = Counts.of(rows, len(self.classes_))
-        if not hasattr(self, "_model"):
-            trainer = make_trainer(self, settings, census, draw_seed(self.random_state))
-            self._model = trainer.update(None, rows)
-            return self
-        past = self._model
-        if settings.solver != past.settings.solver:
+        past, known = getattr(self, "_model", None), getattr(self, "classes_", ())
+        if isinstance(past, CompactModel):
             raise ValueError(
-                f"solver was {past.settings.solver!r} so far and cannot change in "
-                "mid-stream. Call fit, or start again from a clone."
+                "This model came from compact(), which dropped what training needs. "
+                "Call partial_fit on the original, or fit to start afresh."
             )
-        if len(rows) > 0:
-            trainer = make_trainer(self, settings, past.census + census, past.seed)
-            self._model = trainer.update(past.memory, rows)
+        if past is not None:
+            training.check_same_method(settings, past.settings)
+        rows = inputs.read_batch(self, X, y, classes, sample_weight)
+        if past is not None and len(self.classes_) > len(known):
+            positions = np.searchsorted(self.classes_, known)
+            past = training.add_classes(past, positions, len(self.classes_))
+        elif past is not None and len(rows) == 0:
+            return self
+        self._model = training.add_batch(self, settings, past, rows)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -302,11 +326,44 @@ class BudgetedS3VMClassifier(
         self._expansion()
         return labeled_accuracy(self, X, y, sample_weight, self.unlabeled)
 
+    def score_samples(self, X: Any) -> Array:
+        """Return how like the labeled classes each row is.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Low for junk, and for classes that have no label. Use them to rank rows:
+            their scale differs between models.
+        """
+        expansion = self._expansion()
+        return expansion.familiarities(self._features(expansion, X), self.n_jobs)
+
+    def compact(self) -> Self:
+        """Return a smaller copy that only predicts.
+
+        Returns
+        -------
+        compact : BudgetedS3VMClassifier
+            Its probabilities are within 1e-4 on rows like the training rows. Its
+            `partial_fit` raises, and its `fit` starts afresh.
+        """
+        model = CompactModel(compacted(self._expansion()))
+        compact = type(self).__new__(type(self))
+        compact.__dict__.update(copy.deepcopy(self.__dict__ | {"_model": None}))
+        compact._model = model
+        return compact
+
     @property
     def support_vectors_(self) -> Matrix:
         """Centres of the kernels, of shape (n_vectors, n_features).
 
-        They are rows, or means of rows. Wide data that is mostly zero gives CSR.
+        They are rows, or means of rows, after the metric's scaling or warp. Wide data
+        that is mostly zero gives CSR.
         """
         return self._expansion().support_vectors
 
@@ -340,17 +397,64 @@ class BudgetedS3VMClassifier(
         """Iterations of the SVM solver, or all steps of ``solver="sgd"``."""
         return self._expansion().n_iter
 
+    @property
+    def warp_knots_(self) -> Array:
+        """With ``metric="learned"``: each column's knots, (n_features, n_knots)."""
+        return self._learned("warp_knots_").warp.knots
+
+    @property
+    def warp_coordinates_(self) -> Array:
+        """With ``metric="learned"``: the coordinate that each knot is mapped to."""
+        return self._learned("warp_coordinates_").warp.coordinates
+
+    @property
+    def components_(self) -> Array:
+        """With ``metric="learned"``: the metric's symmetric root, or its diagonal."""
+        return self._learned("components_").components
+
+    @property
+    def feature_importances_(self) -> Array:
+        """With ``metric="learned"``: each column's share of the metric."""
+        squares = self._learned("feature_importances_").components ** 2
+        return (squares.sum(axis=1) if squares.ndim == 2 else squares) / squares.sum()
+
+    def __dir__(self) -> list[str]:
+        # Notebooks read every attribute that is listed, which would run the solve.
+        is_pending = hasattr(self, "_model") and self._model.solved is None
+        return [
+            name
+            for name in super().__dir__()
+            if not (is_pending and name.endswith("_") and name[0] != "_")
+            or name in vars(self)
+        ]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.metric == "learned"
         return tags
 
+    def _to_records(self, attributes: Record) -> Record:
+        if "_model" in attributes:
+            attributes |= storage.to_records(attributes.pop("_model"))
+        return attributes
+
+    def _from_records(self, stored: Record) -> Record:
+        if "resume" in stored:
+            records = stored.pop("predictor"), stored.pop("resume")
+            stored["_model"] = storage.from_records(*records)
+        return stored
+
     def _expansion(self) -> Expansion:
-        check_is_fitted(self)
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
         model = self._model
+        if model.solved is not None:
+            return model.solved
+        assert isinstance(model, Model)
         if not model.has_labels():
             raise NotFittedError(
                 "This model cannot predict yet: partial_fit has seen no labeled row "
@@ -358,14 +462,15 @@ class BudgetedS3VMClassifier(
             )
         return model.expansion()
 
+    def _learned(self, attribute: str) -> Any:
+        metric = self._expansion().metric
+        if not metric.is_learned:
+            raise AttributeError(f"{attribute} needs a fit with metric='learned'.")
+        return metric
+
+    def _features(self, expansion: Expansion, X: Any) -> Matrix:
+        allow_nan = expansion.metric.is_learned
+        return check_features(X, self, reset=False, allow_nan=allow_nan)
+
     def _scores(self, expansion: Expansion, X: Any) -> Array:
-        return expansion.scores(check_features(X, self, reset=False), self.n_jobs)
-
-
-def make_trainer(
-    estimator: Any, settings: Settings, census: Counts, seed: int
-) -> Trainer:
-    """Settle what training needs once the rows are counted, or refuse their size."""
-    check_workspace(settings, census.n_labeled, census.n_unlabeled)
-    factors = census.factors(estimator.class_weight, estimator.classes_)
-    return Trainer(settings, census, factors, seed, estimator.n_jobs)
+        return expansion.scores(self._features(expansion, X), self.n_jobs)

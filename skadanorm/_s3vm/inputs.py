@@ -4,58 +4,77 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_part
 from skadanorm._data.labels import (
-    check_same_classes,
+    UNLABELED,
     choose_marker,
     declared_classes,
     encode,
     find_classes,
+    grown_classes,
     read_labels,
 )
 from skadanorm._data.weights import check_sample_weight
+from skadanorm._s3vm.metric.rows import weighted_rows
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 
-def read_all(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
-    """Return the distinct rows for `fit`, and record the classes and features."""
-    X = check_features(X, estimator)
+def read_all(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any
+) -> Rows:
+    """Return `fit`'s rows of positive weight, and record the classes and features."""
+    allow_nan = estimator.metric == "learned"
+    X = check_features(X, estimator, allow_nan=allow_nan)
     labels = read_labels(y, X.shape[0])
     marker = choose_marker(labels, estimator.unlabeled)
     classes = find_classes(labels, marker)
     check_any_label(classes)
     codes = encode(labels, classes, marker)
     estimator.classes_, estimator._marker = classes, marker
-    return Rows.distinct_of(X, codes, check_sample_weight(sample_weight, len(codes)))
+    weights = check_sample_weight(sample_weight, len(codes))
+    if X_unlabeled is not None:
+        more = _read_unlabeled(estimator, X_unlabeled, allow_nan)
+        X = _join(X, more)
+        codes = np.pad(codes, (0, more.shape[0]), constant_values=UNLABELED)
+        weights = np.pad(weights, (0, more.shape[0]), constant_values=1)
+    return weighted_rows(X, codes, weights)
 
 
 def read_batch(
     estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any
 ) -> Rows:
-    """Return a batch's rows of positive weight; record the first call's classes."""
-    is_first = not hasattr(estimator, "_model")
-    X = check_features(X, estimator, reset=is_first)
+    """Return a batch's rows of positive weight, and record the stream's classes."""
+    is_first, allow_nan = (
+        not hasattr(estimator, "_model"),
+        estimator.metric == "learned",
+    )
+    X = check_features(
+        X, estimator, reset=is_first, allow_empty=True, allow_nan=allow_nan
+    )
     labels = read_labels(y, X.shape[0])
     if is_first:
         estimator.classes_, estimator._marker = declared_classes(
             classes, estimator.unlabeled, labels
         )
     else:
-        check_same_classes(classes, estimator.classes_, estimator._marker)
+        estimator.classes_ = grown_classes(
+            classes, estimator.classes_, estimator._marker
+        )
     codes = encode(labels, estimator.classes_, estimator._marker)
-    weights = check_sample_weight(sample_weight, len(codes))
-    return Rows(X, np.arange(len(codes), dtype=np.int64), codes, weights).take(
-        weights > 0
-    )
+    return weighted_rows(X, codes, check_sample_weight(sample_weight, len(codes)))
 
 
 def check_any_label(classes: Array) -> None:
     """Refuse labels that are all unlabeled."""
     if len(classes) == 0:
-        raise ValueError("y has no labeled row: at least two classes need a label.")
+        raise ValueError(
+            "y has no labeled row: at least two classes need a label. "
+            "skadanorm.labeling.LabelPool suggests which rows to label first."
+        )
 
 
 def for_callbacks(
@@ -72,3 +91,21 @@ def for_callbacks(
     if of_X:
         metadata = metadata | labeled_part(None, read_labels(y), of_X, marker)[2]
     return lambda: part()[0], lambda: part()[1], metadata
+
+
+def _read_unlabeled(estimator: Any, X_unlabeled: Any, allow_nan: bool) -> Matrix:
+    try:
+        return check_features(
+            X_unlabeled, estimator, reset=False, allow_empty=True, allow_nan=allow_nan
+        )
+    except ValueError as error:
+        raise ValueError(
+            "X_unlabeled must have the form of X; in a Pipeline, pass "
+            f'transform_input=["X_unlabeled"]. Read as X, it gave: {error}'
+        ) from error
+
+
+def _join(first: Matrix, second: Matrix) -> Matrix:
+    if sp.issparse(first) or sp.issparse(second):
+        return sp.vstack([sp.csr_matrix(first), sp.csr_matrix(second)], format="csr")
+    return np.concatenate([first, second])

@@ -1,27 +1,23 @@
 """What a fitted estimator holds: a solver's memory, and the expansion that follows."""
 
+import os
 import threading
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
-from skadanorm._base.persistence import stored_as
+from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
-from skadanorm._data.weights import class_factors
 from skadanorm._s3vm.expansion import Expansion
+from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.warp import Columns
 from skadanorm._s3vm.settings import Settings
-from skadanorm._s3vm.sgd import adapter as sgd
-from skadanorm._s3vm.sgd.state import SGDState
 from skadanorm._s3vm.sketch.prototypes import Rows
-from skadanorm._s3vm.sketch.summary import Sketch
-from skadanorm._s3vm.spectral import solver as spectral
-
-MOST_WORKSPACE_BYTES = 8 * 2**30
 
 
-@stored_as("s3vm.census")
 @dataclass(frozen=True)
 class Counts:
     """How many rows of positive weight there were, and the weight of each class."""
@@ -37,6 +33,11 @@ class Counts:
         totals = np.bincount(labeled.codes, labeled.weights, n_classes).astype(float)
         return cls(len(labeled), len(rows) - len(labeled), totals)
 
+    @property
+    def n_rows(self) -> int:
+        """Labeled and unlabeled together."""
+        return self.n_labeled + self.n_unlabeled
+
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
             self.n_labeled + other.n_labeled,
@@ -44,12 +45,40 @@ class Counts:
             self.class_totals + other.class_totals,
         )
 
-    def factors(self, class_weight: Any, classes: Array) -> Array:
-        """Return each class's multiplier."""
-        return class_factors(class_weight, classes, self.class_totals)
+
+class Solver(Protocol):
+    """A module that trains. It returns new models, and changes none."""
+
+    def workspace_bytes(self, settings: Settings, counts: Counts) -> int:
+        """Return the peak size of its matrices."""
+
+    def n_steps(self) -> int | None:
+        """Return how many steps `fit` reports, if that is known."""
+
+    def fit(
+        self, model: "Model", rows: Rows, progress: Progress, n_jobs: int | None
+    ) -> "Model":
+        """Learn from distinct rows at once; the model has no memory yet."""
+
+    def update(self, model: "Model", rows: Rows, n_jobs: int | None) -> Any:
+        """Return the model's memory, which may be None, with a batch added."""
+
+    def solve(self, model: "Model") -> Expansion:
+        """Return the function that the memory implies."""
+
+    def has_learned(self, memory: Any) -> bool:
+        """Return whether there is anything to solve from, given weighted labels."""
+
+    def kept_rows(self, memory: Any) -> Rows:
+        """Return the rows that it holds, or what stands for them."""
+
+    def add_classes(self, memory: Any, positions: Array, n_classes: int) -> Any:
+        """Return the memory in which class code i has become `positions[i]`."""
+
+    def from_record(self, record: dict[str, Any]) -> Any:
+        """Undo the memory's `to_record`."""
 
 
-@stored_as("s3vm.model")
 @dataclass
 class Model:
     """Training makes a new model; only `solved` is ever filled in later.
@@ -57,53 +86,37 @@ class Model:
     A stream cannot pay for a solve at every batch, so the first use does.
     """
 
-    memory: Sketch | SGDState
+    solver: Solver
     settings: Settings
-    census: Counts
+    counts: Counts
     class_factors: Array
     seed: int
+    columns: Columns | None = None  # what the learned metric's warp is made from
+    memory: Any = None
     solved: Expansion | None = None
-    _lock: Any = field(
-        init=False, repr=False, compare=False, default_factory=threading.Lock
-    )
+    # One for each process: a fork may copy a lock that a vanished thread holds.
+    _locks: dict[int, Any] = field(init=False, repr=False, default_factory=dict)
+
+    @cached_property
+    def metric(self) -> Metric:
+        """The part of the metric that needs no label."""
+        return Metric(self.settings.metric, self.columns and self.columns.warp())
 
     def has_labels(self) -> bool:
         """Whether any label has carried weight."""
-        if isinstance(self.memory, SGDState) and self.memory.n_steps == 0:
-            return False
-        return bool((self.census.class_totals * self.class_factors).any())
+        weights = self.counts.class_totals * self.class_factors
+        return bool(weights.any()) and self.solver.has_learned(self.memory)
 
     def expansion(self) -> Expansion:
         """Return the function that predicts, solving for it once."""
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
             if self.solved is None:
-                self.solved = self._solve()
+                self.solved = self.solver.solve(self)
             return self.solved
 
-    def _solve(self) -> Expansion:
-        if isinstance(self.memory, SGDState):
-            return sgd.to_expansion(self.memory, self.class_factors)
-        # As in `fit`: copies would crowd out a node's true neighbours.
-        labeled, unlabeled = self.memory.labeled, self.memory.unlabeled
-        sketch = replace(
-            self.memory, labeled=labeled.distinct(), unlabeled=unlabeled.distinct()
-        )
-        return spectral.solve(
-            sketch, self.settings, self.class_factors, self.census.n_labeled
-        )
 
+@dataclass(frozen=True)
+class CompactModel:
+    """A model that has kept only what predicts."""
 
-def check_workspace(settings: Settings, n_labeled: int, n_unlabeled: int) -> None:
-    """Refuse budgets whose square matrices would be too large for these rows."""
-    n_vectors = settings.basis_size(n_labeled, n_unlabeled)
-    if settings.solver == "sgd":
-        needed = sgd.workspace_bytes(settings, n_labeled + n_unlabeled)
-    else:
-        needed = spectral.workspace_bytes(n_vectors)
-    if needed > MOST_WORKSPACE_BYTES:
-        raise ValueError(
-            f"budget_labeled={settings.budget_labeled} and budget_unlabeled="
-            f"{settings.budget_unlabeled} allow {n_vectors} support vectors here, "
-            f"whose matrices need {needed / 2**30:.1f} GiB of memory; the limit is "
-            f"{MOST_WORKSPACE_BYTES // 2**30} GiB. Lower the budgets."
-        )
+    solved: Expansion

@@ -1,8 +1,10 @@
 """The estimator's parameters, checked and in the form that the solvers take."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from skadanorm._base.parameters import (
     check_integer,
@@ -11,10 +13,11 @@ from skadanorm._base.parameters import (
     check_real,
     check_shared_parameters,
 )
-from skadanorm._base.persistence import stored_as
+from skadanorm._base.typing import Array
+
+SHARES_TOLERANCE = 0.02  # lets shares be rounded, but not be counts or weights
 
 
-@stored_as("s3vm.settings")
 @dataclass(frozen=True)
 class Settings:
     """None stands for "auto", for no cap, or for as many iterations as needed."""
@@ -29,6 +32,8 @@ class Settings:
     graph: str
     n_neighbors: int
     max_iter: int | None
+    metric: str = "euclidean"
+    class_prior: str | Array = "labels"  # or a share for each class code
 
     def basis_size(self, n_labeled: int, n_unlabeled: int) -> int:
         """Return how many support vectors that many rows could give."""
@@ -39,7 +44,7 @@ class Settings:
 
 
 def read_settings(estimator: Any) -> Settings:
-    """Check every parameter but `unlabeled` and `random_state`."""
+    """Check every parameter but `unlabeled`, `random_state` and given class shares."""
     check_real("C", estimator.C, also=("auto",))
     check_real("C_graph", estimator.C_graph, allow_zero=True, also=("auto",))
     check_real("gamma", estimator.gamma, also=("adaptive", "scale", "auto"))
@@ -54,8 +59,11 @@ def read_settings(estimator: Any) -> Settings:
     check_integer("max_iter", estimator.max_iter, at_least=1, also=(None,))
     check_n_jobs(estimator.n_jobs)
     check_shared_parameters(estimator)
-    if estimator.graph == "complete" and estimator.solver != "sgd":
-        raise ValueError("graph='complete' needs solver='sgd'.")
+    check_option("metric", estimator.metric, "euclidean", "cosine", "learned")
+    prior = estimator.class_prior
+    if prior is None or np.isscalar(prior):
+        check_option("class_prior", prior, "labels", "estimate")
+    _check_solver_options(estimator)
     gamma = estimator.gamma
     return Settings(
         C=None if estimator.C == "auto" else float(estimator.C),
@@ -68,7 +76,51 @@ def read_settings(estimator: Any) -> Settings:
         graph=str(estimator.graph),
         n_neighbors=int(estimator.n_neighbors),
         max_iter=_plain(estimator.max_iter),
+        metric=str(estimator.metric),
     )
+
+
+def with_class_shares(settings: Settings, prior: Any, classes: Array) -> Settings:
+    """Complete the settings by `class_prior`, once the classes are known."""
+    if isinstance(prior, str):
+        return replace(settings, class_prior=str(prior))
+    labels = classes.tolist()
+    if hasattr(prior, "keys"):  # a dict, or a pandas Series in any order
+        prior = dict(prior.items())
+        if set(prior) != set(labels):
+            raise ValueError(
+                f"class_prior names {list(prior)}, but the classes are {labels}."
+            )
+        prior = [prior[label] for label in labels]
+    try:
+        shares = np.array(prior, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"class_prior must hold numbers only: {error}") from error
+    if shares.shape != classes.shape:
+        raise ValueError(
+            f"class_prior needs one share for each of the classes {labels}, but has "
+            f"the shape {shares.shape}."
+        )
+    if not (shares > 0).all():
+        raise ValueError(f"class_prior must be positive, got {shares.tolist()}.")
+    if not abs(shares.sum() - 1) <= SHARES_TOLERANCE:
+        raise ValueError(f"class_prior must sum to 1, but sums to {shares.sum():g}.")
+    return replace(settings, class_prior=shares / shares.sum())
+
+
+def _check_solver_options(estimator: Any) -> None:
+    prior = estimator.class_prior
+    for option, is_used, solver in [
+        ("graph='complete'", estimator.graph == "complete", "sgd"),
+        ("metric='learned'", estimator.metric == "learned", "spectral"),
+        (
+            "A class_prior other than 'labels'",
+            not (isinstance(prior, str) and prior == "labels"),
+            "spectral",
+        ),
+    ]:
+        if is_used and estimator.solver != solver:
+            raise ValueError(f"{option} needs solver={solver!r}.")
 
 
 def _plain(count: Any) -> int | None:

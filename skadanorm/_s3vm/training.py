@@ -1,92 +1,112 @@
-"""Validated rows in, a model out: the two solvers behind `fit` and `partial_fit`."""
+"""Validated rows in, a model out: what `fit` and `partial_fit` do for any solver."""
 
-from collections import deque
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
-from skadanorm._base.progress import Progress
+import numpy as np
+
+from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
-from skadanorm._data.labels import UNLABELED
-from skadanorm._s3vm.model import Counts, Model
-from skadanorm._s3vm.settings import Settings
+from skadanorm._data.weights import class_factors
+from skadanorm._s3vm.metric.advice import FEWEST_ROWS, sample_rows, warn_of_scales
+from skadanorm._s3vm.metric.rows import distinct, in_metric, summarize_columns
+from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.warp import Columns
+from skadanorm._s3vm.model import Counts, Model, Solver
+from skadanorm._s3vm.settings import Settings, with_class_shares
 from skadanorm._s3vm.sgd import adapter as sgd
-from skadanorm._s3vm.sgd.state import SGDState, start
 from skadanorm._s3vm.sketch.prototypes import Rows
-from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
-from skadanorm._s3vm.spectral import solver as spectral
+from skadanorm._s3vm.spectral import adapter as spectral
+
+SOLVERS: dict[str, Solver] = {"spectral": spectral, "sgd": sgd}
+MOST_WORKSPACE_BYTES = 8 * 2**30
 
 
-@dataclass(frozen=True)
-class Trainer:
-    """One call of training. The census includes the call's own rows."""
-
-    settings: Settings
-    census: Counts
-    class_factors: Array
-    seed: int
-    n_jobs: int | None
-
-    @property
-    def n_steps(self) -> int | None:
-        """How many steps `fit` reports, if that is known."""
-        return None if self.settings.solver == "sgd" else 2
-
-    def fit(self, rows: Rows, progress: Progress) -> Model:
-        """Learn from all the rows at once."""
-        if self.settings.solver == "sgd":
-            return self._fit_sgd(rows, progress)
-        progress.begin_step("sketch")
-        sketch = self._sketch(rows)
-        progress.end_step(f"sketched {len(rows)} distinct rows")
-        progress.begin_step("solve")
-        model = self.model(sketch)
-        labeled = rows.take(rows.codes != UNLABELED)
-        model.solved = spectral.solve(
-            sketch, self.settings, self.class_factors, len(labeled), labeled
+def new_model(
+    estimator: Any,
+    settings: Settings,
+    counts: Counts,
+    columns: Columns | None,
+    seed: int | None = None,
+) -> Model:
+    """Return a model without memory for rows of these counts, or refuse their size."""
+    solver, classes = SOLVERS[settings.solver], estimator.classes_
+    needed = solver.workspace_bytes(settings, counts)
+    if needed > MOST_WORKSPACE_BYTES:
+        n_vectors = settings.basis_size(counts.n_labeled, counts.n_unlabeled)
+        raise ValueError(
+            f"budget_labeled={settings.budget_labeled} and budget_unlabeled="
+            f"{settings.budget_unlabeled} allow {n_vectors} support vectors here, "
+            f"whose matrices need {needed / 2**30:.1f} GiB of memory; the limit is "
+            f"{MOST_WORKSPACE_BYTES // 2**30} GiB. Lower the budgets."
         )
-        summary = f"solved, C_graph={model.solved.C_graph:.3g}"
-        progress.end_step(summary, lambda: {"_model": model})
-        return model
+    return Model(
+        solver,
+        with_class_shares(settings, estimator.class_prior, classes),
+        counts,
+        class_factors(estimator.class_weight, classes, counts.class_totals),
+        draw_seed(estimator.random_state) if seed is None else seed,
+        columns,
+    )
 
-    def update(self, memory: Sketch | SGDState | None, rows: Rows) -> Model:
-        """Add a batch to what earlier calls left, which is not changed."""
-        if isinstance(memory, Sketch):
-            batch = self._sketch(rows.distinct())
-            return self.model(merge_sketches(memory, batch, self.room))
-        if self.settings.solver != "sgd":
-            return self.model(self._sketch(rows.distinct()))
-        states = sgd.train(
-            memory or self._start(rows), rows, self.class_factors, self.settings
+
+def prepare_rows(rows: Rows, settings: Settings) -> tuple[Rows, Columns | None]:
+    """Return the distinct rows in the metric's coordinates, and its column summary."""
+    columns = summarize_columns(rows) if settings.metric == "learned" else None
+    metric = Metric(settings.metric, columns and columns.warp())
+    rows = distinct(in_metric(rows, metric))
+    if settings.metric == "euclidean" and len(rows) >= FEWEST_ROWS:
+        warn_of_scales(sample_rows(rows))
+    return rows, columns
+
+
+def add_batch(
+    estimator: Any, settings: Settings, past: Model | None, rows: Rows
+) -> Model:
+    """Return the model of a stream after one more batch."""
+    counts = Counts.of(rows, len(estimator.classes_))
+    columns = past and past.columns
+    if settings.metric == "learned" and len(rows):
+        columns = summarize_columns(rows, columns)
+    if past is None:
+        model = new_model(estimator, settings, counts, columns)
+    else:
+        model = new_model(estimator, settings, past.counts + counts, columns, past.seed)
+        model.memory = _in_new_warp(past, model)
+    rows = in_metric(rows, model.metric)
+    model.memory = model.solver.update(model, rows, estimator.n_jobs)
+
+    n_before = model.counts.n_rows - len(rows)
+    if settings.metric == "euclidean" and n_before < FEWEST_ROWS <= model.counts.n_rows:
+        seen = (
+            rows if len(rows) >= FEWEST_ROWS else model.solver.kept_rows(model.memory)
         )
-        return self.model(deque(states, maxlen=1).pop())
+        warn_of_scales(sample_rows(seen))
+    return model
 
-    def model(self, memory: Sketch | SGDState) -> Model:
-        """Return the model that has this memory."""
-        return Model(memory, self.settings, self.census, self.class_factors, self.seed)
 
-    @property
-    def room(self) -> Capacity:
-        """The size of the sketch."""
-        return Capacity.of(self.settings, len(self.class_factors))
+def add_classes(past: Model, positions: Array, n_classes: int) -> Model:
+    """Return the model in which class code i has become `positions[i]`."""
+    totals = np.zeros(n_classes)
+    totals[positions] = past.counts.class_totals
+    memory = past.solver.add_classes(past.memory, positions, n_classes)
+    counts = replace(past.counts, class_totals=totals)
+    return replace(past, counts=counts, memory=memory, solved=None)
 
-    def _sketch(self, rows: Rows) -> Sketch:
-        return sketch_rows(rows, self.room, [self.seed], self.n_jobs)
 
-    def _start(self, rows: Rows) -> SGDState:
-        return start(rows.X.shape[1], len(self.class_factors), self.seed)
+def check_same_method(settings: Settings, past: Settings) -> None:
+    """Refuse the changes that a stream's memory cannot follow."""
+    for name in ("solver", "metric"):
+        if getattr(settings, name) != getattr(past, name):
+            raise ValueError(
+                f"{name} was {getattr(past, name)!r} so far and cannot change in "
+                "mid-stream. Call fit, or start again from a clone."
+            )
 
-    def _fit_sgd(self, rows: Rows, progress: Progress) -> Model:
-        def attributes(state: SGDState) -> dict[str, Any]:
-            return {"_model": self.model(state)}
 
-        for state in sgd.train(
-            self._start(rows), rows, self.class_factors, self.settings
-        ):
-            # Announced late, as only the solver knows whether another stretch comes.
-            progress.begin_step("steps")
-            if progress.end_step(f"{state.n_steps} steps", partial(attributes, state)):
-                break
-        model = self.model(state)
-        model.expansion()
-        return model
+def _in_new_warp(past: Model, model: Model) -> Any:
+    """Return the past sketch, moved to where the new columns' summary puts it."""
+    old, new = past.metric.warp, model.metric.warp
+    if old is None or new is None or model.columns is past.columns:
+        return past.memory
+    return past.memory.mapped(lambda centers: new(old.inverse(centers)))

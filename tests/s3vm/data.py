@@ -4,12 +4,18 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.preprocessing import normalize
 
 from skadanorm import BudgetedS3VMClassifier
+from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 
 def small(**params):
     """The default solver, on budgets that make a fit quick."""
     defaults = {"budget_labeled": 100, "budget_unlabeled": 200, "random_state": 0}
     return BudgetedS3VMClassifier(**{**defaults, **params})
+
+
+def points(X):
+    n_rows = X.shape[0]
+    return Prototypes(X, np.ones(n_rows), np.zeros(n_rows), np.zeros(n_rows, np.int32))
 
 
 def keep_labels(y, per_class, seed=0):

@@ -15,9 +15,11 @@ def lloyd_step(X, weights, centers, penalties):
     return means, np.array([weights[g].sum() for g in groups]), np.array(spreads)
 
 
-def gp_mean(kernel, labeled, targets, noises, offset):
-    covariance = kernel[np.ix_(labeled, labeled)] + offset + np.diag(noises)
-    return (kernel[:, labeled] + offset) @ np.linalg.solve(covariance, targets)
+def gaussian_process(prior, labeled, targets, noises):
+    """Return the posterior mean and covariance at every node."""
+    observed = prior[np.ix_(labeled, labeled)] + np.diag(noises)
+    gain = prior[:, labeled] @ np.linalg.inv(observed)
+    return gain @ targets, prior - gain @ prior[labeled]
 
 
 def log_evidence(kernel, targets, noise, offset):

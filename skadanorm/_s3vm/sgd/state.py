@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skadanorm._base.persistence import stored_as
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.sketch.prototypes import stack
 
 
-@stored_as("s3vm.sgd.support")
 @dataclass(frozen=True)
 class SupportSet:
     """The support vectors under one budget, oldest first.
@@ -26,7 +24,6 @@ class SupportSet:
     packed_factor: Array
 
 
-@stored_as("s3vm.sgd.reservoir")
 @dataclass(frozen=True)
 class Reservoir:
     """A priority sample of the `n_seen` labeled, or unlabeled, rows so far.
@@ -42,7 +39,6 @@ class Reservoir:
     n_seen: int
 
 
-@stored_as("s3vm.sgd.state")
 @dataclass(frozen=True)
 class SGDState:
     """All that training needs to go on. Nothing ever writes to its arrays."""

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._base.persistence import stored_as
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
@@ -25,7 +24,6 @@ SPARSE_CENTER_ENTRIES = 512
 Transform: TypeAlias = Callable[[Matrix], Matrix]
 
 
-@stored_as("s3vm.clusters")
 @dataclass(frozen=True)
 class Prototypes:
     """Groups of rows, each of one class. A single row is a group of spread 0."""

@@ -1,5 +1,6 @@
-"""Distances and length scales of a set of clusters."""
+"""Distances and length scales of a set of prototypes."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.metric.distances import decay, pairwise_distances
+from skadanorm._s3vm.metric.distances import pairwise_distances
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 # A few wild rows must not set the scale: squared distances count for at most this many
@@ -20,35 +21,31 @@ LOCAL_NEIGHBOR = 6
 LOCAL_GAMMA_FACTOR = 0.7
 
 
+@dataclass(frozen=True)
 class Spacing:
-    """Squared distances between clusters, in units of the data's total variance."""
+    """Squared distances between prototypes, in units of the data's total variance."""
 
-    def __init__(self, clusters: Prototypes) -> None:
-        weights = capped_weights(clusters.weights)
-        self.shares = weights / weights.sum()
-        distances = pairwise_distances(clusters.centers)
-        capped = _cap(distances)
-        variance = self.shares @ (capped @ self.shares / 2 + _cap(clusters.spreads))
+    distances: Array
+    spreads: Array
+    shares: Array
+    unit: float
+
+    @classmethod
+    def of(cls, prototypes: Prototypes) -> "Spacing":
+        """Measure all pairs."""
+        weights = capped_weights(prototypes.weights)
+        shares = weights / weights.sum()
+        distances = pairwise_distances(prototypes.centers)
+        variance = shares @ (_cap(distances) @ shares / 2 + _cap(prototypes.spreads))
         # Identical rows have no scale; any width fits them.
-        self.unit = float(variance) if variance > 1e-280 else 1.0
-        self.distances = np.divide(distances, self.unit, out=distances)
-        self.spreads = clusters.spreads / self.unit
-
-    def __len__(self) -> int:
-        return len(self.shares)
-
-    def rbf(self, gamma: float, among: slice = slice(None)) -> Array:
-        """Return the kernel averaged over the clusters' rows, to first order."""
-        spreads = self.spreads[among]
-        exponents = self.distances[among, among] + spreads
-        exponents += spreads[:, np.newaxis]
-        exponents *= gamma
-        return decay(exponents)
+        unit = float(variance) if variance > 1e-280 else 1.0
+        distances /= unit
+        return cls(distances, prototypes.spreads / unit, shares, unit)
 
     @cached_property
     def local_gamma(self) -> float:
-        """A width between the size of the data and the spacing of the clusters."""
-        rank = min(LOCAL_NEIGHBOR, len(self) - 1)
+        """A width between the size of the data and the spacing of the prototypes."""
+        rank = min(LOCAL_NEIGHBOR, len(self.shares) - 1)
         nearby = np.partition(self.distances + self.spreads, rank, axis=1)[:, rank]
         spacing = self.shares @ _cap(nearby + self.spreads)
         return (
@@ -61,22 +58,22 @@ def capped_weights(weights: Array) -> Array:
     return np.minimum(weights, HEAVIEST * np.quantile(weights, 0.95, method="lower"))
 
 
-def fixed_gamma(gamma: str | float, clusters: Prototypes) -> float | None:
+def fixed_gamma(gamma: str | float, prototypes: Prototypes) -> float | None:
     """Read `gamma` as SVC does; None if it is left to the solver."""
-    n_features = clusters.centers.shape[1]
+    n_features = prototypes.centers.shape[1]
     if gamma == "adaptive":
         return None
     if gamma == "auto":
         return 1 / n_features
     if gamma != "scale":
         return float(gamma)
-    shares = clusters.weights / clusters.weights.sum()
-    mean = (shares @ clusters.centers).mean()
-    if sp.issparse(clusters.centers):
-        squares = row_norms(clusters.centers, squared=True) - n_features * mean**2
+    shares = prototypes.weights / prototypes.weights.sum()
+    mean = shares @ np.ravel(prototypes.centers.sum(axis=1)) / n_features
+    if sp.issparse(prototypes.centers):
+        squares = row_norms(prototypes.centers, squared=True) - n_features * mean**2
     else:
-        squares = row_norms(clusters.centers - mean, squared=True)
-    variance = shares @ (squares + clusters.spreads)
+        squares = row_norms(prototypes.centers - mean, squared=True)
+    variance = shares @ (squares + prototypes.spreads)
     return float(1 / variance) if variance > 1e-280 else 1.0
 
 

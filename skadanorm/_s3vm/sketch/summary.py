@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._base.persistence import stored_as
 from skadanorm._base.storage import Record, pack_matrix
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
@@ -28,7 +27,6 @@ from skadanorm._s3vm.sketch.ward import merge_down
 HEADROOM = 0.05
 
 
-@stored_as("s3vm.sketch")
 @dataclass(frozen=True)
 class Sketch:
     """Labeled and unlabeled rows, as they came or, past their capacity, clustered."""

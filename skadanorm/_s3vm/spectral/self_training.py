@@ -1,17 +1,18 @@
 """Moving the boundary into sparse regions, by learning from one's own beliefs."""
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import softmax
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.spectral.evidence import Targets, precision
 from skadanorm._s3vm.spectral.graph import Graph
+from skadanorm._s3vm.spectral.posterior import CONFIDENCE, Posterior
+from skadanorm._s3vm.spectral.regression import precision
 
 ROUNDS = 5
 # Together the beliefs weigh as much as this many noisy labels of each class.
 BELIEFS_PER_CLASS = 50
-# The log-odds between two classes at a typical node.
-CONFIDENCE = 8.0
+# Past this, the labels place the boundary better than self-training does, and it fades.
+ENOUGH_LABELS_PER_CLASS = 30
 # Class proportions move only the nodes whose log-odds are below about this, so a clear
 # cluster keeps its class whatever its size.
 NUDGE_LIMITS = (3.0, 1.5, 0.0)
@@ -21,27 +22,17 @@ TOLERATED_BOUNDARY = 1.4
 TOLERATED_CUT = 1.25
 # Estimated proportions are not exact: a nudge of 1 may leave a log-ratio this far off.
 SLACK = 0.1
-# Dirichlet concentrations, from very uneven classes to nearly even ones.
-CONCENTRATIONS = 2.0 ** np.arange(-1, 9)
 
 
-def self_train(
-    kernel: Array,
-    noise: float,
-    targets: Targets,
-    scores: Array,
-    shares: Array,
-    graph: Graph,
-) -> Array:
-    """Return new scores for the unlabeled nodes, on the scale of the old.
-
-    The kernel covers the unlabeled nodes, then the labeled ones.
-    """
+def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
+    """Return new scores for the unlabeled nodes, on the scale of the posterior's."""
+    targets = posterior.targets
+    scores = posterior.scores[: -len(targets)]
     n_unlabeled, n_classes = scores.shape
-    proportions = class_proportions(targets)
+    shares = graph.shares[:n_unlabeled] / graph.shares[:n_unlabeled].sum()
     doubts = 1 / (BELIEFS_PER_CLASS * n_classes * shares + 1e-12)
-    inverse = precision(kernel, np.concatenate([doubts, noise / targets.weights]))
-    inverse = inverse[:n_unlabeled]
+    # Given the labels, the beliefs are noisy observations of one more Gaussian process.
+    inverse = precision(posterior.covariance(slice(n_unlabeled)), doubts, offset=0)
 
     def train(limit: float) -> Array:
         opinions, nudges = scores, np.zeros(n_classes)
@@ -50,7 +41,7 @@ def self_train(
             logits = opinions * CONFIDENCE / (2 * amplitude)
             nudges = _nudge_towards(proportions, logits, shares, nudges, limit)
             beliefs = 2 * (softmax(logits + nudges, axis=1) - 1 / n_classes)
-            duals = inverse @ np.vstack([beliefs, targets.values])
+            duals = inverse @ (beliefs - scores)
             # Each node hears only the others, or it would just confirm itself.
             opinions = beliefs - duals / np.diag(inverse)[:, np.newaxis]
         return beliefs - duals * doubts[:, np.newaxis]
@@ -63,17 +54,9 @@ def self_train(
         return scores
     cuts = np.array([graph.cut(outcome) for outcome in outcomes])
     trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
-    return trained * _size(scores, shares) / _size(trained, shares)
-
-
-def class_proportions(targets: Targets) -> Array:
-    """Estimate the classes' shares, smoothed as far as the label counts look even."""
-    counts = targets.weights @ (targets.values > 0)
-    priors = CONCENTRATIONS[:, np.newaxis]
-    totals = counts.sum() + len(counts) * CONCENTRATIONS
-    evidence = (gammaln(counts + priors) - gammaln(priors)).sum(axis=1)
-    evidence += gammaln(len(counts) * CONCENTRATIONS) - gammaln(totals)
-    return softmax(evidence) @ ((counts + priors) / totals[:, np.newaxis])
+    trained *= _size(scores, shares) / _size(trained, shares)
+    trust = 1 / (1 + (len(targets) / n_classes / ENOUGH_LABELS_PER_CLASS) ** 2)
+    return trust * trained + (1 - trust) * scores
 
 
 def _nudge_towards(

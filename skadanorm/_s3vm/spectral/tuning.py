@@ -2,30 +2,31 @@
 
 import numpy as np
 
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.calibration import Calibration, calibrate
-from skadanorm._s3vm.spectral.student import MOST_SCORES, Examples, Student
+from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.spectral.svm import SVM
 
 # The evidence is that of a squared loss, so its C can be off for the hinge.
 C_MULTIPLIERS = np.array([1, 1 / 40, 1 / 6, 6, 40])
 # Another C must raise the held-out log-likelihood by this much: less is chance.
 CONVINCING_GAIN = 3.0
 MOST_EXAMPLES = 10_000
+N_FOLDS = 5
+MOST_SCORES = 150_000  # examples times classes times folds: bounds cross-validation
+ENOUGH_HELD_OUT = 1000  # to choose and calibrate on; further folds are skipped
 
 
-def tune(
-    student: Student, examples: Examples, may_change_C: bool
-) -> tuple[float, Calibration]:
+def tune(svm: SVM, examples: Rows, may_change_C: bool) -> tuple[float, Calibration]:
     """Return a multiplier for the costs, and the calibration of that SVM's scores."""
-    totals = np.bincount(examples.rows.codes, examples.rows.weights)
-    n_examples = len(examples.rows)
+    totals = np.bincount(examples.codes, examples.weights)
     most = min(MOST_EXAMPLES, max(MOST_SCORES // len(totals), 10 * len(totals)))
-    if n_examples > most:  # spread evenly over the classes' ranks
-        ranks = np.linspace(0, n_examples - 1, most).astype(np.int64)
-        by_class = np.argsort(examples.rows.codes, kind="stable")
-        examples = examples.take(by_class[ranks])
+    if len(examples) > most:  # spread evenly over the classes' ranks
+        ranks = np.linspace(0, len(examples) - 1, most).astype(np.int64)
+        examples = examples.take(np.argsort(examples.codes, kind="stable")[ranks])
     multipliers = C_MULTIPLIERS if may_change_C else C_MULTIPLIERS[:1]
-    tested, all_scores = student.cross_validate(examples, multipliers)
-    codes, weights = examples.rows.codes[tested], examples.rows.weights[tested]
+    tested, all_scores = cross_validate(svm, examples, multipliers)
+    codes, weights = examples.codes[tested], examples.weights[tested]
     calibrations = [calibrate(scores, codes, weights, totals) for scores in all_scores]
     if len(tested) == 0:
         return 1.0, calibrations[0]
@@ -37,3 +38,28 @@ def tune(
     ]
     best = int(np.argmax(likelihoods + CONVINCING_GAIN * (multipliers == 1)))
     return float(multipliers[best]), calibrations[best]
+
+
+def cross_validate(svm: SVM, examples: Rows, multipliers: Array) -> tuple[Array, Array]:
+    """Return the positions of held-out examples, and their scores.
+
+    The scores are shaped (multipliers of the costs, examples, outputs).
+    """
+    n_scores = len(examples) * svm.n_classes
+    held_out = folds(examples.codes)[:, : max(MOST_SCORES // n_scores, 1)]
+    n_folds = held_out.shape[1]
+    solution = svm.train_many(
+        examples, np.tile(held_out, len(multipliers)), multipliers.repeat(n_folds)
+    )
+    scores = solution.scores.reshape(len(held_out), len(multipliers), n_folds, -1)
+    tested, fold = np.nonzero(held_out)
+    return tested, scores[tested, :, fold].swapaxes(0, 1)
+
+
+def folds(codes: Array) -> Array:
+    """Flag the rows of stratified folds. A class's only row is never held out."""
+    fold = np.empty(len(codes), np.int64)
+    fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
+    fold[np.bincount(codes)[codes] == 1] = -1
+    n_needed = -(-ENOUGH_HELD_OUT * N_FOLDS // len(codes))
+    return fold[:, np.newaxis] == np.arange(min(N_FOLDS, n_needed))

@@ -7,24 +7,24 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
+from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.sketch.prototypes import Rows
-from skadanorm._s3vm.spectral import hinge, student
-from skadanorm._s3vm.spectral.student import Examples, Student
+from skadanorm._s3vm.spectral import admm, svm, tuning
 from tests.s3vm import reference
 from tests.s3vm.data import blobs, keep_labels, small
 
 
 @pytest.fixture
 def exact(monkeypatch):
-    monkeypatch.setattr(hinge, "TOLERANCES", np.array([1e-6, 1e-6]))
+    monkeypatch.setattr(admm, "TOLERANCES", np.array([1e-6, 1e-6]))
 
 
-@pytest.mark.parametrize("n_steps", [1, 2, hinge.REBALANCE_EVERY])
+@pytest.mark.parametrize("n_steps", [1, 2, admm.REBALANCE_EVERY])
 def test_each_iteration_matches_the_reference(n_steps, exact):
     rng = np.random.default_rng(0)
     design, linear = rng.normal(size=(40, 6)), rng.normal(size=(6, 2))
     signs, costs = rng.choice([-1.0, 1.0], (40, 2)), rng.uniform(0.5, 2, 40)
-    problem = hinge.HingeProblem(
+    problem = admm.HingeProblem(
         lambda: ((rows, design[rows]) for rows in (slice(25), slice(25, None))),
         np.eye(6),
         linear,
@@ -33,7 +33,7 @@ def test_each_iteration_matches_the_reference(n_steps, exact):
         np.zeros((40, 2), bool),
         np.ones(2),
     )
-    found = hinge.solve_hinge(problem, n_steps).coef
+    found = admm.solve_hinge(problem, n_steps).coef
     for column in range(2):
         expected = reference.admm(
             design,
@@ -41,8 +41,8 @@ def test_each_iteration_matches_the_reference(n_steps, exact):
             linear[:, column],
             signs[:, column],
             costs,
-            hinge.START_PENALTY,
-            hinge.RELAXATION,
+            admm.START_PENALTY,
+            admm.RELAXATION,
             n_steps,
         )
         assert_allclose(found[:, column], expected)
@@ -70,12 +70,12 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
-    solver = Student(rows.as_prototypes(False), None, 1.5, 20_000)
+    solver = svm.SVM(rows.as_prototypes(False), Metric(), 1.5, 2, 20_000)
     multipliers = np.array([1.0, 4.0])
-    tested, scores = solver.cross_validate(Examples(rows, np.zeros(40), 2), multipliers)
+    tested, scores = tuning.cross_validate(solver, rows, multipliers)
     assert tested.tolist() == list(range(40))
     for multiplier, found in zip(multipliers, scores, strict=True):
-        for fold in student._folds(rows.codes).T:
+        for fold in tuning.folds(rows.codes).T:
             svc = SVC(C=2 * multiplier, gamma=1.5, tol=1e-8).fit(X[~fold], y[~fold])
             assert_allclose(found[fold, 0], svc.decision_function(X[fold]), atol=0.01)
 
@@ -97,7 +97,7 @@ def test_every_label_enters_the_loss_past_the_budget(exact):
 def test_recomputed_kernel_blocks_give_the_cached_result(monkeypatch):
     X, y = blobs(300, spread=2.5)
     cached = small(budget_labeled=20).fit(X, y)
-    monkeypatch.setattr(student, "CACHE_BYTES", 0)
+    monkeypatch.setattr(svm, "CACHE_BYTES", 0)
     assert_allclose(small(budget_labeled=20).fit(X, y).dual_coef_, cached.dual_coef_)
 
 
