@@ -1,4 +1,4 @@
-"""Choices made by the marginal likelihood of the labels, which holds none of them out."""
+"""Choices made by the marginal likelihood, which holds no label out."""
 
 from collections.abc import Iterable
 

@@ -32,7 +32,7 @@ class Guidance:
 
 @dataclass(frozen=True)
 class SVM:
-    """The SVM's problem, but for its examples, whose weights are their hinges' costs."""
+    """The SVM's problem, but for its examples, whose weights are the hinges' costs."""
 
     vectors: Prototypes
     metric: Metric
