@@ -18,3 +18,8 @@ A *sketch* record has the keys ``labeled`` and ``unlabeled``. Each holds n proto
    * - ``codes``
      - int32, (n,)
      - The position of their class in ``classes_``; -1 if they are unlabeled.
+   * - ``exemplars``
+     - matrix, float64, (4 n, features), or None
+     - Four of its rows for each prototype in turn, perhaps with repeats; each stands for a
+       quarter of its weight. None if the centres stand in for them: for unlabeled rows,
+       for labeled rows that never passed their budget, and in a sketch from format 1.

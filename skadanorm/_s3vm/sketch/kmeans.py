@@ -1,5 +1,7 @@
 """Many rows reduced to a budget of prototypes, in one pass and bounded memory."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
@@ -8,13 +10,18 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.distances import Distances
 from skadanorm._s3vm.metric.origin import add_to_rows
+from skadanorm._s3vm.sketch.exemplars import draw_exemplars
+from skadanorm._s3vm.sketch.isolation import STRAY_FACTOR
 from skadanorm._s3vm.sketch.prototypes import (
     Prototypes,
     Rows,
+    concatenate,
+    in_layout,
     longest_rows,
     membership,
     thin_out,
 )
+from skadanorm._s3vm.sketch.ward import merge_down
 
 # The centres settle on a sample; only the last step reads every row.
 SAMPLE_PER_CENTER = 15
@@ -22,19 +29,64 @@ STEPS_ON_SAMPLE = 2
 # In many dimensions the mean of a large group is near to everything and swallows its
 # neighbours. Adding half of its spread to its distances keeps groups even.
 HUB_PENALTY = 0.5
+N_PROBES = 256  # rows whose median distance to a centre tells what a stray is
+# Less than this, in typical squared distances between centres, may be float32 rounding.
+LEAST_STRAY_DISTANCE = 1e-3
+# Of the budget: few strays may still be several small clusters that the seeds missed.
+LEAST_STRAY_SHARE = 0.05
 
 
 def cluster_rows(
-    rows: Rows, budget: int, sparse: bool, seed: list[int], n_jobs: int | None
+    rows: Rows,
+    budget: int,
+    sparse: bool,
+    seed: list[int],
+    n_jobs: int | None,
+    *,
+    keep_exemplars: bool = False,
 ) -> Prototypes:
-    """Return at most `budget` prototypes, which is at least the number of classes."""
+    """Return at most `budget` prototypes, which is at least the number of classes.
+
+    Strays, the rows far from every centre, would drag the means off the data. They are
+    clustered apart, on a share of the budget that follows their weight.
+    """
     if len(rows) <= budget:
         return rows.as_prototypes(sparse)
-    sample = _draw(rows, SAMPLE_PER_CENTER * budget, np.random.default_rng(seed))
-    prototypes = sample.take(slice(budget)).as_prototypes(sparse)
-    for _ in range(STEPS_ON_SAMPLE):
-        prototypes = _lloyd_step(sample, prototypes, sparse, n_jobs)
-    return _lloyd_step(rows, prototypes, sparse, n_jobs)
+    rng = np.random.default_rng(seed)
+
+    def k_means(rows: Rows, size: int, trim: bool) -> tuple[Prototypes, Rows]:
+        sample = _draw(rows, SAMPLE_PER_CENTER * size, rng)
+        prototypes = sample.take(slice(size)).as_prototypes(sparse)
+        probes = sample.take(slice(size, size + N_PROBES))
+        limit = _stray_distance(probes, prototypes) if trim else np.inf
+        for step_rows in [sample] * STEPS_ON_SAMPLE + [rows]:
+            prototypes, groups = _lloyd_step(
+                step_rows, prototypes, sparse, n_jobs, limit
+            )
+        if keep_exemplars:
+            members = rows.take(groups >= 0)
+            drawn = members.take(draw_exemplars(groups[groups >= 0], members.weights))
+            exemplars = in_layout(drawn.features(), sparse)
+            prototypes = replace(prototypes, exemplars=exemplars)
+        return prototypes, rows.take(groups < 0)
+
+    prototypes, strays = k_means(rows, budget, trim=True)
+    if len(strays) == 0:
+        return prototypes
+    share = strays.weights.sum() / rows.weights.sum()
+    size = max(round(share * budget), int(LEAST_STRAY_SHARE * budget))
+    size = max(size, len(np.unique(strays.codes)))
+    others, _ = k_means(strays, size, trim=False)
+    return merge_down(concatenate(prototypes, others), budget)
+
+
+def _stray_distance(probes: Rows, prototypes: Prototypes) -> float:
+    """Return the squared distance to its centre past which a row is a stray."""
+    to_centers = Distances(prototypes.centers, None, probes.X.dtype)
+    distances = to_centers.measure(to_centers.shift(probes.features()))
+    distances[probes.codes[:, np.newaxis] != prototypes.codes] = np.inf
+    usual = float(np.median(distances.min(axis=1)))
+    return max(STRAY_FACTOR * usual, LEAST_STRAY_DISTANCE) / to_centers.gamma
 
 
 def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
@@ -50,15 +102,19 @@ def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
 
 
 def _lloyd_step(
-    rows: Rows, prototypes: Prototypes, sparse: bool, n_jobs: int | None
-) -> Prototypes:
-    """Give each row to the nearest prototype of its class, and return the new means."""
+    rows: Rows, prototypes: Prototypes, sparse: bool, n_jobs: int | None, limit: float
+) -> tuple[Prototypes, Array]:
+    """Give each row to the nearest prototype of its class, and return the new means.
+
+    Also return each row's place among them: -1 past the squared distance `limit`.
+    """
     to_centers = Distances(prototypes.centers, None, rows.X.dtype)
     penalties = (HUB_PENALTY * to_centers.gamma * prototypes.spreads).astype(
         to_centers.dtype
     )
     has_classes = np.ptp(prototypes.codes) > 0
     unit_weight = rows.weights.max()  # keeps float32 sums in range
+    groups = np.empty(len(rows), np.int32)
 
     def summarize(block: slice) -> tuple[Matrix, Array, Array, Array]:
         part = rows.take(block)
@@ -69,6 +125,9 @@ def _lloyd_step(
             distances[part.codes[:, np.newaxis] != prototypes.codes] = np.inf
         nearest = distances.argmin(axis=1)
         weights = np.maximum(part.weights / unit_weight, 1e-20).astype(to_centers.dtype)
+        least = distances[np.arange(len(part)), nearest] - penalties[nearest]
+        is_stray = least.astype(float) > limit * to_centers.gamma
+        groups[block], weights[is_stray] = np.where(is_stray, -1, nearest), 0
         summing = membership(nearest, weights, len(prototypes))
         norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
         return (
@@ -97,9 +156,11 @@ def _lloyd_step(
     else:
         means = sums[used, :-2] / totals[used, np.newaxis]
     spreads = squares[used] / totals[used] - row_norms(means, squared=True)
-    return Prototypes(
+    places = np.append(np.cumsum(totals > 0, dtype=np.int32) - 1, np.int32(-1))
+    moved = Prototypes(
         add_to_rows(means, to_centers.origin) if sparse else means + to_centers.origin,
         totals[used] * unit_weight,
         np.maximum(spreads, 0),
         prototypes.codes[used],
     )
+    return moved, places[groups]

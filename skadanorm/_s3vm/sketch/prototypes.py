@@ -13,6 +13,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
 from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.origin import add_to_rows, sparse_origin
+from skadanorm._s3vm.sketch.exemplars import N_EXEMPLARS, draw_exemplars
 
 # Below this width, or above this density, BLAS beats a sparse product.
 SPARSE_MIN_FEATURES = 1000
@@ -32,6 +33,7 @@ class Prototypes:
     weights: Array  # summed sample weights
     spreads: Array  # mean squared distance of the rows from the centre
     codes: Array
+    exemplars: Matrix | None = None  # N_EXEMPLARS rows for each prototype in turn
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -39,7 +41,19 @@ class Prototypes:
     def take(self, which: Any) -> "Prototypes":
         """Return the prototypes that an index array, mask or slice selects."""
         fields = self.centers, self.weights, self.spreads, self.codes
-        return Prototypes(*(field[which] for field in fields))
+        centers, weights, spreads, codes = (field[which] for field in fields)
+        exemplars = self.exemplars
+        if exemplars is not None:
+            slots = np.arange(exemplars.shape[0]).reshape(-1, N_EXEMPLARS)
+            exemplars = exemplars[slots[which].ravel()]
+        return Prototypes(centers, weights, spreads, codes, exemplars)
+
+    def with_exemplars(self) -> "Prototypes":
+        """Lacking exemplars, take the centres, which is exact for single rows."""
+        if self.exemplars is not None:
+            return self
+        owners = np.arange(len(self)).repeat(N_EXEMPLARS)
+        return replace(self, exemplars=self.centers[owners])
 
     def distinct(self) -> "Prototypes":
         """Merge copies of a single row, and order the prototypes by content."""
@@ -49,8 +63,11 @@ class Prototypes:
         return replace(self.take(kept), weights=weights)
 
     def as_rows(self) -> "Rows":
-        """Return the centres as weighted rows."""
-        return Rows(self.centers, np.arange(len(self)), self.codes, self.weights)
+        """Return the distinct exemplars, or else the centres, as weighted rows."""
+        if self.exemplars is None:
+            return Rows(self.centers, np.arange(len(self)), self.codes, self.weights)
+        weights = self.weights.repeat(N_EXEMPLARS) / N_EXEMPLARS
+        return Rows.distinct_of(self.exemplars, self.codes.repeat(N_EXEMPLARS), weights)
 
     def to_record(self) -> Record:
         """Return the fields as plain arrays, which are not copied."""
@@ -59,13 +76,15 @@ class Prototypes:
             "weights": self.weights,
             "spreads": self.spreads,
             "codes": self.codes,
+            "exemplars": pack_matrix(self.exemplars),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> "Prototypes":
         """Undo `to_record`."""
         centers = unpack_matrix(record["centers"])
-        return cls(centers, record["weights"], record["spreads"], record["codes"])
+        arrays = record["weights"], record["spreads"], record["codes"]
+        return cls(centers, *arrays, unpack_matrix(record["exemplars"]))
 
 
 @dataclass(frozen=True)
@@ -95,13 +114,6 @@ class Rows:
         """Return the rows that an index array, mask or slice selects."""
         fields = self.indices[which], self.codes[which], self.weights[which]
         return Rows(self.X, *fields, self.transform)
-
-    def distinct(self) -> "Rows":
-        """Merge copies, and order the rows by content."""
-        codes, weights = np.zeros(self.X.shape[0], np.int32), np.zeros(self.X.shape[0])
-        codes[self.indices], weights[self.indices] = self.codes, self.weights
-        distinct = Rows.distinct_of(self.X, codes, weights)
-        return replace(distinct, transform=self.transform)
 
     def features(self) -> Matrix:
         """Return a copy of these rows of X, transformed."""
@@ -142,12 +154,14 @@ def stack(*blocks: Matrix) -> Matrix:
 
 
 def concatenate(first: Prototypes, second: Prototypes) -> Prototypes:
-    """Return the prototypes of both, with nothing merged."""
+    """Return the prototypes of both, unmerged, with exemplars if both have them."""
+    has_exemplars = first.exemplars is not None and second.exemplars is not None
     return Prototypes(
         stack(first.centers, second.centers),
         np.concatenate([first.weights, second.weights]),
         np.concatenate([first.spreads, second.spreads]),
         np.concatenate([first.codes, second.codes]),
+        stack(first.exemplars, second.exemplars) if has_exemplars else None,
     )
 
 
@@ -155,7 +169,7 @@ def variance_of_centers(prototypes: Prototypes) -> float:
     """Return the weighted variance of the centres, summed over the columns."""
     if len(prototypes) == 0:
         return 0.0
-    points = replace(prototypes, spreads=np.zeros(len(prototypes)))
+    points = replace(prototypes, spreads=np.zeros(len(prototypes)), exemplars=None)
     return float(pool(points, np.zeros(len(points), np.intp)).spreads[0])
 
 
@@ -185,7 +199,11 @@ def pool(prototypes: Prototypes, groups: Array) -> Prototypes:
         offsets = prototypes.centers[moved] - centers[groups[moved]]
         spreads[moved] += row_norms(offsets, squared=True)
         spreads = averaging @ spreads
-    return Prototypes(centers, weights, spreads, prototypes.codes[first])
+    exemplars = prototypes.exemplars
+    if exemplars is not None:
+        slots = groups.repeat(N_EXEMPLARS), prototypes.weights.repeat(N_EXEMPLARS)
+        exemplars = exemplars[draw_exemplars(*slots)]
+    return Prototypes(centers, weights, spreads, prototypes.codes[first], exemplars)
 
 
 def longest_rows(matrix: Matrix, groups: Array, n_groups: int) -> Array:

@@ -2,14 +2,16 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.storage import Record, pack_matrix
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.labels import UNLABELED
 from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.sketch.cleaning import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import (
     Prototypes,
@@ -35,8 +37,12 @@ class Sketch:
     unlabeled: Prototypes
 
     def distinct(self) -> "Sketch":
-        """Merge copies, which would crowd out true neighbours, and order by content."""
-        return Sketch(self.labeled.distinct(), self.unlabeled.distinct())
+        """Return what a solver should see, ordered by content.
+
+        Copies and near-copies, which would crowd out true neighbours, are merged.
+        Unlabeled strays, which would set the length scales, are left out.
+        """
+        return Sketch(*clean(self.labeled.distinct(), self.unlabeled.distinct()))
 
     def labeled_rows(self) -> Rows:
         """Return weighted examples that stand for the labeled rows in a loss."""
@@ -50,11 +56,15 @@ class Sketch:
     def mapped(self, function: Transform) -> "Sketch":
         """Return the sketch after a smooth change of each column's coordinate."""
 
+        def apply(matrix: Matrix) -> Matrix:
+            matrix = function(matrix.copy())
+            return in_layout(matrix, sp.issparse(matrix))
+
         def move(part: Prototypes) -> Prototypes:
             if len(part) == 0:
                 return part
-            centers = function(part.centers.copy())
-            return replace(part, centers=in_layout(centers, sp.issparse(centers)))
+            exemplars = None if part.exemplars is None else apply(part.exemplars)
+            return replace(part, centers=apply(part.centers), exemplars=exemplars)
 
         parts = move(self.labeled), move(self.unlabeled)
         before = variance_of_centers(concatenate(self.labeled, self.unlabeled))
@@ -82,7 +92,7 @@ def upgrade_format_1(stored: Record) -> Record:
 
     def upgrade(part: Record) -> Record:
         arrays = {name: part[name] for name in ("weights", "spreads", "codes")}
-        return {"centers": pack_matrix(part["centers"]), **arrays}
+        return {"centers": pack_matrix(part["centers"]), **arrays, "exemplars": None}
 
     return {name: upgrade(stored[name]) for name in ("labeled", "unlabeled")}
 
@@ -114,16 +124,20 @@ def sketch_rows(
     if capacity.unlabeled == 0:
         rows, is_labeled = rows.take(is_labeled), is_labeled[is_labeled]
     sparse = is_mostly_zero(rows)
+    cluster = partial(cluster_rows, sparse=sparse, seed=seed, n_jobs=n_jobs)
     return Sketch(
-        cluster_rows(rows.take(is_labeled), capacity.labeled, sparse, seed, n_jobs),
-        cluster_rows(rows.take(~is_labeled), capacity.unlabeled, sparse, seed, n_jobs),
+        cluster(rows.take(is_labeled), capacity.labeled, keep_exemplars=True),
+        cluster(rows.take(~is_labeled), capacity.unlabeled),
     )
 
 
 def merge_sketches(first: Sketch, second: Sketch, capacity: Capacity) -> Sketch:
     """Return a sketch of the rows of both."""
+    labeled = [first.labeled, second.labeled]
+    if any(part.exemplars is not None for part in labeled):
+        labeled = [part.with_exemplars() for part in labeled]
     return Sketch(
-        _join(first.labeled, second.labeled, capacity.labeled),
+        _join(labeled[0], labeled[1], capacity.labeled),
         _join(first.unlabeled, second.unlabeled, capacity.unlabeled),
     )
 
@@ -136,5 +150,7 @@ def _join(first: Prototypes, second: Prototypes, capacity: int) -> Prototypes:
         return joined
     if capacity == 0:
         return joined.take([])
+    if joined.codes[0] != UNLABELED:
+        joined = joined.with_exemplars()
     n_classes = len(set(joined.codes.tolist()))
     return merge_down(joined, max(capacity - int(HEADROOM * capacity), n_classes))

@@ -4,7 +4,13 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import pairwise_distances
+from skadanorm._s3vm.sketch.isolation import isolation, weighted_quantile
 from skadanorm._s3vm.sketch.prototypes import Prototypes, pool
+
+# Distances saturate at this multiple of the isolation of the densest rows. A low
+# quantile finds those even while junk, having come first, is most of a stream.
+SATURATION_FACTOR = 4.0
+DENSEST_SHARE = 0.25
 
 
 def merge_down(prototypes: Prototypes, size: int) -> Prototypes:
@@ -16,11 +22,29 @@ def merge_down(prototypes: Prototypes, size: int) -> Prototypes:
         return prototypes
     weights = prototypes.weights / prototypes.weights.max()
     costs = pairwise_distances(prototypes.centers)
+    np.fill_diagonal(costs, np.inf)
+    _saturate(costs, prototypes)
     costs /= np.add.outer(1 / weights, 1 / weights)
     if np.ptp(prototypes.codes) > 0:
         costs[prototypes.codes[:, np.newaxis] != prototypes.codes] = np.inf
-    np.fill_diagonal(costs, np.inf)
     return pool(prototypes, _cheapest_merges(costs, weights, len(prototypes) - size))
+
+
+def _saturate(distances: Array, prototypes: Prototypes) -> None:
+    """Shrink the distances between isolated prototypes to those of ordinary neighbours.
+
+    Ward's rule alone keeps every far row and merges the data. Distances from a far row
+    to the data stay whole, so that junk merges with junk.
+    """
+    scales = isolation(prototypes, distances.min(axis=1))
+    if not scales.any():
+        return
+    weights = prototypes.weights[scales > 0]
+    limit = SATURATION_FACTOR * weighted_quantile(
+        scales[scales > 0], weights, DENSEST_SHARE
+    )
+    far = np.flatnonzero(scales > limit)
+    distances[np.ix_(far, far)] *= limit / np.minimum.outer(scales[far], scales[far])
 
 
 def _cheapest_merges(costs: Array, weights: Array, n_merges: int) -> Array:

@@ -193,7 +193,7 @@ def _labeled_nodes(problem: Problem) -> Prototypes:
     """Return the labels in as much detail as choosing can afford."""
     labeled, rows = problem.labeled, problem.examples
     size = max(MOST_LABELED_NODES, len(problem.class_factors))
-    if len(rows) > len(labeled) and len(labeled) < 0.9 * size:
+    if labeled.spreads.any() and len(labeled) < min(len(rows), 0.9 * size):
         return cluster_rows(rows, size, sp.issparse(labeled.centers), [0], None)
     return merge_down(labeled, size)
 

@@ -59,7 +59,7 @@ def test_a_lloyd_step_matches_the_reference(sparse, n_jobs, monkeypatch):
     start = cluster_rows(rows.take(slice(50)), 12, sparse, [0], None)
     centers = start.centers.toarray() if sparse else start.centers
     expected = reference.lloyd_step(X, weights, centers, HUB_PENALTY * start.spreads)
-    found = _lloyd_step(rows, start, sparse, n_jobs)
+    found, _ = _lloyd_step(rows, start, sparse, n_jobs, np.inf)
     assert_allclose(found.centers.toarray() if sparse else found.centers, expected[0])
     assert_allclose(found.weights, expected[1])
     assert_allclose(found.spreads, expected[2], atol=1e-12)

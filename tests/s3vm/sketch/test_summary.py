@@ -34,7 +34,7 @@ def leaves(record):
 def test_a_record_is_plain_and_gives_the_sketch_back(data):
     sketch = sketch_of(half_labeled(*data(200)))
     record = sketch.to_record()
-    assert all(isinstance(leaf, np.ndarray | list) for leaf in leaves(record))
+    assert all(isinstance(leaf, np.ndarray | list | None) for leaf in leaves(record))
     restored = Sketch.from_record(record)
     assert_equal(restored.to_record(), record)
     assert (restored.labeled.centers != sketch.labeled.centers).sum() == 0
@@ -45,10 +45,11 @@ def test_a_record_is_plain_and_gives_the_sketch_back(data):
 @pytest.mark.parametrize("data", [blobs, documents])
 def test_format_1_is_upgraded(data):
     sketch = sketch_of(half_labeled(*data(200)))
-    stored = {
-        name: asdict(getattr(sketch, name)) | {"_skadanorm_kind": "s3vm.clusters"}
-        for name in ("labeled", "unlabeled")
-    }
+    sketch = replace(sketch, labeled=replace(sketch.labeled, exemplars=None))
+    stored = asdict(sketch)
+    for part in stored.values():
+        del part["exemplars"]
+        part["_skadanorm_kind"] = "s3vm.clusters"
     upgraded = Sketch.from_record(upgrade_format_1(stored))
     assert_equal(upgraded.labeled.to_record(), sketch.labeled.to_record())
     assert_equal(upgraded.unlabeled.to_record(), sketch.unlabeled.to_record())
@@ -72,14 +73,14 @@ def test_mapping_a_sketch_is_sketching_the_mapped_rows():
     expected = sketch_of(half_labeled(4 * X + 1, y))
     pairs = (leaves(sketch.to_record()) for sketch in (mapped, expected))
     for found, wanted in zip(*pairs, strict=True):
-        assert_allclose(found, wanted, atol=1e-9)
+        assert found is wanted is None or np.allclose(found, wanted)
 
 
 @pytest.mark.parametrize("capacity", [20, 1000])
 def test_rows_are_read_through_their_transform(capacity):
     X, y = blobs()
     X[::7, 1] = np.nan
-    rows = replace(half_labeled(X, y), transform=np.nan_to_num).distinct()
+    rows = replace(half_labeled(X, y), transform=np.nan_to_num)
     filled = replace(rows, X=np.nan_to_num(X), transform=None)
     assert_equal(
         sketch_of(rows, capacity).to_record(), sketch_of(filled, capacity).to_record()
