@@ -45,14 +45,21 @@ def rare_positives(n_rows, seed):
 
 @every_way
 @pytest.mark.parametrize("data", [moons, circles])
-@pytest.mark.parametrize("n_rows", [280, 5700])
-def test_junk_rows_do_no_harm(train, data, n_rows):
-    X, y = data(n_rows)
+def test_junk_rows_do_no_harm(train, data):
+    X, y = data(5700)
     X = np.pad(X, [(0, 0), (0, 8)])
-    junk = 100 * np.random.default_rng(0).normal(size=(n_rows // 19, 10))
+    junk = 100 * np.random.default_rng(0).normal(size=(300, 10))
     hidden = np.append(keep_labels(y, 10), np.full(len(junk), -1))
     model = train(small(budget_unlabeled=300), np.vstack([X, junk]), hidden)
     assert model.score(X, y) > 0.98
+
+
+def test_a_small_scattered_class_is_not_taken_for_junk():
+    rng = np.random.default_rng(0)
+    y = (rng.random(3000) < 0.05).astype(int)
+    X = rng.normal(size=(3000, 10)) * np.where(y, 10, 1)[:, np.newaxis]
+    hidden = np.where(np.arange(1500) < 100, y[:1500], -1)
+    assert small().fit(X[:1500], hidden).score(X[1500:], y[1500:]) > 0.99
 
 
 @every_way

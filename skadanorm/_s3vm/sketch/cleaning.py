@@ -44,11 +44,25 @@ def clean(labeled: Prototypes, unlabeled: Prototypes) -> tuple[Prototypes, Proto
     if len(labeled) + len(unlabeled) < len(distances):
         distances = pairwise_distances(stack(labeled.centers, unlabeled.centers))
     np.fill_diagonal(distances, np.inf)
-    gaps = distances[len(labeled) :].min(axis=1)
+    is_stray = _find_strays(labeled, unlabeled, distances.min(axis=1), reference)
+    return labeled, unlabeled.take(~is_stray) if is_stray.any() else unlabeled
+
+
+def _find_strays(
+    labeled: Prototypes, unlabeled: Prototypes, gaps: Array, least: float
+) -> Array:
+    """Flag the unlabeled prototypes far more isolated than the bulk and every class."""
+    labeled_gaps, gaps = np.split(gaps, [len(labeled)])
     weights = capped_weights(unlabeled.weights)
     usual = weighted_quantile(unlabeled.spreads + gaps, weights, BULK_SHARE)
-    is_stray = isolation(unlabeled, gaps) > max(STRAY_FACTOR * usual, reference)
-    return labeled, unlabeled.take(~is_stray) if is_stray.any() else unlabeled
+    limit = max(STRAY_FACTOR * usual, least)
+    # Where most of a class's labels lie, scattered rows are data: anomalies, say.
+    scales = labeled.spreads + labeled_gaps
+    for code in np.unique(labeled.codes[scales > limit]):
+        members = labeled.codes == code
+        median = weighted_quantile(scales[members], labeled.weights[members], 0.5)
+        usual = max(usual, median) if median > limit else usual
+    return isolation(unlabeled, gaps) > max(STRAY_FACTOR * usual, least)
 
 
 def _merge_near_copies(
