@@ -73,10 +73,11 @@ class Blocks:
                 f"X and {name} have inconsistent numbers of samples: "
                 f"{sum(other.lengths)} and {sum(self.lengths)}."
             )
-        stops = np.cumsum(self.lengths)
+        # NumPy 1 would count in 32 bits on Windows.
+        stops, others = (np.cumsum(b.lengths, dtype=np.int64) for b in (self, other))
         starts = stops - self.lengths
         pieces = []
-        for stop, length in zip(np.cumsum(other.lengths), other.lengths, strict=True):
+        for stop, length in zip(others, other.lengths, strict=True):
             begins = np.maximum(starts, stop - length) - starts
             ends = np.minimum(stops, stop) - starts
             overlapping = np.flatnonzero(begins < ends)
