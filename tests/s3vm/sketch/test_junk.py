@@ -66,8 +66,9 @@ def test_unlabeled_strays_are_dropped_but_no_label_and_no_far_cluster():
     cluster = square[:5] / 10 + 1000
     unlabeled = points(np.vstack([square, cluster, -cluster[:1], junk[2:]]))
     unlabeled.weights[305] = 50
-    labeled, kept = clean(points(junk[:2], 0), unlabeled)
-    assert_array_equal(labeled.centers, junk[:2])
+    with_labels = np.vstack([junk[:2], square[:5]])
+    labeled, kept = clean(points(with_labels, 0), unlabeled)
+    assert_array_equal(labeled.centers, with_labels)
     assert_array_equal(kept.centers, unlabeled.centers[:306])
 
 
