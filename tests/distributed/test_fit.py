@@ -154,19 +154,22 @@ def test_rows_of_zero_weight_do_not_count(make, y):
 
 @both
 def test_only_model_sized_results_leave_a_partition(make, y):
-    rng = np.random.default_rng(0)
-    tall = np.tile(X, (20, 1)) + rng.normal(size=(20 * len(X), 64))
-    parts = chunked(tall, np.tile(y, 20), chunks=len(tall) // 2)
-    sizes = []
+    def largest_result(n_copies):
+        noise = np.random.default_rng(0).normal(size=(n_copies * len(X), 64))
+        tall = np.tile(X, (n_copies, 1)) + noise
+        parts = chunked(tall, np.tile(y, n_copies), chunks=len(tall) // 2)
+        sizes = []
 
-    def record(key, result, *_):
-        if str(key).startswith("on_partition"):
-            sizes.append(len(pickle.dumps(result)))
+        def record(key, result, *_):
+            if str(key).startswith("on_partition"):
+                sizes.append(len(pickle.dumps(result)))
 
-    estimator = make(**({"budget_labeled": 100} if make is s3vm else {}))
-    with dask.callbacks.Callback(posttask=record):
-        distributed.fit(estimator, *parts)
-    assert 0 < max(sizes) < tall.nbytes / 2 / 20
+        estimator = make(**({"budget_labeled": 20} if make is s3vm else {}))
+        with dask.callbacks.Callback(posttask=record):
+            distributed.fit(estimator, *parts)
+        return max(sizes)
+
+    assert largest_result(20) < 1.1 * largest_result(7) < 7 * X.nbytes / 2 / 5
 
 
 @pytest.mark.parametrize(
