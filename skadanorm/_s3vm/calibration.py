@@ -8,10 +8,12 @@ from scipy.special import expit, log_softmax, logit
 
 from skadanorm._base.typing import Array
 
-# With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1.
-DEFAULT_SHARPNESS = 1.5
+# With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1
+# against all other classes together.
+DEFAULT_ODDS = 20
+SEPARATION_PRIOR = 2  # imagined rows with those odds, beside the held-out ones
 # The doubt expected of n labels is 2 / (n + 2), by the rule of succession, within:
-LEAST_PRIOR_DOUBT, DEFAULT_DOUBT = 0.01, 0.15
+LEAST_PRIOR_DOUBT, DEFAULT_DOUBT = 0.003, 0.05
 # Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
 # and of the log-odds of the doubt.
 PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
@@ -32,7 +34,7 @@ class Calibration:
     @classmethod
     def default(cls, n_classes: int) -> "Calibration":
         """What to assume when no label could be held out."""
-        return cls(np.full(n_classes, DEFAULT_SHARPNESS), DEFAULT_DOUBT)
+        return cls(np.full(n_classes, _default_sharpness(n_classes)), DEFAULT_DOUBT)
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithm of each class's probability."""
@@ -62,7 +64,9 @@ def calibrate(
     prior_doubt = np.clip(2 / (weights.sum() + 2), LEAST_PRIOR_DOUBT, DEFAULT_DOUBT)
 
     def calibration_at(point: Array) -> Calibration:
-        sharpness = DEFAULT_SHARPNESS * np.exp(point[0] + point[1] * rarity)
+        sharpness = _default_sharpness(len(totals)) * np.exp(
+            point[0] + point[1] * rarity
+        )
         return Calibration(sharpness, float(expit(logit(prior_doubt) + point[2])))
 
     def objective(point: Array) -> tuple[float, Array]:
@@ -84,9 +88,28 @@ def calibrate(
     return calibration_at(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
 
 
+def separation(scores: Array, codes: Array, weights: Array) -> float:
+    """Return the log-odds for each unit of score, were held-out scores Gaussian.
+
+    Unlike a fitted sharpness, it sees how far apart classes are that never overlap.
+    """
+    scores, n_classes = scores - scores.mean(axis=1, keepdims=True), scores.shape[1]
+    signs = np.eye(n_classes)[codes] - 1 / n_classes
+    total = weights.sum() + SEPARATION_PRIOR
+    own = weights @ (scores * signs).sum(axis=1) / (1 - 1 / n_classes)
+    gap = (own + 2 * SEPARATION_PRIOR) / total
+    scatter = weights @ ((scores - gap * signs) ** 2).sum(axis=1) / (n_classes - 1)
+    scatter += SEPARATION_PRIOR * 2 / _default_sharpness(n_classes)
+    return float(max(gap, 0.1) * total / scatter)
+
+
 def class_scores(scores: Array) -> Array:
     """Give two classes a column each, as more classes have."""
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+
+
+def _default_sharpness(n_classes: int) -> float:
+    return float(np.log(DEFAULT_ODDS * max(n_classes - 1, 1)) / 2)
 
 
 def _gaps(scores: Array) -> Array:

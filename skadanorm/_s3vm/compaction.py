@@ -51,5 +51,5 @@ def _probes(vectors: Matrix) -> Matrix:
 
 def _probabilities(expansion: Expansion, coordinates: Matrix) -> Array:
     kernel = expansion.kernel(np.dtype(np.float64))(coordinates)
-    scores = kernel @ expansion.dual_coef.T + expansion.intercept
+    scores = expansion.scores_of(kernel)
     return np.exp(expansion.calibration.log_probabilities(scores))

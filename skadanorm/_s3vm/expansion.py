@@ -1,16 +1,21 @@
 """The fitted model of both solvers: a sum of kernels, and its probabilities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.threads import map_blocks
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.calibration import Calibration
+from skadanorm._s3vm.calibration import Calibration, class_scores
 from skadanorm._s3vm.metric.space import KernelAt, Metric
 from skadanorm._s3vm.sketch.prototypes import in_layout, stack
+
+# More favours telling rows that were not in the pool, less those that were.
+NEARNESS_POWER = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,7 @@ class Expansion:
     C_graph: float
     n_iter: int
     metric: Metric = field(default_factory=Metric)
-    # The coefficients of `score_samples`; without them it is the largest score.
-    familiarity: Array | None = None
+    reach: Array | None = None  # how well labels cover each vector; None is fully
 
     @cached_property
     def support_vectors(self) -> Matrix:
@@ -38,19 +42,28 @@ class Expansion:
 
     def scores(self, X: Matrix, n_jobs: int | None) -> Array:
         """Return f for each row of X, one column for each row of `dual_coef`."""
-        scores = self._sums(X, self.dual_coef, n_jobs)
-        scores += self.intercept
-        return scores
+        return self._reduce(X, self.scores_of, n_jobs)
+
+    def scores_of(self, kernel: Array) -> Array:
+        """Return f, given rows' kernel values."""
+        return (
+            kernel @ self.dual_coef.T.astype(kernel.dtype, copy=False) + self.intercept
+        )
 
     def familiarities(self, X: Matrix, n_jobs: int | None) -> Array:
-        """Return how like the labeled classes each row is; 0 far from all of them."""
-        if self.familiarity is not None:
-            return self._sums(X, self.familiarity[np.newaxis], n_jobs)[:, 0]
-        # Centred, so that what all classes share does not count.
-        coef = self.dual_coef
-        if len(coef) == 1:
-            return np.abs(self._sums(X, coef, n_jobs)[:, 0])
-        return self._sums(X, coef - coef.mean(axis=0), n_jobs).max(axis=1)
+        """Return the best class's lead, times the nearness of a vector in reach.
+
+        The first is low between the classes, the second beyond them.
+        """
+
+        def familiarity(kernel: Array) -> Array:
+            scores = class_scores(self.scores_of(kernel))
+            if self.reach is not None:
+                kernel *= self.reach
+            nearness = kernel.max(axis=1, initial=0).astype(np.float64)
+            return (scores.max(axis=1) - scores.mean(axis=1)) * nearness**NEARNESS_POWER
+
+        return self._reduce(X, familiarity, n_jobs)
 
     def kernel(self, dtype: np.dtype) -> KernelAt:
         """Return the kernel for coordinates of this type."""
@@ -69,7 +82,7 @@ class Expansion:
             "gamma": self.gamma,
             "dual_coef": self.dual_coef,
             "intercept": self.intercept,
-            "familiarity": self.familiarity,
+            "reach": self.reach,
             "sharpness": self.calibration.sharpness,
             "doubt": self.calibration.doubt,
             "C": self.C,
@@ -91,20 +104,25 @@ class Expansion:
             record["C_graph"],
             record["n_iter"],
             Metric.from_record(record["metric"]),
-            record["familiarity"],
+            record["reach"],
         )
 
-    def _sums(self, X: Matrix, coef: Array, n_jobs: int | None) -> Array:
+    def _reduce(
+        self, X: Matrix, function: Callable[[Array], Array], n_jobs: int | None
+    ) -> Array:
+        """Apply the function to the kernel values of each block of rows."""
         kernel, coordinates = self.kernel(X.dtype), self.metric.coordinates
-        coef = np.asarray(coef.T, kernel.distances.dtype)
         blocks = kernel.distances.blocks(X, X.shape[0])
         if len(blocks) == 1:  # slicing a sparse row costs as much as predicting it
-            return np.asarray(kernel(coordinates(X)) @ coef, np.float64)
-        sums = np.empty((X.shape[0], coef.shape[1]))
-        results = map_blocks(lambda b: kernel(coordinates(X[b])) @ coef, blocks, n_jobs)
-        for block, result in zip(blocks, results, strict=True):
-            sums[block] = result
-        return sums
+            return function(kernel(coordinates(X)))
+        results = map_blocks(
+            lambda b: function(kernel(coordinates(X[b]))), blocks, n_jobs
+        )
+        first = next(results)
+        values = np.empty((X.shape[0], *first.shape[1:]))
+        for block, result in zip(blocks, chain([first], results), strict=True):
+            values[block] = result
+        return values
 
     @cached_property
     def _kernels(self) -> dict[np.dtype, KernelAt]:

@@ -100,7 +100,7 @@ class Model:
     @cached_property
     def metric(self) -> Metric:
         """The part of the metric that needs no label."""
-        return Metric(self.settings.metric, self.columns and self.columns.warp())
+        return Metric.of(self.settings.metric, self.columns)
 
     def has_labels(self) -> bool:
         """Whether any label has carried weight."""

@@ -81,7 +81,7 @@ def _predictor_of_format_1(solved: Record) -> Record:
         "metric": {"name": "euclidean", "warp": None, "components": None},
         "support_vectors": [pack_matrix(block) for block in blocks],
         "is_sparse": sp.issparse(max(blocks, key=lambda block: block.shape[0])),
-        "familiarity": None,
+        "reach": None,
         **_fields(solved["calibration"]),
         **{name: solved[name] for name in kept},
     }

@@ -53,7 +53,7 @@ def new_model(
 def prepare_rows(rows: Rows, settings: Settings) -> tuple[Rows, Columns | None]:
     """Return the distinct rows in the metric's coordinates, and its column summary."""
     columns = summarize_columns(rows) if settings.metric == "learned" else None
-    metric = Metric(settings.metric, columns and columns.warp())
+    metric = Metric.of(settings.metric, columns)
     rows = distinct(in_metric(rows, metric))
     if settings.metric == "euclidean" and len(rows) >= FEWEST_ROWS:
         warn_of_scales(sample_rows(rows))
@@ -65,7 +65,7 @@ def add_batch(
 ) -> Model:
     """Return the model of a stream after one more batch."""
     counts = Counts.of(rows, len(estimator.classes_))
-    columns = past and past.columns
+    columns = past.columns if past else None
     if settings.metric == "learned" and len(rows):
         columns = summarize_columns(rows, columns)
     if past is None:

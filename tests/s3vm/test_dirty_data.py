@@ -90,9 +90,12 @@ def test_one_more_label_after_fit_loses_little():
 
 def test_sending_the_same_labels_again_loses_nothing():
     X, y = digits()
-    hidden = keep_labels(y, 10)
-    model = small(budget_labeled=50).partial_fit(X, hidden, classes=range(10))
-    before = model.score(X, y)
-    for _ in range(30):
-        model.partial_fit(X[hidden >= 0], y[hidden >= 0])
-    assert model.score(X, y) > before - 0.01
+    changes = []
+    for seed in range(3):
+        hidden = keep_labels(y, 10, seed)
+        model = small(budget_labeled=50).partial_fit(X, hidden, classes=range(10))
+        before = model.score(X, y)
+        for _ in range(30):
+            model.partial_fit(X[hidden >= 0], y[hidden >= 0])
+        changes.append(model.score(X, y) - before)
+    assert np.mean(changes) > -0.01

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import row_norms
 from skadanorm._base.storage import Record
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.distances import Distances, decay
-from skadanorm._s3vm.metric.warp import Warp, warp_from_record, warp_to_record
+from skadanorm._s3vm.metric.warp import Columns, Warp, warp_from_record, warp_to_record
 
 # Rounds the tip of the Laplace kernel, where a root would blow up rounding errors.
 LAPLACE_TIP = 1e-4
@@ -23,6 +23,11 @@ class Metric:
     name: str = "euclidean"
     warp: Warp | None = None
     components: Array | None = None  # a symmetric matrix, or its diagonal
+
+    @classmethod
+    def of(cls, name: str, columns: Columns | None) -> "Metric":
+        """Return the part that needs no label. Only "learned" has a column summary."""
+        return cls(name, columns.warp() if columns else None)
 
     @property
     def is_learned(self) -> bool:

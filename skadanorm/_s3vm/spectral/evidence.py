@@ -1,6 +1,6 @@
 """Choices made by the marginal likelihood, which holds no label out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack
@@ -60,23 +60,25 @@ def mix_kernels(
     return variances[:-1], float(variances[-1])
 
 
-def choose_kernel(kernels: Iterable[Array], targets: Targets) -> tuple[Array, float]:
-    """Return how probable each kernel of the labeled nodes is, and the noise.
+def choose_kernel(
+    distances: Array, gammas: Array, profile: Callable[[Array], Array], targets: Targets
+) -> tuple[Array, float]:
+    """Return how probable each gamma is, and the noise, given squared distances.
 
     The noise is the posterior mean of its logarithm.
     """
     evidence, log_noises = [], []
-    groups = label_groups(targets)
-    for kernel in kernels:
-        variance = max(np.diag(kernel).mean() - kernel.mean(), 1e-9)
+    groups = [(distances[np.ix_(g, g)], targets.take(g)) for g in label_groups(targets)]
+    for gamma in gammas:
+        kernels = [profile(gamma * block) for block, _ in groups]
+        variance = max(np.mean([np.diag(k).mean() - k.mean() for k in kernels]), 1e-9)
         noises = variance * NOISE_GRID
-        log_determinants, misfits = sum(
-            _fits(
-                kernel[np.ix_(members, members)] + OFFSET_VARIANCE * variance,
-                targets.take(members),
-                noises,
-            )
-            for members in groups
+        log_determinants, misfits = np.sum(
+            [
+                _fits(kernel + OFFSET_VARIANCE * variance, labels, noises)
+                for kernel, (_, labels) in zip(kernels, groups, strict=True)
+            ],
+            axis=0,
         )
         loss = log_determinants + len(targets) * np.log(misfits)
         evidence.append(-loss * (targets.n_classes - 1) / 2)
@@ -89,9 +91,8 @@ def label_groups(targets: Targets) -> list[Array]:
     """Split the labels into groups that each hold long runs of several classes."""
     n_groups = -(-len(targets) // LARGEST_GROUP)
     run = max(min(len(targets) // targets.n_classes, LARGEST_GROUP // 30), 1)
-    by_class = np.argsort(targets.codes, kind="stable")
-    numbers = np.arange(len(targets)) // run % n_groups
-    return [np.sort(by_class[numbers == number]) for number in range(n_groups)]
+    folds = targets.folds(n_groups, run)
+    return [np.flatnonzero(folds == fold) for fold in range(n_groups)]
 
 
 class _Group:

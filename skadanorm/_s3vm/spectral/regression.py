@@ -40,6 +40,12 @@ class Targets:
         """Return some of the labels."""
         return replace(self, codes=self.codes[which], weights=self.weights[which])
 
+    def folds(self, n_folds: int, run: int = 1) -> Array:
+        """Deal each class's labels to the folds in turn, `run` at a time."""
+        folds = np.empty(len(self), np.intp)
+        folds[np.argsort(self.codes, kind="stable")] = np.arange(len(self)) // run
+        return folds % n_folds
+
     @property
     def n_classes(self) -> int:
         """The number of classes."""
@@ -49,6 +55,11 @@ class Targets:
     def counts(self) -> Array:
         """The number of labeled nodes in each class."""
         return np.bincount(self.codes, minlength=self.n_classes)
+
+    @property
+    def held_out_weights(self) -> Array:
+        """Left out, a class's only label cannot be predicted, and says nothing."""
+        return self.weights * (self.counts[self.codes] > 1)
 
     @cached_property
     def values(self) -> Array:
@@ -89,6 +100,17 @@ class Regression:
     def left_out_variances(self) -> Array:
         """The variances of those scores."""
         return np.maximum(1 / self._precisions - self.noise / self.targets.weights, 0)
+
+    @property
+    def reach(self) -> Array:
+        """The share of each node's prior variance that the labels explain."""
+        return 1 - self.variances / (self.diagonal + OFFSET_VARIANCE)
+
+    @property
+    def left_out_reach(self) -> Array:
+        """The same for each labeled node, without its own label."""
+        prior = self.diagonal[-len(self.targets) :] + OFFSET_VARIANCE
+        return 1 - self.left_out_variances / prior
 
     @cached_property
     def whitened(self) -> Array:

@@ -6,6 +6,7 @@ from scipy.special import softmax
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral.graph import Graph
 from skadanorm._s3vm.spectral.posterior import CONFIDENCE, Posterior
+from skadanorm._s3vm.spectral.priors import nudge_towards
 from skadanorm._s3vm.spectral.regression import precision
 
 ROUNDS = 5
@@ -20,8 +21,6 @@ NUDGE_LIMITS = (3.0, 1.5, 0.0)
 TOLERATED_BOUNDARY = 1.4
 # Of the rest, the strongest nudge is kept whose cut is this close to the smallest.
 TOLERATED_CUT = 1.25
-# Estimated proportions are not exact: a nudge of 1 may leave a log-ratio this far off.
-SLACK = 0.1
 
 
 def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
@@ -39,7 +38,7 @@ def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
         for _ in range(ROUNDS):
             amplitude = _amplitude(opinions, shares, proportions)
             logits = opinions * CONFIDENCE / (2 * amplitude)
-            nudges = _nudge_towards(proportions, logits, shares, nudges, limit)
+            nudges = nudge_towards(proportions, logits, shares, nudges, limit)
             beliefs = 2 * (softmax(logits + nudges, axis=1) - 1 / n_classes)
             duals = inverse @ (beliefs - scores)
             # Each node hears only the others, or it would just confirm itself.
@@ -57,16 +56,6 @@ def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
     trained *= _size(scores, shares) / _size(trained, shares)
     trust = 1 / (1 + (len(targets) / n_classes / ENOUGH_LABELS_PER_CLASS) ** 2)
     return trust * trained + (1 - trust) * scores
-
-
-def _nudge_towards(
-    proportions: Array, logits: Array, shares: Array, nudges: Array, limit: float
-) -> Array:
-    for _ in range(5):
-        predicted = shares @ softmax(logits + nudges, axis=1) + 1e-12
-        nudges = (nudges + np.log(proportions / predicted)) / (1 + SLACK)
-        nudges = nudges.clip(-limit, limit)
-    return nudges
 
 
 def _amplitude(scores: Array, shares: Array, proportions: Array) -> float:

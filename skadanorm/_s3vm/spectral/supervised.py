@@ -1,6 +1,7 @@
 """What the labels alone choose: the metric, the kernel's width and the noise."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from skadanorm._s3vm.spectral.evidence import choose_kernel
 from skadanorm._s3vm.spectral.regression import Regression, Targets
 from skadanorm._s3vm.spectral.relevance import laplace_gamma, learn_components
 
-WIDTH_STEP = 2.5  # between the values of gamma that are tried
+# The values of gamma that are tried: steps from nearly linear to this many times the
+# gamma that suits the spacing of the nodes.
+WIDTH_STEP, NARROWEST = 2.5, 4
+METRIC_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -28,31 +32,44 @@ class Supervised:
 
     @classmethod
     def of(
-        cls,
-        labeled: Prototypes,
-        targets: Targets,
-        metric: Metric,
-        gamma: float | None,
-        spacing: Spacing | None,
+        cls, labeled: Prototypes, targets: Targets, metric: Metric, gamma: float | None
     ) -> "Supervised":
-        """Choose by the evidence, among widths that suit the spacing of all rows."""
+        """Learn the metric if it asks for that, and choose the rest by the evidence."""
         if metric.is_learned:
-            metric = replace(
-                metric, components=learn_components(labeled.centers, targets)
-            )
+            components = learn_components(labeled.centers, targets)
+            metric = replace(metric, components=components)
             distances = pairwise_distances(metric.project(labeled.centers))
-            gammas = np.array([gamma or laplace_gamma(distances)])
+            gammas = np.array([laplace_gamma(distances)])
         else:
-            own = Spacing.of(labeled)
-            distances, spacing = own.distances * own.unit, spacing or own
-            highest = np.log(4 * spacing.local_gamma) / np.log(WIDTH_STEP)
+            spacing = Spacing.of(labeled)
+            distances = spacing.distances * spacing.unit
+            highest = np.log(NARROWEST * spacing.local_gamma) / np.log(WIDTH_STEP)
             gammas = WIDTH_STEP ** np.arange(-3, np.floor(highest) + 1) / spacing.unit
-            gammas = np.array([gamma]) if gamma else gammas
         distances += labeled.spreads + labeled.spreads[:, np.newaxis]
-        kernels = (metric.profile(distances * width) for width in gammas)
-        beliefs, noise = choose_kernel(kernels, targets)
+        gammas = np.array([gamma]) if gamma else gammas
+        beliefs, noise = choose_kernel(distances, gammas, metric.profile, targets)
         gamma = gamma or float(np.exp(beliefs @ np.log(gammas)))
         return cls(labeled, targets, metric, gamma, noise)
+
+    @cached_property
+    def held_out_scores(self) -> Array:
+        """Each labeled node's scores without its label, in a metric without it too."""
+        nowhere = self.labeled.take([])
+        if not self.metric.is_learned or len(self.targets) < 2 * METRIC_FOLDS:
+            return self.regression(nowhere).left_out_scores
+        folds = self.targets.folds(METRIC_FOLDS)
+        scores = np.empty_like(self.targets.values)
+        for fold in range(METRIC_FOLDS):
+            held = folds == fold
+            others = self.labeled.centers[~held], self.targets.take(~held)
+            metric = replace(self.metric, components=learn_components(*others))
+            regression = replace(self, metric=metric).regression(nowhere)
+            scores[held] = regression.left_out_scores[held]
+        return scores
+
+    def scores(self, points: Prototypes) -> Array:
+        """Return its posterior mean at these points."""
+        return self.regression(points).scores[: len(points)]
 
     def regression(self, points: Prototypes) -> Regression:
         """Return its posterior at these points, followed by the labeled nodes."""

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
+from skadanorm._s3vm.metric.distances import decay
 from skadanorm._s3vm.spectral import evidence, kernels
 from skadanorm._s3vm.spectral.basis import Basis
 from skadanorm._s3vm.spectral.kernels import ALL
@@ -67,15 +68,16 @@ def test_mixing_raises_the_evidence_and_finds_the_relevant_kernel(
 
 def test_kernels_are_chosen_by_their_evidence():
     targets = Targets.of(CODES[:12], np.ones(12))
-    candidates = [kernel_of(X * scale).values[:12, :12] for scale in (0.3, 1, 3)]
+    distances, gammas = cdist(X[:12], X[:12], "sqeuclidean"), np.array([0.02, 0.2, 2])
     logs = []
-    for kernel in candidates:
-        kernel = kernel.astype(float) / (np.diag(kernel).mean() - kernel.mean())
+    for gamma in gammas:
+        kernel = np.exp(-gamma * distances)
+        kernel /= 1 - kernel.mean()
         logs.append(
             [
                 reference.log_evidence(kernel, targets.values, noise, OFFSET_VARIANCE)
                 for noise in evidence.NOISE_GRID
             ]
         )
-    beliefs, _ = evidence.choose_kernel(candidates, targets)
-    assert_allclose(beliefs, softmax(logs).sum(axis=1), rtol=1e-2)
+    beliefs, _ = evidence.choose_kernel(distances, gammas, decay, targets)
+    assert_allclose(beliefs, softmax(logs).sum(axis=1))

@@ -1,0 +1,46 @@
+"""An opinion as targets for the final SVM, and the calibration of its scores."""
+
+import numpy as np
+
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.calibration import Calibration, calibrate, separation
+from skadanorm._s3vm.sketch.spacing import capped_weights
+from skadanorm._s3vm.spectral.opinion import Opinion
+from skadanorm._s3vm.spectral.problem import Problem
+from skadanorm._s3vm.spectral.svm import Guidance
+
+# The cost of missing a score, for a prototype of average weight: high enough that the
+# SVM follows it closely.
+GUIDANCE_WEIGHT = 30.0
+LARGEST_GUIDED_SCORE = 3.0  # class weights must not drive the scores beyond all margins
+
+
+def guidance_weight(problem: Problem) -> float:
+    """The more labels the posterior saw only in clusters, the less it has to say."""
+    return GUIDANCE_WEIGHT * problem.resolution**2
+
+
+def guide(problem: Problem, opinion: Opinion) -> tuple[Guidance, Calibration]:
+    """Return the SVM's targets at the unlabeled prototypes, and its calibration."""
+    targets, n_classes = problem.targets, problem.n_classes
+    codes, counts, weights = targets.codes, targets.counts, targets.held_out_weights
+    tilts = problem.class_factors * targets.class_weights
+    # Class weights multiply the odds, as in Bayes' rule.
+    shifts = np.log(tilts) / separation(opinion.held_out_scores, codes, weights)
+    shifts -= shifts.mean()
+    calibration = calibrate(
+        opinion.held_out_scores + shifts, codes, weights * tilts[codes], counts * tilts
+    )
+    costs = capped_weights(problem.unlabeled.weights)
+    scores = _as_margins(opinion.scores + shifts, n_classes)
+    return Guidance(
+        scores, guidance_weight(problem) * costs / costs.mean()
+    ), calibration
+
+
+def _as_margins(scores: Array, n_classes: int) -> Array:
+    """Turn centred signs into the SVM's, which has one column for two classes."""
+    scores = scores + 2 / n_classes - 1
+    scores -= np.maximum(scores.max(axis=1, keepdims=True) - LARGEST_GUIDED_SCORE, 0)
+    scores = np.maximum(scores, -LARGEST_GUIDED_SCORE)
+    return scores if n_classes > 2 else (scores[:, 1:] - scores[:, :1]) / 2
