@@ -91,7 +91,7 @@ def fit(
         cluster,
         allow_nan=get_tags(fitted).input_tags.allow_nan,
     )
-    vars(fitted).update(family.fit_partitions(fitted, partitions) or {})
+    vars(fitted).update(family.fit_partitions(fitted, partitions))
     return fitted
 
 

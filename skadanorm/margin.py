@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from skadanorm._adanorm.path import margin_path
+from skadanorm._adanorm.margin_path import margin_path
 from skadanorm._base.parameters import check_flag, check_real
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import encode, find_classes, read_labels

@@ -1,35 +1,38 @@
 """The public estimator."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._adanorm.advice import warn_about
-from skadanorm._adanorm.inputs import known_features, read_batch, start_training
-from skadanorm._adanorm.objective import decision_scores, log_probabilities
-from skadanorm._adanorm.reader import Reader
+from skadanorm._adanorm import records
+from skadanorm._adanorm.incremental import learn_more, start_stream
+from skadanorm._adanorm.inputs import known_features, read_intercept, start_training
+from skadanorm._adanorm.losses import decision_scores, log_probabilities
+from skadanorm._adanorm.model import (
+    LOCK,
+    Model,
+    assigned_coefficients,
+    fitted_attributes,
+)
 from skadanorm._adanorm.refine import refine, training_margin
-from skadanorm._adanorm.settings import Rule, read_settings
-from skadanorm._adanorm.state import State
-from skadanorm._adanorm.stream import learn_batch
 from skadanorm._adanorm.training import Training
-from skadanorm._base.parameters import draw_seed
-from skadanorm._base.persistence import StoredModelMixin
 from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
 from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
 from skadanorm._data.labels import read_labels, require_complete
-from skadanorm._data.weights import check_sample_weight
 
 
 class AdaNormLogisticClassifier(
-    StoredModelMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
+    StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
 ):
     """Logistic regression by stochastic AdaGrad-Norm, with no step size to tune.
 
@@ -45,20 +48,27 @@ class AdaNormLogisticClassifier(
         probabilities are ``softmax(2 * f)``.
     eta0 : "auto" or float, default="auto"
         The numerator of the step size. "auto" is the largest distance that the model
-        has travelled so far. A float is the constant of the paper's equation 1; the
-        model then starts at zero, and the intercept's constant feature is 1.
+        has travelled so far, and gives less weight to rows of over ten times the
+        typical norm. A float is the constant of the paper's equation 1; the model then
+        starts at zero, and the intercept's constant feature is 1.
     alpha : float, default=0.0
-        Adds ``alpha / 2 * |coef|^2`` to the mean loss. The intercept is not penalised.
+        The strength of the penalty that is added to the mean loss. The intercept is not
+        penalised.
+    l1_ratio : float, default=0.0
+        The penalty is ``l1_ratio * |coef|_1 + (1 - l1_ratio) / 2 * |coef|^2``, as in
+        :class:`~sklearn.linear_model.SGDClassifier`. The zeros in `coef_` are exact.
     batch_size : int, default=1
         The number of rows whose mean gradient makes a step.
     average : bool, default=True
         Whether the model is an average of the recent iterates, or the last one.
     fit_intercept : bool, default=True
         Whether to learn an intercept.
-    standardize : bool, default=False
+    standardize : bool or "robust", default=False
         Learn as if every feature had mean 0 and variance 1; without an intercept,
         a mean square of 1. Sparse input stays sparse, and `coef_` stays in the units
-        of X. Use it whenever features differ in scale.
+        of X. With "robust", wild values do not move a feature's scale, and features
+        that are mostly zero are weighted by an inverse document frequency. Use that
+        for raw tables, dirty data and hashed text.
     refine_margin : bool, default=False
         End `fit` at the exact maximum-margin separator. If no hyperplane separates
         the classes, warn and keep the logistic fit.
@@ -101,7 +111,8 @@ class AdaNormLogisticClassifier(
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        The weights of the features: one row for two classes, else one a class.
+        The weights of the features: one row for two classes, else one a class. Made
+        when first read. Predictions and further training follow your changes to it.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant term of each score.
     classes_ : ndarray of shape (n_classes,)
@@ -139,10 +150,9 @@ class AdaNormLogisticClassifier(
     __module__ = "skadanorm"
 
     classes_: Array
-    coef_: Array
     intercept_: Array
-    _state: State
-    _fitted_loss: str
+    _model: Model
+    _upgrades: ClassVar[dict[int, Upgrade]] = {1: records.upgrade_format_1}
 
     def __init__(
         self,
@@ -150,10 +160,11 @@ class AdaNormLogisticClassifier(
         loss: str = "log_loss",
         eta0: float | str = "auto",
         alpha: float = 0.0,
+        l1_ratio: float = 0.0,
         batch_size: int = 1,
         average: bool = True,
         fit_intercept: bool = True,
-        standardize: bool = False,
+        standardize: bool | str = False,
         refine_margin: bool = False,
         shuffle: bool = True,
         bootstrap: bool = False,
@@ -172,6 +183,7 @@ class AdaNormLogisticClassifier(
         self.loss = loss
         self.eta0 = eta0
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.batch_size = batch_size
         self.average = average
         self.fit_intercept = fit_intercept
@@ -222,15 +234,14 @@ class AdaNormLogisticClassifier(
         self._run_epochs(training, progress)
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
-            warn_about(training)
+            state.warned = training.warn()
         self.__dict__.update(
             fitted_attributes(state, training.rule, training.loss_curve)
         )
-        self.margin_ = training_margin(training, self.coef_, self.intercept_)
+        self.margin_ = training_margin(training, state)
         progress.finish()
         return self
 
-    @all_or_nothing
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -238,6 +249,7 @@ class AdaNormLogisticClassifier(
 
         With ``batch_size=1`` the model does not depend on how a stream is cut into
         calls. The parameters that order, stop or refine `fit` have no effect here.
+        A call on sparse rows costs their nonzeros, however many columns there are.
 
         Parameters
         ----------
@@ -246,8 +258,8 @@ class AdaNormLogisticClassifier(
         y : array-like of shape (n_samples,)
             The labels.
         classes : array-like of shape (n_classes,), default=None
-            Every label of the stream. Needed in the first call, unless `fit` came
-            before it.
+            Every label so far. Needed in the first call, unless `fit` came before it.
+            A later call may add classes.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. Rows of zero weight are skipped.
 
@@ -256,26 +268,52 @@ class AdaNormLogisticClassifier(
         self : AdaNormLogisticClassifier
             The updated estimator.
         """
-        rule, _ = read_settings(self)
-        X, codes = read_batch(self, X, y, classes)
-        weights = check_sample_weight(sample_weight, len(codes))
-        rows = weights.nonzero()[0].astype(np.int64, copy=False)
-        if hasattr(self, "_state"):
-            self._state.check_rule(rule)
-            if len(rows) == 0:
-                return self
-            state = self._state.copy()
-        else:
-            seed = draw_seed(self.random_state)
-            state = State.blank(len(self.classes_), X.shape[1], rule, seed)
-        curve = []
-        if len(rows) > 0:
-            state.tally.settle_unit(weights[rows[0]])
-            reader, weighting = Reader(X, codes, weights), self.class_weight
-            curve = [learn_batch(state, reader, rows, rule, weighting, self.classes_)]
-        self.__dict__.update(fitted_attributes(state, rule, curve))
-        self.__dict__.pop("margin_", None)
+        model = vars(self).get("_model")
+        learn = start_stream if model is None or model.state is None else learn_more
+        learn(self, X, y, classes, sample_weight)
         return self
+
+    def compact(self) -> Self:
+        """Return a copy that only predicts, and whose pickle is as small as can be.
+
+        It keeps the nonzero coefficients, in float32 if that moves probabilities by
+        less than 1e-4 on rows like the training rows. Its `partial_fit` raises, and its
+        `fit` starts afresh.
+
+        Returns
+        -------
+        compact : AdaNormLogisticClassifier
+            The copy. This estimator does not change.
+        """
+        check_is_fitted(self)
+        with LOCK:
+            attributes = vars(self).copy()
+            model = attributes.pop("_model").compacted()
+        attributes.pop("loss_curve_", None)
+        compact = type(self).__new__(type(self))
+        compact.__dict__.update(copy.deepcopy(attributes), _model=model)
+        return compact
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of the features: one row for two classes, else one a class."""
+        with LOCK:
+            if "_model" not in vars(self):
+                raise AttributeError(
+                    f"{type(self).__name__} has no coef_ before a fit."
+                )
+            return self._model.hand_out()
+
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        given = assigned_coefficients(value)
+        with LOCK:
+            model = vars(self).get("_model") or Model(self.loss, None)
+            self._model = replace(model, given=given, cached=None)
+
+    @coef_.deleter
+    def coef_(self) -> None:
+        del self._model
 
     def decision_function(self, X: Any) -> Array:
         """Return the linear scores.
@@ -290,7 +328,7 @@ class AdaNormLogisticClassifier(
         scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes one score a row, positive for ``classes_[1]``.
         """
-        scores = self._scores(X)
+        scores, _ = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
@@ -306,8 +344,8 @@ class AdaNormLogisticClassifier(
         labels : ndarray of shape (n_samples,)
             Members of `classes_`.
         """
-        codes = winners(self._scores(X))
-        return self.classes_[codes]
+        scores, classes = self._scores(X)
+        return classes[winners(scores)]
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of each class's probability, which is always finite.
@@ -322,8 +360,8 @@ class AdaNormLogisticClassifier(
         log_probabilities : ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`.
         """
-        scores = self._scores(X)
-        return agreeing_with(scores, log_probabilities(scores, self._fitted_loss))
+        scores, _ = self._scores(X)
+        return agreeing_with(scores, log_probabilities(scores, self._model.loss))
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability.
@@ -338,8 +376,8 @@ class AdaNormLogisticClassifier(
         probabilities : ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`.
         """
-        scores = self._scores(X)
-        logs = log_probabilities(scores, self._fitted_loss)
+        scores, _ = self._scores(X)
+        logs = log_probabilities(scores, self._model.loss)
         return agreeing_with(scores, np.exp(logs, out=logs))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -364,17 +402,32 @@ class AdaNormLogisticClassifier(
         return labeled_accuracy(self, X, y, sample_weight, None)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return "_model" in vars(self)
+
+    def __getstate__(self) -> Record:
+        with LOCK:
+            return super().__getstate__()
+
+    def _to_records(self, attributes: Record) -> Record:
+        return records.to_records(attributes)
+
+    def _from_records(self, stored: Record) -> Record:
+        return records.from_records(stored)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Any) -> tuple[Array, Array]:
+        """Return the scores and the classes, of one model even during `partial_fit`."""
         if not self.__sklearn_is_fitted__():  # spares one-row calls the tags
             check_is_fitted(self)
-        return decision_scores(known_features(self, X), self.coef_, self.intercept_)
+        X = known_features(self, X)
+        with LOCK:
+            X, weights = self._model.weights_for(X)
+            intercept, classes = read_intercept(self), vars(self).get("classes_")
+        return decision_scores(X, weights, intercept), np.asarray(classes)
 
     def _run_epochs(self, training: Training, progress: Progress) -> None:
         def attributes() -> dict[str, Any]:
@@ -386,17 +439,3 @@ class AdaNormLogisticClassifier(
             progress.begin_step("epoch")
             training.run_epoch()
             is_stopped = progress.end_step(training.summary(), attributes)
-
-
-def fitted_attributes(state: State, rule: Rule, curve: list[float]) -> dict[str, Any]:
-    """Return what an estimator holds once it has been trained to `state`."""
-    coef, intercept = state.model(rule)
-    return {
-        "coef_": coef,
-        "intercept_": intercept,
-        "t_": state.iterate.n_steps,
-        "n_iter_": len(curve),
-        "loss_curve_": list(curve),
-        "_state": state,
-        "_fitted_loss": rule.loss,
-    }

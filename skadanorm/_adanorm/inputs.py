@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from skadanorm._adanorm.kernel.columns import is_canonical
+from skadanorm._adanorm.model import LOCK, Model
 from skadanorm._adanorm.settings import read_settings
-from skadanorm._adanorm.training import Training
+from skadanorm._adanorm.training import Training, WarmStart
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import LARGEST_VALUE, check_features, check_magnitude
 from skadanorm._data.labels import (
-    check_same_classes,
-    declared_classes,
     encode,
     find_classes,
+    grown_classes,
     read_labels,
     require_complete,
 )
@@ -26,16 +28,19 @@ FEW_LABELS = 64
 def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """Check the arguments of `fit`, and record the classes and features."""
     rule, schedule = read_settings(estimator)
-    is_warm = estimator.warm_start and hasattr(estimator, "_state")
-    X = check_features(X, estimator, reset=not is_warm)
+    model = vars(estimator).get("_model")
+    is_warm = estimator.warm_start and model is not None and not model.is_compact
+    X = check_features(X, estimator, reset=not (is_warm and model.state))
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
-    classes = find_classes(labels, None)
-    if is_warm and classes.tolist() != estimator.classes_.tolist():
-        raise ValueError(
-            f"warm_start needs the classes of the last fit, "
-            f"{estimator.classes_.tolist()}, but y holds {classes.tolist()}."
-        )
+    classes, start = find_classes(labels, None), None
+    if is_warm:
+        if classes.tolist() != list(getattr(estimator, "classes_", classes)):
+            raise ValueError(
+                f"warm_start needs the classes of the last fit, "
+                f"{estimator.classes_.tolist()}, but y holds {classes.tolist()}."
+            )
+        start = read_start(estimator, model, len(classes), X.shape[1])
     training = Training(
         X,
         encode(labels, classes, None),
@@ -45,45 +50,84 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
         rule,
         schedule,
         draw_seed(estimator.random_state),
+        start,
     )
-    if is_warm:
-        training.resume(estimator._state, (estimator.coef_, estimator.intercept_))
     estimator.classes_ = classes
     return training
 
 
-def read_batch(estimator: Any, X: Any, y: Any, classes: Any) -> tuple[Matrix, Array]:
-    """Return the features and class codes of `partial_fit`; record the first call's."""
-    is_first = not hasattr(estimator, "_state")
-    X = check_features(X, estimator) if is_first else known_features(estimator, X)
-    if not is_first:
-        known = estimator.classes_
-        if not (_is_plain(classes) and list(classes) == known.tolist()):
-            check_same_classes(classes, known, None)
-        codes = _few_known_codes(y, known, X.shape[0])
-        if codes is not None:
-            return X, codes
-    labels = read_labels(y, X.shape[0])
-    require_complete(labels)
-    if is_first:
-        estimator.classes_, _ = declared_classes(classes, None, labels)
-    return X, encode(labels, estimator.classes_, None)
+def read_intercept(estimator: Any) -> Array:
+    """Return `intercept_` as a vector, however it was assigned."""
+    return np.asarray(vars(estimator).get("intercept_", 0.0), np.float64).reshape(-1)
 
 
-def known_features(estimator: Any, X: Any) -> Matrix:
-    """Check X against a fitted estimator; a plain array skips scikit-learn's checks."""
-    if (
-        type(X) is np.ndarray
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and len(X) > 0
-        and X.dtype in LARGEST_VALUE
-        and X.flags.c_contiguous
-        and X.flags.aligned
-        and not hasattr(estimator, "feature_names_in_")
-    ):
-        check_magnitude(X)
+def read_start(estimator: Any, model: Model, n_classes: int, width: int) -> WarmStart:
+    """Check the coefficients to go on from, which the user may have set."""
+    with LOCK:
+        coef, intercept = model.coefficients(), read_intercept(estimator)
+    n_scores = 1 if n_classes == 2 else n_classes
+    shape = len(coef.values), coef.n_features
+    if shape != (n_scores, width) or len(intercept) not in (1, n_scores):
+        raise ValueError(
+            f"To train on, coef_ needs the shape {(n_scores, width)} and intercept_ "
+            f"{(n_scores,)}, but they have {shape} and {intercept.shape}."
+        )
+    if not (np.isfinite(coef.values).all() and np.isfinite(intercept).all()):
+        raise ValueError("To train on, coef_ and intercept_ must be finite.")
+    return WarmStart(coef, intercept + np.zeros(n_scores), model.state)
+
+
+def later_classes(classes: Any, known: Array) -> Array:
+    """Return a stream's classes after a later call of `partial_fit`."""
+    if classes is None or (_is_plain(classes) and _as_list(classes) == known.tolist()):
+        return known
+    return grown_classes(classes, known, None)
+
+
+def read_codes(y: Any, classes: Array, n_rows: int) -> Array:
+    """Return the class code of each row of a batch."""
+    codes = _few_known_codes(y, classes, n_rows)
+    if codes is None:
+        labels = read_labels(y, n_rows)
+        require_complete(labels)
+        codes = encode(labels, classes, None)
+    return codes
+
+
+def known_features(estimator: Any, X: Any, allow_empty: bool = False) -> Matrix:
+    """Check X against a fitted estimator; plain input skips scikit-learn's checks."""
+    attributes = vars(estimator)
+    values = None if "feature_names_in_" in attributes else _plain_values(X)
+    if values is not None and X.shape[1:] == (attributes.get("n_features_in_"),):
+        check_magnitude(values)
         return X
-    return check_features(X, estimator, reset=False)
+    return check_features(X, estimator, reset=False, allow_empty=allow_empty)
+
+
+def _plain_values(X: Any) -> Array | None:
+    """Return the values of an array or CSR matrix that needs no conversion."""
+    if type(X) is np.ndarray:
+        values, arrays = X, [X]
+    elif type(X) in (sp.csr_matrix, sp.csr_array):
+        values, arrays = X.data, [X.data, X.indices, X.indptr]
+    else:
+        return None
+    if values.size == 0 or values.dtype not in LARGEST_VALUE or X.ndim != 2:
+        return None
+    if not all(array.flags.c_contiguous and array.flags.aligned for array in arrays):
+        return None
+    is_sound = values is X or (
+        X.indices.dtype == X.indptr.dtype
+        and X.indices.dtype in (np.int32, np.int64)
+        and X.indices.shape == values.shape == (values.size,)
+        and X.indptr.shape == (X.shape[0] + 1,)
+        and is_canonical(X.indices, X.indptr, X.shape[1])
+    )
+    return values if is_sound else None
+
+
+def _as_list(labels: Any) -> list[Any]:
+    return labels if type(labels) is list else labels.tolist()
 
 
 def _is_plain(labels: Any) -> bool:
@@ -98,5 +142,5 @@ def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     if n_rows > FEW_LABELS or not _is_plain(y) or len(y) != n_rows:
         return None
     code_of = {label: code for code, label in enumerate(classes.tolist())}
-    codes = [code_of.get(label) for label in (y if type(y) is list else y.tolist())]
+    codes = [code_of.get(label) for label in _as_list(y)]
     return None if None in codes else np.array(codes, dtype=np.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.frame import Frame
+from skadanorm._adanorm.scaling import Scaling
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.training import Training
 from skadanorm._base.typing import Array, Matrix
@@ -15,22 +15,22 @@ from skadanorm._hard_margin import (
 )
 
 
-def training_margin(training: Training, coef: Array, intercept: Array) -> float:
-    """Return the model's margin on all rows that count in the loss."""
-    rows = training.weighted_rows()
-    return geometric_margin(training.X, training.codes, coef, intercept, rows)
+def training_margin(training: Training, state: State) -> float:
+    """Return the state's margin on all rows that count in the loss."""
+    rows, model = training.weighted_rows(), state.model(training.rule.average)
+    return geometric_margin(training.X, training.codes, *model, rows)
 
 
 def refine(state: State, training: Training) -> bool:
-    """Move `state` to the max-margin separator in its frame; False if there is none."""
+    """Move `state` to the scaled rows' max-margin separator; False if there is none."""
     rule = training.rule
-    X, offset = rows_in_frame(training.X, state.frame)
-    coef, intercept = state.iterate.model(rule.average)
+    X, offset = scaled_rows(training.X, state.scaling)
+    coef, intercept = state.scaled_model(rule.average)
     try:
         best = solve_hard_margin(
             X,
             training.codes,
-            len(state.frame.class_factors),
+            len(state.scaling.class_factors),
             fit_intercept=rule.fit_intercept,
             rows=training.weighted_rows(),
             start=(coef, intercept - coef @ offset),
@@ -48,16 +48,17 @@ def refine(state: State, training: Training) -> bool:
     if len(intercept) > 1:
         intercept -= intercept.mean()  # a shift of all scores is arbitrary
     state.iterate.move_to(stretch * best.coef, stretch * intercept)
+    state.fold()
     return True
 
 
-def rows_in_frame(X: Matrix, frame: Frame) -> tuple[Matrix, Array]:
-    """Return rows and an offset whose difference is X in the frame."""
-    if frame.scale is None:
+def scaled_rows(X: Matrix, scaling: Scaling) -> tuple[Matrix, Array]:
+    """Return rows and an offset whose difference is X as the steps see it."""
+    if scaling.scale is None:
         return X, np.zeros(X.shape[1])
     if sp.issparse(X):
-        scaled = X.data * frame.scale[X.indices], X.indices, X.indptr
-        return sp.csr_matrix(scaled, X.shape), frame.center * frame.scale
-    centered = X - frame.center
-    centered *= frame.scale
+        scaled = X.data * scaling.scale[X.indices], X.indices, X.indptr
+        return sp.csr_matrix(scaled, X.shape), scaling.center * scaling.scale
+    centered = X - scaling.center
+    centered *= scaling.scale
     return centered, np.zeros(X.shape[1])

@@ -6,7 +6,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from skadanorm._adanorm.frame import Frame
+import numpy as np
+
+from skadanorm._adanorm.kernel.statistics import WILD
 from skadanorm._base.parameters import (
     check_flag,
     check_integer,
@@ -27,20 +29,25 @@ EXPONENT_CLIP = 5.0
 # its own noise. So a typical step may then move a row's score by this much at most.
 LARGEST_FORGETFUL_MOVE = 2.0
 
+# Robust scales ignore a column's tail, which leaves the rows in it large enough to take
+# over the sum of squares. So their weight falls from this many typical norms on.
+ROBUST_WILD_NORM = 2.0
+
 
 @dataclass(frozen=True)
-class Rule:
+class StepRule:
     """What a step does."""
 
     loss: str
     eta0: float | None  # None for the distance rule
     alpha: float
+    l1_ratio: float
     batch_size: int
     gradient_noise: float
     half_life: float  # infinite when nothing is forgotten
     average: bool
     fit_intercept: bool
-    standardize: bool
+    standardize: bool | str
 
     recency = RECENCY
     exponent_clip = EXPONENT_CLIP
@@ -50,13 +57,39 @@ class Rule:
         """The share of the past that one more row leaves."""
         return 0.5 ** (1 / self.half_life)
 
-    def eta_range(self, frame: Frame) -> tuple[float, float]:
+    @property
+    def forgets(self) -> bool:
+        return self.half_life < math.inf
+
+    @property
+    def remembered_steps(self) -> float:
+        return max(self.half_life / self.batch_size, 1)
+
+    @property
+    def l1(self) -> float:
+        return self.alpha * self.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.alpha * (1 - self.l1_ratio)
+
+    @property
+    def follows_priors(self) -> bool:
+        """Whether a stream's intercept moves with the frequencies of the classes."""
+        return self.eta0 is None and self.fit_intercept and not self.forgets
+
+    def wild_norm(self, row_norm: float) -> float:
+        """Return the norm past which a row's weight falls in proportion."""
+        if self.eta0 is not None:
+            return math.inf
+        return (ROBUST_WILD_NORM if self.standardize == "robust" else WILD) * row_norm
+
+    def eta_range(self, row_norm: float) -> tuple[float, float]:
         """Return the bounds on the numerator of the step size."""
         if self.eta0 is not None:
             return self.eta0, self.eta0
-        smallest = 1 / frame.row_norm
-        remembered_steps = max(self.half_life / self.batch_size, 1)
-        return smallest, smallest * LARGEST_FORGETFUL_MOVE * math.sqrt(remembered_steps)
+        largest = LARGEST_FORGETFUL_MOVE * math.sqrt(self.remembered_steps)
+        return 1 / row_norm, largest / row_norm
 
 
 @dataclass(frozen=True)
@@ -72,13 +105,12 @@ class Schedule:
     validation_fraction: float
 
 
-_RULE_FIELDS = tuple(Rule.__dataclass_fields__)
+_RULE_FIELDS = tuple(StepRule.__dataclass_fields__)
 _SCHEDULE_FIELDS = tuple(Schedule.__dataclass_fields__)
 _NAMES = (*_RULE_FIELDS, *_SCHEDULE_FIELDS, "refine_margin", "warm_start")
 _FLAGS = (
     "average",
     "fit_intercept",
-    "standardize",
     "shuffle",
     "bootstrap",
     "early_stopping",
@@ -88,7 +120,7 @@ _FLAGS = (
 _get_values = operator.attrgetter(*_NAMES)
 
 
-def read_settings(estimator: Any) -> tuple[Rule, Schedule]:
+def read_settings(estimator: Any) -> tuple[StepRule, Schedule]:
     """Check every parameter of the estimator."""
     check_shared_parameters(estimator)
     values = _get_values(estimator)
@@ -101,15 +133,21 @@ def read_settings(estimator: Any) -> tuple[Rule, Schedule]:
 
 # The checks would cost a one-row partial_fit more than its step.
 @functools.lru_cache(maxsize=64, typed=True)
-def _read_values(*values: Any) -> tuple[Rule, Schedule]:
+def _read_values(*values: Any) -> tuple[StepRule, Schedule]:
     given = dict(zip(_NAMES, values, strict=True))
     for name in _FLAGS:
         check_flag(name, given[name])
     for name in ("batch_size", "max_iter", "n_iter_no_change"):
         check_integer(name, given[name], at_least=1)
         given[name] = int(given[name])
-    for name in ("alpha", "gradient_noise"):
+    for name in ("alpha", "l1_ratio", "gradient_noise"):
         check_real(name, given[name], allow_zero=True)
+        given[name] = float(given[name])
+    if given["l1_ratio"] > 1:
+        raise ValueError(
+            f"l1_ratio must be between 0 and 1, got {given['l1_ratio']!r}."
+        )
+    given["standardize"] = _read_standardize(given["standardize"])
     check_option("loss", given["loss"], "log_loss", "exponential")
     check_real("eta0", given["eta0"], also=("auto",))
     check_real("half_life", given["half_life"], also=(None,))
@@ -119,6 +157,15 @@ def _read_values(*values: Any) -> tuple[Rule, Schedule]:
     given["eta0"] = None if given["eta0"] == "auto" else float(given["eta0"])
     given["half_life"] = float(given["half_life"] or math.inf)
     return (
-        Rule(*(given[name] for name in _RULE_FIELDS)),
+        StepRule(*(given[name] for name in _RULE_FIELDS)),
         Schedule(*(given[name] for name in _SCHEDULE_FIELDS)),
     )
+
+
+def _read_standardize(value: Any) -> bool | str:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str) and value == "robust":
+        return "robust"
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"standardize must be True, False or 'robust', got {value!r}.")

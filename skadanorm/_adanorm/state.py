@@ -1,170 +1,220 @@
 """Everything that training must remember in order to go on."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from skadanorm._adanorm.epoch import run_pass
-from skadanorm._adanorm.frame import Frame, Tally, choose_frame
-from skadanorm._adanorm.objective import prior_loss
-from skadanorm._adanorm.reader import Reader
-from skadanorm._adanorm.settings import Rule
-from skadanorm._base.persistence import stored_as
-from skadanorm._base.typing import Array
+from skadanorm._adanorm.diagnostics import LabelOrder
+from skadanorm._adanorm.iterate import AVERAGE, CORRECTION, Iterate
+from skadanorm._adanorm.kernel.columns import ColumnIndex, gather
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.steps import run_pass
+from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
+from skadanorm._adanorm.losses import prior_loss, prior_scores
+from skadanorm._adanorm.scaling import Scaling, Statistics, choose_scaling
+from skadanorm._adanorm.settings import StepRule
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
 
-CURRENT, AVERAGE, START = range(3)
 
-# The share that a class without any weight is given in the starting intercept.
-SMALLEST_PRIOR = 1e-12
-
-# Vector instructions are faster on a table that starts at a cache line. Up to this
-# many values, moving it there costs a short call more than it gains.
-SMALL_TABLE = 128
-CACHE_LINE = 64
-
-
-@stored_as("adanorm.iterate")
-@dataclass
-class Iterate:
-    """The model in the frame's coordinates, with the memory of the step rule."""
-
-    table: Array  # (n_scores, CURRENT or AVERAGE, n_features)
-    intercepts: Array  # (CURRENT or AVERAGE or START, n_scores), as parts of the score
-    seed: int
-    n_steps: int = 0
-    square_sum: float = 0.0  # the paper's S
-    square_norm: float = 0.0  # of the current coefficients
-    distance: float = 0.0  # the largest from the start so far
-    lag: float = 0.0  # with a half-life: the average's recent loss less the iterate's
-
-    @classmethod
-    def zero(cls, n_classes: int, n_features: int, seed: int) -> "Iterate":
-        n_scores = 1 if n_classes == 2 else n_classes
-        return cls(np.zeros((n_scores, 2, n_features)), np.zeros((3, n_scores)), seed)
-
-    def copy(self) -> "Iterate":
-        table, intercepts = np.array(self.table), np.array(self.intercepts)
-        return replace(self, table=table, intercepts=intercepts)
-
-    def lay_out(self, by_column: bool) -> None:
-        """Put side by side in memory what a sparse, or a dense, step reads together."""
-        table = self.table = np.asarray(self.table, order="F" if by_column else "C")
-        if (
-            not by_column
-            and table.size > SMALL_TABLE
-            and table.ctypes.data % CACHE_LINE
-        ):
-            memory = np.empty(table.size + CACHE_LINE)
-            start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
-            self.table = memory[start : start + table.size].reshape(table.shape)
-            self.table[:] = table
-
-    def model(self, average: bool) -> tuple[Array, Array]:
-        """Return views of the coefficients and the intercept."""
-        which = AVERAGE if average and self.lag <= 0 else CURRENT
-        return self.table[:, which], self.intercepts[which]
-
-    def move_to(self, coef: Array, intercept: Array) -> None:
-        """Put both the iterate and its average at a model found by other means."""
-        self.table[:] = coef[:, np.newaxis]
-        self.intercepts[:START] = intercept
-        self.square_norm = float(np.vdot(coef, coef))
-        self.distance, self.lag = math.sqrt(self.square_norm), 0.0
-
-    def start_at_prior(self, class_totals: Array, loss: str) -> None:
-        """Start from the best model that ignores the features."""
-        scores = np.log(np.maximum(class_totals / class_totals.sum(), SMALLEST_PRIOR))
-        scores = np.diff(scores) if len(scores) == 2 else scores - scores.mean()
-        self.intercepts[:] = scores / 2 if loss == "exponential" else scores
-
-    def change_unit(self, ratio: float) -> None:
-        """Become what the same steps would give on rows `ratio` times as large."""
-        self.table /= ratio
-        self.distance /= ratio
-        self.square_norm = self.square_norm / ratio / ratio
-        self.square_sum = self.square_sum * ratio * ratio
-
-
-@stored_as("adanorm.state")
 @dataclass
 class State:
-    """A model in training."""
+    """A model in training.
 
+    Its arrays have a row, or slot, for each column that `index` lists, and then rows of
+    zeros to grow into. Without an index, the slots are all columns in their order.
+    """
+
+    n_features: int
+    index: ColumnIndex | None
     iterate: Iterate
-    tally: Tally
-    frame: Frame
-    framed_rows: int = 0  # the tally's n_rows when the frame was chosen
+    statistics: Statistics
+    scaling: Scaling
+    scaled_rows: int = 0  # the number of rows seen when the scaling was chosen
+    warned: frozenset[str] = frozenset()  # what a stream has already been told
+    label_order: LabelOrder = LabelOrder()  # noqa: RUF009
 
     @classmethod
-    def blank(cls, n_classes: int, n_features: int, rule: Rule, seed: int) -> "State":
+    def blank(
+        cls,
+        n_classes: int,
+        n_features: int,
+        index: ColumnIndex | None,
+        rule: StepRule,
+        seed: int,
+    ) -> "State":
+        n_slots = n_features if index is None else max(len(index), 1)
         return cls(
-            Iterate.zero(n_classes, n_features, seed),
-            Tally.empty(n_classes, n_features, rule.standardize),
-            Frame(np.ones(n_classes), constant=float(rule.fit_intercept)),
+            n_features,
+            index,
+            Iterate.zero(n_classes, n_slots, seed),
+            Statistics.empty(n_classes, n_slots, rule.standardize),
+            Scaling(np.ones(n_classes), constant=float(rule.fit_intercept)),
         )
 
-    def copy(self) -> "State":
-        """Return a state that is safe to change, even if this one is read-only."""
-        return State(
-            self.iterate.copy(), self.tally.copy(), self.frame, self.framed_rows
-        )
+    @property
+    def n_slots(self) -> int:
+        return len(self.iterate.table)
 
-    def check_rule(self, rule: Rule) -> None:
-        """Refuse to go on under a rule that gives the iterate another meaning."""
-        for name, wanted, held in (
-            ("standardize", rule.standardize, self.tally.moments is not None),
-            ("fit_intercept", rule.fit_intercept, self.frame.constant > 0),
-        ):
-            if wanted != held:
-                raise ValueError(
-                    f"The model was trained with {name}={held}, which partial_fit "
-                    "cannot change. Call fit, or start a new stream on a clone."
-                )
+    def copy(self, slot_arrays: list[Array] | None = None) -> "State":
+        """Return a state that is safe to change, even if this one is read-only.
 
-    def reframe(self, rule: Rule, class_weight: Any, classes: Array) -> None:
-        """Bring the frame up to date with the tally."""
+        It gets copies of the `slot_arrays`, unless others are given.
+        """
+        copy = State(**vars(self))
+        copy.iterate, copy.statistics = self.iterate.copy(), self.statistics.copy()
+        copy.scaling = Scaling(**vars(self.scaling))
+        copy.slot_arrays = slot_arrays or [np.array(a) for a in self.slot_arrays]
+        return copy
+
+    @property
+    def slot_arrays(self) -> list[Array]:
+        """The arrays that have a row for each slot."""
+        return [getattr(owner, name) for owner, name in self._slot_fields()]
+
+    @slot_arrays.setter
+    def slot_arrays(self, arrays: list[Array]) -> None:
+        for (owner, name), array in zip(self._slot_fields(), arrays, strict=True):
+            setattr(owner, name, array)
+
+    def _slot_fields(self) -> list[tuple[object, str]]:
+        fields: list[tuple[object, str]] = [(self.iterate, "table")]
+        if self.iterate.offset is not None:
+            fields.append((self.iterate, "offset"))
+        if self.statistics.plain is not None:
+            fields.append((self.statistics, "plain"))
+        if self.statistics.robust is not None:
+            fields.append((self.statistics, "robust"))
+        if self.scaling.scale is not None:
+            fields += (self.scaling, "center"), (self.scaling, "scale")
+        return fields
+
+    def slots_of(self, columns: Array) -> Array:
+        """Return the slot of each column, or -1."""
+        return columns if self.index is None else self.index.find(columns)
+
+    def columns_in(self, slots: Array) -> Array:
+        return slots if self.index is None else self.index.columns_in(slots)
+
+    def reindexed(self, index: ColumnIndex | None, spare: int = 0) -> "State":
+        """Return a copy that has the slots of `index`, and `spare` more."""
+        columns = np.arange(self.n_features) if index is None else index.columns
+        slots = self.slots_of(columns.astype(np.int64, copy=False))
+        spare = max(spare, len(slots) == 0)
+        state = self.copy(gather(self.slot_arrays, slots, spare))
+        state.index = index
+        state.scaling.find_filled()
+        return state
+
+    def without_unseen_columns(self) -> "State":
+        """Return a state without an index as one with, if that halves its size."""
+        is_seen = np.zeros(self.n_slots, bool)
+        for array in self.slot_arrays:
+            is_seen |= array.any(axis=tuple(range(1, array.ndim)))
+        if 2 * np.count_nonzero(is_seen) > self.n_features:
+            return self
+        return self.reindexed(ColumnIndex(np.flatnonzero(is_seen)))
+
+    def require_all_columns(self) -> None:
+        if self.iterate.is_part:
+            raise NeedsAllColumns
+
+    def fold(self, kept_threshold: float = 1.0) -> None:
+        """Bring the table to its plain form, under the present scaling."""
+        fold(self.iterate, self.scaling, kept_threshold)
+
+    def rescale(self, rule: StepRule, class_weight: Any, classes: Array) -> None:
+        """Bring the scaling up to date with the statistics."""
+        if rule.standardize:
+            self.require_all_columns()
         # A class that is all but forgotten counts as one row, or its "balanced" weight
         # would grow without bound.
-        totals = self.tally.class_totals
+        totals = self.statistics.class_totals
         one_row = totals.sum() / max(rule.half_life, len(totals))
         totals = np.maximum(totals, one_row) * (totals > 0)
-        self.frame = choose_frame(
-            self.tally,
-            class_factors(class_weight, classes, totals),
-            self.iterate.table.shape[2],
-            fit_intercept=rule.fit_intercept,
-            unit_constant=rule.eta0 is not None,
-            drifts=rule.half_life < math.inf,
-        )
-        self.framed_rows = self.tally.n_rows
+        factors = class_factors(class_weight, classes, totals)
+        if self.scaling.lazy_square > 0:
+            self.fold()
+        self.scaling = choose_scaling(self.statistics, factors, self.n_features, rule)
+        if self.scaling.lazy_square > 0:
+            self.fold()
+        self.scaled_rows = self.statistics.n_rows
 
-    def begin_fit(self, rule: Rule, class_weight: Any, classes: Array) -> None:
-        """Choose the frame and the starting point, once all rows are tallied."""
-        self.reframe(rule, class_weight, classes)
+    def begin_fit(self, rule: StepRule, class_weight: Any, classes: Array) -> None:
+        """Choose the scaling and the starting point, once all rows are counted."""
+        self.rescale(rule, class_weight, classes)
         if rule.fit_intercept and rule.eta0 is None:
-            totals = self.tally.class_totals * self.frame.class_factors
-            self.iterate.start_at_prior(totals, rule.loss)
+            start = prior_scores(self.weighted_totals(), rule.loss)
+            self.iterate.intercepts[:CORRECTION] = start
 
-    def prior_loss(self, rule: Rule) -> float:
+    def weighted_totals(self) -> Array:
+        return self.statistics.class_totals * self.scaling.class_factors
+
+    def prior_loss(self, rule: StepRule) -> float:
         """Return the mean loss of the best model that ignores the features."""
-        totals = self.tally.class_totals
-        return prior_loss(totals * self.frame.class_factors / totals.sum(), rule.loss)
+        totals = self.weighted_totals() / self.statistics.class_totals.sum()
+        return prior_loss(totals, rule.loss)
 
     def step_through(
-        self, reader: Reader, rows: Array, rule: Rule
+        self, reader: RowReader, rows: Array, rule: StepRule
     ) -> tuple[float, float]:
         """Take the steps on `rows`, in order; return their summed loss and weight."""
-        sums = run_pass(reader, rows, self.iterate, self.frame, rule)
-        if not math.isfinite(self.iterate.square_sum + self.iterate.square_norm):
+        sums = run_pass(reader, rows, self.iterate, self.scaling, rule)
+        if not math.isfinite(self.iterate.square_sum + self.iterate.norms[0]):
             raise ValueError(
                 "Training overflowed. Bring the scale of X, the sample and class "
                 "weights, eta0, alpha and gradient_noise closer to 1."
             )
         return sums
 
-    def model(self, rule: Rule) -> tuple[Array, Array]:
-        """Return `coef_` and `intercept_`."""
-        return self.frame.to_caller(*self.iterate.model(rule.average))
+    def scaled_model(self, average: bool) -> tuple[Array, Array]:
+        """Return the model of a folded state, in the coordinates of the steps."""
+        which = self.iterate.which(average)
+        return self.iterate.coefficients(which).T, self.iterate.intercept(which)
+
+    def model(self, average: bool) -> tuple[Array, Array]:
+        """Return `coef_`, with a column for each slot, and `intercept_`."""
+        return self.coefficients(average).T, self.intercept(average)
+
+    def coefficients(self, average: bool, slots: Array | None = None) -> Array:
+        """Return a new row of coefficients for each slot, in the caller's units."""
+        iterate, scaling = self.iterate, self.scaling
+        which = iterate.which(average)
+        coef = iterate.coefficients(which, slots)
+        at = slice(None) if slots is None else slots
+        if scaling.center is not None and scaling.scale is not None:
+            scale = scaling.scale[at]
+            if iterate.lazy_terms[which].any():
+                means = scaling.center[at] * scale
+                means[np.abs(means) > scaling.largest_lazy_mean] = 0
+                coef += means[:, np.newaxis] * iterate.lazy_terms[which]
+            coef *= scale[:, np.newaxis]
+        if iterate.offset is not None:
+            coef += iterate.offset[at]
+        return coef
+
+    def intercept(self, average: bool) -> Array:
+        """Return the intercept in the caller's units, without a pass over the table."""
+        iterate, scaling = self.iterate, self.scaling
+        which, filled = iterate.which(average), scaling.filled
+        intercept = iterate.intercept(which)
+        if scaling.lazy_square > 0:
+            shift, _, v_dot_mean, average_dot_mean = iterate.lazy_terms
+            if which == AVERAGE:
+                intercept -= average_dot_mean
+            else:
+                intercept -= (
+                    iterate.factors[0] * v_dot_mean + scaling.lazy_square * shift
+                )
+        if len(filled) and scaling.center is not None and scaling.scale is not None:
+            means = scaling.center[filled] * scaling.scale[filled]
+            intercept -= means @ iterate.coefficients(which, filled)
+        return intercept
+
+
+def with_indices(X: Matrix, indices: Array, width: int) -> Matrix:
+    """Return the CSR matrix that has X's values in other columns."""
+    return sp.csr_matrix((X.data, indices, X.indptr), (X.shape[0], max(width, 1)))

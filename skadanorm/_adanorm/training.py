@@ -1,23 +1,67 @@
 """The epochs of `fit`: arrays in, a trained state out."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from skadanorm._adanorm.epochs import plan_epochs
-from skadanorm._adanorm.objective import mean_loss
-from skadanorm._adanorm.reader import Reader, tally_rows
-from skadanorm._adanorm.settings import Rule, Schedule
-from skadanorm._adanorm.state import State
-from skadanorm._adanorm.stopping import Plateau, epochs_per_check
+from skadanorm._adanorm.diagnostics import warn_after_fit
+from skadanorm._adanorm.iterate import CORRECTION
+from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.statistics import add_rows
+from skadanorm._adanorm.losses import WeightedLoss
+from skadanorm._adanorm.model import Coefficients
+from skadanorm._adanorm.sampling import plan_epochs, scrambled
+from skadanorm._adanorm.settings import Schedule, StepRule
+from skadanorm._adanorm.state import State, with_indices
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes, class_factors
 
+# The loss of a short epoch says little, and its steps cannot gain much. So epochs are
+# judged in groups of at least this many steps, but not more epochs than this.
+STEPS_PER_CHECK = 1000
+MOST_EPOCHS_PER_CHECK = 10
+
+
+@dataclass
+class Plateau:
+    """Watches for `patience` checks in a row that gain less than `least_gain`."""
+
+    least_gain: float
+    patience: int
+    group_size: int
+    best: float = math.inf
+    n_stalls: int = 0
+    group: list[float] = field(default_factory=list)
+
+    def is_reached(self, loss: float) -> bool:
+        """Take the loss of one more epoch."""
+        self.group.append(loss)
+        if len(self.group) < self.group_size:
+            return False
+        loss, self.group = sum(self.group) / self.group_size, []
+        self.n_stalls = 0 if loss < self.best - self.least_gain else self.n_stalls + 1
+        self.best = min(self.best, loss)
+        return self.n_stalls >= self.patience
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """A model to start from, and the state whose step sizes go with it."""
+
+    coef: Coefficients
+    intercept: Array
+    state: State | None
+
 
 class Training:
-    """One run of `fit`. Its caller asks for the epochs, one at a time."""
+    """One run of `fit`. Its caller asks for the epochs, one at a time.
+
+    `X` has the columns of the state's slots.
+    """
 
     def __init__(
         self,
@@ -26,17 +70,27 @@ class Training:
         weights: Array,
         classes: Array,
         class_weight: Any,
-        rule: Rule,
+        rule: StepRule,
         schedule: Schedule,
         seed: int,
+        start: WarmStart | None = None,
     ) -> None:
         totals = np.bincount(codes, weights, len(classes))
         factors = class_factors(class_weight, classes, totals)
         check_weighted_classes(totals * factors, classes)
-        self.X, self.codes, self.rule, self.schedule = X, codes, rule, schedule
-        self.epochs = plan_epochs(X, codes, weights, schedule, seed)
-        self.reader = Reader(X, codes, self.epochs.weights)
-        self.state = self._first_state(classes, class_weight, seed)
+        self.codes, self.rule, self.schedule = codes, rule, schedule
+        self.plan = plan_epochs(X, codes, weights, schedule, seed)
+        index = None if rule.gradient_noise else _index_of_used_columns(X, start)
+        self.X = (
+            X if index is None else with_indices(X, index.find(X.indices), len(index))
+        )
+        self.reader = RowReader(self.X, codes, self.plan.weights)
+        state = self.state = State.blank(len(classes), X.shape[1], index, rule, seed)
+        visits = scrambled(self.plan.visits)
+        add_rows(self.reader, visits, state.statistics, state.scaling, math.inf)
+        state.begin_fit(rule, class_weight, classes)
+        if start is not None:
+            self._resume(start)
         self.loss_curve: list[float] = []
         self.validation_curve: list[float] = []
         self.has_converged = False
@@ -47,31 +101,23 @@ class Training:
     def is_over(self) -> bool:
         return self.has_converged or len(self.loss_curve) >= self.schedule.max_iter
 
-    def resume(self, earlier: State, model: tuple[Array, Array]) -> None:
-        """Start from `model`, with the step sizes that an earlier run had reached."""
-        self.state.iterate = earlier.iterate.copy()
-        if not all(map(np.array_equal, self.state.model(self.rule), model)):
-            coef, intercept = self.state.frame.from_caller(*model)
-            self.state.iterate.move_to(coef, intercept * self.rule.fit_intercept)
-        if not self.rule.fit_intercept:
-            self.state.iterate.intercepts[:] = 0
-
     def weighted_rows(self) -> Array:
         """Return one of each set of equal rows that count in the loss."""
-        factors = self.state.frame.class_factors
-        counts = self.epochs.weights > 0
+        factors = self.state.scaling.class_factors
+        counts = self.plan.weights > 0
         if not factors.all():
             counts &= factors[self.codes] > 0
         return np.flatnonzero(counts)
 
     def run_epoch(self) -> None:
         """Visit the rows once, and see whether that was enough."""
-        order = self.epochs.order(self.state.iterate.n_steps)
+        order = self.plan.order(self.state.iterate.n_steps)
         loss, weight = self.state.step_through(self.reader, order, self.rule)
+        self.state.fold()
         self.loss_curve.append(loss / weight)
         watched = self.loss_curve[-1]
         if self.schedule.early_stopping:
-            watched = self.mean_loss(self.epochs.held_out)
+            watched = self.mean_loss(self.plan.held_out)
             if watched < min(self.validation_curve, default=math.inf):
                 self._best = self.state.copy()
             self.validation_curve.append(watched)
@@ -86,38 +132,86 @@ class Training:
         return text
 
     def mean_loss(self, rows: Array) -> float:
-        """Return the present model's weighted mean loss on `rows`."""
-        return mean_loss(
-            self.X,
-            self.codes,
-            self.epochs.weights,
-            rows,
-            self.state.model(self.rule),
-            self.rule.loss,
-            self.state.frame.class_factors,
+        """Return the present model's weighted mean loss on `rows`, without penalty."""
+        loss, weights = WeightedLoss(self.rule, self.state.scaling), self.plan.weights
+        model = self.state.model(self.rule.average)
+        parts = loss.by_block(self.X, self.codes, weights, model, rows)
+        return float(sum(total for _, total, _ in parts) / weights[rows].sum())
+
+    def warn(self) -> frozenset[str]:
+        """Say what kept the finished run from a good fit; return the topics."""
+        return warn_after_fit(
+            self.state.statistics,
+            self.schedule,
+            self.is_over and not self.has_converged,
+            self.loss_curve[-1] / self.state.prior_loss(self.rule),
         )
 
     def result(self) -> State:
-        """Return the state to keep, ready for rows with the caller's own weights."""
-        state, unit = self._best or self.state, self.epochs.weight_unit
-        return replace(
-            state,
-            tally=replace(state.tally, weight_unit=unit),
-            frame=replace(state.frame, weight_unit=unit),
-        )
-
-    def _first_state(self, classes: Array, class_weight: Any, seed: int) -> State:
-        rule = self.rule
-        state = State.blank(len(classes), self.X.shape[1], rule, seed)
-        tally_rows(self.reader, self.epochs.visits, state.tally, state.frame, math.inf)
-        state.begin_fit(rule, class_weight, classes)
+        """Return the state to keep. It shares its large arrays with this run."""
+        state = self._best or self.state
+        state = state.copy(state.slot_arrays)
+        prepare_for_stream(state, self.plan.weight_unit)
         return state
+
+    def _resume(self, start: WarmStart) -> None:
+        state, average = self.state, self.rule.average
+        if start.state is not None:
+            earlier = start.state.reindexed(state.index)
+            earlier.fold(kept_threshold=0)  # it may be that of another alpha
+            state.iterate = earlier.iterate
+            state.iterate.class_rates, state.iterate.intercepts[CORRECTION] = None, 0
+            state.fold()
+        columns = state.columns_in(np.arange(state.n_slots, dtype=np.int64))
+        model = start.coef.of(columns).T, start.intercept
+        is_there = all(map(np.array_equal, state.model(average), model))
+        if not is_there or state.iterate.offset is not None:
+            state.iterate.move_to(*state.scaling.from_caller(*model))
+            state.fold()
+        if not self.rule.fit_intercept:
+            state.iterate.intercepts[:] = 0
 
     def _watch_for_plateau(self) -> Plateau | None:
         schedule = self.schedule
         if schedule.tol is None:
             return None
-        n_steps = math.ceil(len(self.epochs.visits) / self.rule.batch_size)
-        group_size = 1 if schedule.early_stopping else epochs_per_check(n_steps)
-        least_gain = schedule.tol * self.state.prior_loss(self.rule)
-        return Plateau(least_gain, schedule.n_iter_no_change, group_size)
+        n_steps = math.ceil(len(self.plan.visits) / self.rule.batch_size)
+        group_size = min(math.ceil(STEPS_PER_CHECK / n_steps), MOST_EPOCHS_PER_CHECK)
+        return Plateau(
+            schedule.tol * self.state.prior_loss(self.rule),
+            schedule.n_iter_no_change,
+            1 if schedule.early_stopping else group_size,
+        )
+
+
+def prepare_for_stream(state: State, weight_unit: float) -> None:
+    """Make the state of a finished fit ready for rows with the caller's own weights."""
+    statistics = state.statistics
+    statistics.weight_unit = state.scaling.weight_unit = weight_unit
+    # Each visit counts, so that the next rows move the intercept as little as the rest.
+    n_epochs = max(state.iterate.n_steps // statistics.n_rows, 1)
+    state.iterate.count_classes(
+        n_epochs * state.weighted_totals(), n_epochs * statistics.n_rows
+    )
+    if not statistics.standardize:
+        statistics.robust = None
+
+
+def _index_of_used_columns(X: Matrix, start: WarmStart | None) -> ColumnIndex | None:
+    """Return the columns that have a value or a weight, in order; None if most do."""
+    if not sp.issparse(X):
+        return None
+    width = X.shape[1]
+    if width <= 2 * X.nnz:
+        is_used = np.zeros(width, bool)
+        stretch = max(width, 2**16)  # most often the first one settles it
+        for at in range(0, X.nnz, stretch):
+            is_used[X.indices[at : at + stretch]] = True
+            if 2 * np.count_nonzero(is_used) > width:
+                return None
+        columns = np.flatnonzero(is_used)
+    else:
+        columns = ColumnIndex(X.indices).columns
+    if start is not None:
+        columns = np.union1d(columns, start.coef.nonzero_columns())
+    return ColumnIndex(np.sort(columns) if len(columns) else np.zeros(1, np.int64))

@@ -108,30 +108,61 @@ VECTORISED void add_queue(double *__restrict out, const double *factors,
         out[j] += (f0 * x[j] + f1 * x[n + j]) + (f2 * x[2 * n + j] + f3 * x[3 * n + j]);
 }
 
+/* Move a value towards zero, but not past it. */
+static inline double soft(double value, double threshold) {
+    double within = value > -threshold ? value : -threshold;
+    return value - (within < threshold ? within : threshold);
+}
+
+/* Multiply x by a softened combination of the two vectors that start at `pair`. */
+VECTORISED double soft_dot(const double *pair, double first, double second,
+                           double threshold, const double *x, ptrdiff_t n) {
+    double chunk[CHUNK], sum = 0;
+    for (ptrdiff_t start = 0; start < n; start += CHUNK) {
+        ptrdiff_t size = n - start < CHUNK ? n - start : CHUNK;
+        const double *a = pair + start, *b = a + n;
+        for (ptrdiff_t j = 0; j < size; j++)
+            chunk[j] = soft(first * a[j] + second * b[j], threshold);
+        sum += dot(chunk, x + start, size);
+    }
+    return sum;
+}
+
 /* In a sparse table, column j owns the 2 * k values that start at table[2 * k * j]. */
 
+static inline void sparse_lanes(double *__restrict out, const double *cells,
+                                ptrdiff_t stride, const int n_lanes,
+                                const ptrdiff_t *columns, const double *x,
+                                ptrdiff_t n) {
+    double sums[16] = {0};
+    for (ptrdiff_t j = 0; j < n; j++) {
+        const double *cell = cells + stride * columns[j];
+        for (int lane = 0; lane < n_lanes; lane++) sums[lane] += x[j] * cell[lane];
+    }
+    for (int lane = 0; lane < n_lanes; lane++) out[lane] = sums[lane];
+}
+
+/* Multiply x by the first `size` of those values, as many at once as registers hold. */
 VECTORISED void sparse_dots(double *__restrict out, const double *table, ptrdiff_t k,
-                            const ptrdiff_t *columns, const double *x, ptrdiff_t n) {
-    if (k == 1) {
-        double sum = 0;
-        for (ptrdiff_t j = 0; j < n; j++) sum += x[j] * table[2 * columns[j]];
-        out[0] = sum;
-        return;
-    }
+                            ptrdiff_t size, const ptrdiff_t *columns, const double *x,
+                            ptrdiff_t n) {
     ptrdiff_t c = 0;
-    for (; c + 4 <= k; c += 4) {
-        double sums[4] = {0};
-        for (ptrdiff_t j = 0; j < n; j++) {
-            const double *cell = table + 2 * k * columns[j] + c;
-            prefetch(cell + k); /* the update that follows needs the other half */
-            for (int lane = 0; lane < 4; lane++) sums[lane] += x[j] * cell[lane];
-        }
-        for (int lane = 0; lane < 4; lane++) out[c + lane] = sums[lane];
-    }
-    for (; c < k; c++) {
-        double sum = 0;
-        for (ptrdiff_t j = 0; j < n; j++) sum += x[j] * table[2 * k * columns[j] + c];
-        out[c] = sum;
+#define LANES(count) \
+    for (; c + count <= size; c += count) \
+        sparse_lanes(out + c, table + c, 2 * k, count, columns, x, n);
+    LANES(16) LANES(8) LANES(4) LANES(2) LANES(1)
+#undef LANES
+}
+
+VECTORISED void sparse_soft_dots(double *__restrict out, const double *table,
+                                 ptrdiff_t k, double first, double second,
+                                 double threshold, const ptrdiff_t *columns,
+                                 const double *x, ptrdiff_t n) {
+    for (ptrdiff_t c = 0; c < k; c++) out[c] = 0;
+    for (ptrdiff_t j = 0; j < n; j++) {
+        const double *cell = table + 2 * k * columns[j];
+        for (ptrdiff_t c = 0; c < k; c++)
+            out[c] += x[j] * soft(first * cell[c] + second * cell[k + c], threshold);
     }
 }
 

@@ -167,18 +167,6 @@ def declared_classes(classes: Any, unlabeled: Any, y: Labels) -> tuple[Array, An
     return found, marker
 
 
-def check_same_classes(classes: Any, known: Array, marker: Any) -> None:
-    """Refuse a `classes` argument that differs from the classes being learned."""
-    if classes is None:
-        return
-    given = find_classes(_read_classes(classes), marker)
-    if given.tolist() != known.tolist():
-        raise ValueError(
-            f"classes={given.tolist()} is not the same as on the earlier calls: "
-            f"{known.tolist()}."
-        )
-
-
 def grown_classes(classes: Any, known: Array, marker: Any) -> Array:
     """Return a stream's classes after a later call's `classes`, which may add some.
 

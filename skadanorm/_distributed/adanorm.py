@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from skadanorm._adanorm import rounds
-from skadanorm._adanorm.advice import warn_of_max_iter
-from skadanorm._adanorm.classifier import fitted_attributes
-from skadanorm._adanorm.frame import Tally
-from skadanorm._adanorm.settings import Rule, Schedule, read_settings
+from skadanorm._adanorm.diagnostics import warn_after_fit
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.statistics import add_rows
+from skadanorm._adanorm.losses import WeightedLoss
+from skadanorm._adanorm.model import fitted_attributes
+from skadanorm._adanorm.sampling import plan_epochs, scrambled
+from skadanorm._adanorm.scaling import Statistics
+from skadanorm._adanorm.settings import Schedule, StepRule, read_settings
 from skadanorm._adanorm.state import State
-from skadanorm._adanorm.stopping import Plateau
+from skadanorm._adanorm.training import Plateau, prepare_for_stream
 from skadanorm._base.parameters import draw_seed
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes, class_factors
 from skadanorm._distributed.partitions import Partitions
+from skadanorm._hard_margin import geometric_margin
 
 # Each needs all rows in one place, or one order of the steps.
 UNDISTRIBUTABLE = ("refine_margin", "early_stopping", "half_life", "gradient_noise")
@@ -32,8 +36,9 @@ TOL_SHARE_OF_A_ROUND = 0.25
 
 def check_distributable(estimator: Any) -> None:
     """Check the parameters, and refuse those that a cluster cannot honour."""
-    read_settings(estimator)
-    for name in UNDISTRIBUTABLE:
+    rule, _ = read_settings(estimator)
+    # L-BFGS needs a smooth objective, and would leave no exact zeros.
+    for name in (*UNDISTRIBUTABLE, "l1_ratio") if rule.l1 else UNDISTRIBUTABLE:
         if value := getattr(estimator, name):
             raise ValueError(
                 f"{name}={value!r} cannot be distributed. Leave it at its default, or "
@@ -41,39 +46,56 @@ def check_distributable(estimator: Any) -> None:
             )
 
 
-def fit_partitions(estimator: Any, partitions: Partitions) -> None:
-    """Fit an estimator that already knows its classes and features."""
+def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
+    """Return the fitted attributes of the estimator, besides classes and features."""
     rule, schedule = read_settings(estimator)
     state = _first_state(estimator, partitions, rule)
     objective = _Objective(partitions, state, rule)
-    start = objective.pack(*state.iterate.model(rule.average))
+    start = objective.pack(*state.scaled_model(rule.average))
 
-    local = partitions.map_reduce(
-        rounds.step_on_partition, rounds.add_local_steps, state, rule, schedule
+    coef, intercept, square_sum, n_steps = partitions.map_reduce(
+        _step_on_partition, _add, state, rule, schedule
     )
-    total = state.tally.class_totals.sum()
-    merged = objective.pack(local.coef / total, local.intercept / total)
+    total = state.statistics.class_totals.sum()
+    merged = objective.pack(coef / total, intercept / total)
     prior_loss = state.prior_loss(rule)
     if objective(merged)[0] < prior_loss:
         start = merged
 
-    point, curve = _descend(objective, start, prior_loss, schedule, estimator)
-    state.iterate.move_to(*objective.unpack(point))
-    state.iterate.square_sum, state.iterate.n_steps = local.square_sum, local.n_steps
-    vars(estimator).update(fitted_attributes(state, rule, curve))
-    estimator.margin_ = partitions.map_reduce(
-        rounds.margin_of_partition, min, state.model(rule), state.frame.class_factors
+    point, curve, is_cut_short = _descend(
+        objective, start, prior_loss, schedule, estimator
     )
+    state.iterate.move_to(*objective.unpack(point))
+    state.iterate.square_sum = square_sum
+    state.iterate.n_steps = state.iterate.n_averaged = n_steps
+    state.fold()
+    margin = partitions.map_reduce(
+        _margin_of_partition,
+        min,
+        state.model(rule.average),
+        state.scaling.class_factors,
+    )
+    state.warned = warn_after_fit(
+        state.statistics, schedule, is_cut_short, curve[-1] / prior_loss
+    )
+    prepare_for_stream(state, state.statistics.weight_unit)
+    state = state.without_unseen_columns()
+    return fitted_attributes(state, rule, curve) | {"margin_": margin}
 
 
-def _first_state(estimator: Any, partitions: Partitions, rule: Rule) -> State:
+def _first_state(estimator: Any, partitions: Partitions, rule: StepRule) -> State:
     classes, totals = estimator.classes_, partitions.class_totals
     factors = class_factors(estimator.class_weight, classes, totals)
     check_weighted_classes(totals * factors, classes)
     seed = draw_seed(estimator.random_state)
-    state = State.blank(len(classes), partitions.n_features, rule, seed)
-    state.tally.settle_unit(totals.sum() / partitions.n_rows)
-    state.tally = partitions.map_reduce(rounds.tally_partition, Tally.merged, state)
+    state = State.blank(len(classes), partitions.n_features, None, rule, seed)
+    state.statistics = partitions.map_reduce(
+        _statistics_of_partition,
+        Statistics.merged,
+        len(classes),
+        rule,
+        float(totals.sum() / partitions.n_rows),
+    )
     state.begin_fit(rule, estimator.class_weight, classes)
     return state
 
@@ -81,20 +103,20 @@ def _first_state(estimator: Any, partitions: Partitions, rule: Rule) -> State:
 class _Objective:
     """The mean penalised loss of all rows, as a function of one well-scaled vector."""
 
-    def __init__(self, partitions: Partitions, state: State, rule: Rule) -> None:
-        self.partitions, self.frame, self.rule = partitions, state.frame, rule
-        self.shape = state.iterate.table.shape[0], partitions.n_features + 1
+    def __init__(self, partitions: Partitions, state: State, rule: StepRule) -> None:
+        self.partitions, self.scaling, self.rule = partitions, state.scaling, rule
+        self.shape = state.iterate.table.shape[2], partitions.n_features + 1
         self.total_weight = partitions.class_totals.sum()
         self._last: tuple[Array, float, Array] | None = None
 
     def pack(self, coef: Array, intercept: Array) -> Array:
-        frame = self.frame
-        weight_of_constant = intercept / (frame.constant or 1)
-        return np.column_stack([coef, weight_of_constant]).ravel() * frame.row_norm
+        scaling = self.scaling
+        weight_of_constant = intercept / (scaling.constant or 1)
+        return np.column_stack([coef, weight_of_constant]).ravel() * scaling.row_norm
 
     def unpack(self, point: Array) -> tuple[Array, Array]:
-        table = point.reshape(self.shape) / self.frame.row_norm
-        return table[:, :-1], table[:, -1] * self.frame.constant
+        table = point.reshape(self.shape) / self.scaling.row_norm
+        return table[:, :-1], table[:, -1] * self.scaling.constant
 
     def __call__(self, point: Array) -> tuple[float, Array]:
         """Return the value and the gradient, from one pass over the rows."""
@@ -103,22 +125,22 @@ class _Objective:
         return self._last[1:]
 
     def _evaluate(self, point: Array) -> tuple[float, Array]:
-        frame, alpha = self.frame, self.rule.alpha
+        scaling, alpha = self.scaling, self.rule.alpha
         coef, intercept = self.unpack(point)
         loss, by_coef, by_intercept = self.partitions.map_reduce(
-            rounds.differentiate_partition,
-            rounds.add_gradients,
-            frame.to_caller(coef, intercept),
-            frame.class_factors / self.total_weight,
-            self.rule.loss,
+            _differentiate_partition,
+            _add,
+            scaling.to_caller(coef, intercept),
+            WeightedLoss(self.rule, scaling),
+            self.total_weight,
         )
-        if frame.center is not None:
-            by_coef = (by_coef - np.outer(by_intercept, frame.center)) * frame.scale
+        if scaling.center is not None:
+            by_coef = (by_coef - np.outer(by_intercept, scaling.center)) * scaling.scale
         gradient = np.column_stack(
-            [by_coef + alpha * coef, by_intercept * frame.constant]
+            [by_coef + alpha * coef, by_intercept * scaling.constant]
         )
         loss += alpha / 2 * np.vdot(coef, coef)
-        return float(loss), gradient.ravel() / frame.row_norm
+        return float(loss), gradient.ravel() / scaling.row_norm
 
 
 def _descend(
@@ -127,8 +149,8 @@ def _descend(
     prior_loss: float,
     schedule: Schedule,
     estimator: Any,
-) -> tuple[Array, list[float]]:
-    """Run L-BFGS until the loss levels off; return its end, and the loss by round."""
+) -> tuple[Array, list[float], bool]:
+    """Run L-BFGS; return its end, the loss by round, and whether `max_iter` cut it."""
     curve = [objective(start)[0]]
     least_gain = -math.inf if schedule.tol is None else schedule.tol * prior_loss
     plateau = Plateau(TOL_SHARE_OF_A_ROUND * least_gain, schedule.n_iter_no_change, 1)
@@ -153,6 +175,95 @@ def _descend(
             callback=end_round,
             options=options,
         ).x
-    if len(curve) >= schedule.max_iter and plateau.n_stalls < plateau.patience:
-        warn_of_max_iter(schedule)
-    return start, curve
+    is_cut_short = (
+        len(curve) >= schedule.max_iter and plateau.n_stalls < plateau.patience
+    )
+    return start, curve, is_cut_short
+
+
+# What a partition computes in a round. Each is pure, and its result is model-sized.
+
+
+def _statistics_of_partition(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    n_classes: int,
+    rule: StepRule,
+    weight_unit: float,
+) -> Statistics:
+    state = State.blank(n_classes, X.shape[1], None, rule, seed=0)
+    state.statistics.weight_unit = weight_unit
+    rows = scrambled(np.flatnonzero(weights).astype(np.int64, copy=False))
+    add_rows(
+        _reader(X, codes, weights), rows, state.statistics, state.scaling, math.inf
+    )
+    return state.statistics
+
+
+def _step_on_partition(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    start: State,
+    rule: StepRule,
+    schedule: Schedule,
+) -> tuple[Array, Array, float, int]:
+    """Run an epoch; return its model times the partition's weight, S and the steps."""
+    state = start.copy()
+    state.iterate.seed += index
+    weights = weights / start.scaling.weight_unit
+    if weights.any():
+        codes = np.ascontiguousarray(codes)
+        plan = plan_epochs(X, codes, weights, schedule, state.iterate.seed)
+        state.scaling.weight_unit = 1.0
+        state.step_through(_reader(X, codes, plan.weights), plan.order(0), rule)
+        state.fold()
+    iterate, weight = state.iterate, weights.sum()
+    coef, intercept = state.scaled_model(rule.average)
+    return weight * coef, weight * intercept, iterate.square_sum, iterate.n_steps
+
+
+def _differentiate_partition(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    model: tuple[Array, Array],
+    loss: WeightedLoss,
+    total_weight: float,
+) -> tuple[float, Array, Array]:
+    """Return its part of the mean loss, and of the gradient in coef and intercept."""
+    total, by_column, by_score = (
+        0.0,
+        np.zeros(model[0].T.shape),
+        np.zeros(len(model[1])),
+    )
+    for block, part, slopes in loss.by_block(X, codes, weights / total_weight, model):
+        total += part
+        by_column += block.T @ slopes
+        by_score += slopes.sum(axis=0)
+    return total, by_column.T, by_score
+
+
+def _margin_of_partition(
+    index: int,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    model: tuple[Array, Array],
+    class_factors: Array,
+) -> float:
+    """Return the model's margin on the rows that count in the loss."""
+    rows = np.flatnonzero(weights * class_factors[codes])
+    return geometric_margin(X, codes, *model, rows) if len(rows) else math.inf
+
+
+def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+def _reader(X: Matrix, codes: Array, weights: Array) -> RowReader:
+    return RowReader(X, np.ascontiguousarray(codes), np.ascontiguousarray(weights))

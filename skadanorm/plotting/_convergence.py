@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
 from skadanorm._adanorm.inputs import start_training
-from skadanorm._adanorm.path import Geometry, angle_between
+from skadanorm._adanorm.margin_path import MarginTarget, angle_between
 from skadanorm._base.typing import Array
 from skadanorm.margin import margin_path
 from skadanorm.plotting._drawing import finish, one_axes, pyplot
@@ -125,8 +125,8 @@ class MarginConvergenceDisplay:
 
 def _linear_svc_angle(estimator: Any, X: Any, y: Any) -> float:
     """Return LinearSVC's angle to the target of `margin_path`, in its coordinates."""
-    geometry = Geometry(start_training(clone(estimator), X, y, None))
+    target = MarginTarget(start_training(clone(estimator), X, y, None))
     peer = LinearSVC(fit_intercept=False, random_state=0)
-    coef = peer.fit(geometry.X, geometry.training.codes).coef_
+    coef = peer.fit(target.X, target.training.codes).coef_
     # A shift of every class's weights changes no prediction.
-    return angle_between(coef - coef.mean(axis=0) * (len(coef) > 1), geometry.best.coef)
+    return angle_between(coef - coef.mean(axis=0) * (len(coef) > 1), target.best.coef)

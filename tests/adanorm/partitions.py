@@ -34,5 +34,5 @@ def fit_on_parts(estimator, X, y, parts, weights=None):
     model.n_features_in_ = X.shape[1]
     weights = np.ones(len(y)) if weights is None else weights
     partitions = LocalPartitions(X, codes.astype(np.int32), weights, parts)
-    fit_partitions(model, partitions)
+    vars(model).update(fit_partitions(model, partitions))
     return model, partitions

@@ -6,8 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from skadanorm import AdaNormLogisticClassifier
-from skadanorm._adanorm.path import margin_path
-from skadanorm.margin import NotSeparableError, max_margin
+from skadanorm.margin import NotSeparableError, margin_path, max_margin
 from tests.adanorm.data import noisy, separable
 
 

@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime
 from scipy.stats import kstest
 
 from skadanorm import AdaNormLogisticClassifier
-from skadanorm._adanorm.objective import losses_and_slopes
+from skadanorm._adanorm.losses import losses_and_slopes
 from skadanorm._base.parameters import draw_seed
 from tests.adanorm.data import noisy, parameters
 from tests.adanorm.reference import ball_noise, fit_in_order

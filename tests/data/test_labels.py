@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from skadanorm._data.labels import (
-    check_same_classes,
     choose_marker,
     declared_classes,
     encode,
@@ -117,9 +116,9 @@ def test_a_label_outside_the_classes_is_named(y):
 def test_a_stream_declares_its_classes_in_any_collection(classes):
     found, marker = declared_classes(classes, "auto", read_labels([0]))
     assert found.tolist() == [0, 2]
-    check_same_classes(classes, found, marker)
+    assert grown_classes(classes, found, marker) is found
     with pytest.raises(ValueError, match="not the same"):
-        check_same_classes([0, 1], found, marker)
+        grown_classes([0, 1], found, marker)
 
 
 @pytest.mark.parametrize("classes", [None, [0], [0, -1], []])

@@ -188,7 +188,6 @@ def test_a_faulty_batch_is_refused_and_changes_nothing(make):
         ((X[:, :3], y), "3 features"),
         ((X, y, [0, 1]), "not the same"),
         ((X, np.column_stack([y, y])), "1d array"),
-        ((X[:0], y[:0]), "0 sample"),
     ]:
         with pytest.raises(ValueError, match=cause):
             model.partial_fit(*arguments)

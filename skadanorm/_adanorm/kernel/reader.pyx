@@ -7,7 +7,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from skadanorm._adanorm.vectors cimport (
+import numpy as np
+
+from skadanorm._adanorm.kernel.vectors cimport (
     CACHE_LINE, dot, line_aligned, prefetch, standardise, widen
 )
 
@@ -37,30 +39,41 @@ cdef inline void prefetch_span(const char* start, ptrdiff_t size) noexcept nogil
 
 @cython.final
 @cython.auto_pickle(False)
-cdef class Reader:
-    """Validated features, with a class code and a weight for each row."""
+cdef class RowReader:
+    """Validated features, with a class code and a weight for each row.
 
-    def __cinit__(self, X, const int32_t[::1] codes, const double[::1] weights):
+    `slots`, which are below `n_slots`, take the place of the indices of a sparse X.
+    """
+
+    def __cinit__(
+        self,
+        X,
+        const int32_t[::1] codes,
+        const double[::1] weights,
+        slots=None,
+        n_slots=0,
+    ):
         self.codes, self.weights = codes, weights
-        self.width = X.shape[1]
+        self.width = X.shape[1] if slots is None else n_slots
         self.value_bytes = X.dtype.itemsize
         self.is_sparse = hasattr(X, "indptr")
         if self.is_sparse:
-            self.owners = X.data, X.indices, X.indptr
+            indices = X.indices if slots is None else slots
+            self.owners = X.data, indices, X.indptr
             self.data = address(X.data)
-            self.indices = address(X.indices)
+            self.indices = address(indices)
             self.indptr = address(X.indptr)
             self.index_bytes = X.indices.itemsize
         else:
             self.owners = X
             self.data = address(X)
         self.upcoming = self.data
-        # The second half takes a sparse row that is expanded.
+        # The second halves take a sparse row that gains columns.
         self.memory = <double*>PyMem_Malloc(
             2 * self.width * sizeof(double) + CACHE_LINE
         )
         self.values = line_aligned(self.memory)
-        self.columns = <ptrdiff_t*>PyMem_Malloc(self.width * sizeof(ptrdiff_t))
+        self.columns = <ptrdiff_t*>PyMem_Malloc(2 * self.width * sizeof(ptrdiff_t))
         if self.memory == NULL or self.columns == NULL:
             raise MemoryError()
 
@@ -68,13 +81,19 @@ cdef class Reader:
         PyMem_Free(self.memory)
         PyMem_Free(self.columns)
 
-    cdef set_frame(self, frame, bint expand):
-        """Choose what `to_frame` does; with `expand` it makes sparse rows dense."""
+    cdef set_scaling(self, scaling, bint expand):
+        """Choose what `scale_row` does; with `expand` it makes sparse rows dense."""
         self.expands = expand
-        self.standardises = frame.scale is not None
-        self.mean_square = frame.mean_square
+        self.standardises = scaling.scale is not None
+        self.mean_square = scaling.lazy_square
+        self.n_filled = 0
         if self.standardises:
-            self.center, self.scale = frame.center, frame.scale
+            self.center, self.scale = scaling.center, scaling.scale
+        if self.standardises and self.is_sparse and len(scaling.filled):
+            self.filled, self.n_filled = scaling.filled, len(scaling.filled)
+            places = np.full(self.width, -1, np.int64)
+            places[scaling.filled] = np.arange(self.n_filled)
+            self.places = places
 
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil:
         """Start to fetch what comes soon among the `left` rows still to be read."""
@@ -127,33 +146,47 @@ cdef class Reader:
             widen(self.values, <const float*>self.data + start, row.size)
             row.values = self.values
 
-    cdef void to_frame(self, Row* row) noexcept nogil:
-        """Express a raw row in the frame, and measure it."""
-        cdef ptrdiff_t j, column
+    cdef void scale_row(self, Row* row) noexcept nogil:
+        """Centre and scale a raw row, and measure it."""
+        cdef ptrdiff_t j
         cdef double* dense = self.values + self.width
-        cdef double dot_mean = 0
         if self.expands and row.columns != NULL:
             memset(dense, 0, self.width * sizeof(double))
             for j in range(row.size):
                 dense[row.columns[j]] = row.values[j]
             row.values, row.columns, row.size = dense, NULL, self.width
-        if self.standardises:
-            if row.columns == NULL:
-                standardise(
-                    self.values, row.values, &self.center[0], &self.scale[0], row.size
-                )
-            else:
-                for j in range(row.size):
-                    column = row.columns[j]
-                    self.values[j] = row.values[j] * self.scale[column]
-                    dot_mean += (
-                        self.values[j] * self.scale[column] * self.center[column]
-                    )
+        row.dot_mean = 0
+        if self.standardises and row.columns == NULL:
+            standardise(
+                self.values, row.values, &self.center[0], &self.scale[0], row.size
+            )
             row.values = self.values
-        row.dot_mean = dot_mean
+        elif self.standardises:
+            row.dot_mean = self.scale_sparse_row(row)
         row.square = dot(row.values, row.values, row.size)
         if row.columns != NULL:
-            row.square = max(row.square - 2 * dot_mean + self.mean_square, 0)
+            row.square = max(row.square - 2 * row.dot_mean + self.mean_square, 0)
+
+    cdef double scale_sparse_row(self, Row* row) noexcept nogil:
+        """Put the filled columns first, centred; return the product with the mean."""
+        cdef ptrdiff_t j, column, size = self.n_filled
+        cdef double* values = self.values + self.width
+        cdef ptrdiff_t* columns = self.columns + self.width
+        cdef double center, scale, dot_mean = 0
+        for j in range(size):
+            columns[j] = column = self.filled[j]
+            values[j] = -self.center[column] * self.scale[column]
+        for j in range(row.size):
+            column = row.columns[j]
+            center, scale = self.center[column], self.scale[column]
+            if self.n_filled and self.places[column] >= 0:
+                values[self.places[column]] = (row.values[j] - center) * scale
+            else:
+                columns[size], values[size] = column, row.values[j] * scale
+                dot_mean += values[size] * (center * scale)
+                size += 1
+        row.values, row.columns, row.size = values, columns, size
+        return dot_mean
 
     cdef int spend(self, ptrdiff_t work) except -1 nogil:
         """Count work done, and now and then let Python handle Ctrl-C."""
@@ -163,50 +196,3 @@ cdef class Reader:
             with gil:
                 PyErr_CheckSignals()
         return 0
-
-
-cdef inline void tally_columns(const Row* row, double* moments) noexcept nogil:
-    """Welford's update over the nonzero values, so both layouts give the same bits."""
-    cdef ptrdiff_t j
-    cdef double deviation
-    cdef double* column  # weight, mean, sum of squared deviations
-    for j in range(row.size):
-        if row.values[j] != 0:
-            column = moments + 3 * (j if row.columns == NULL else row.columns[j])
-            deviation = row.values[j] - column[1]
-            column[0] += row.weight
-            column[1] += deviation * (row.weight / column[0])
-            column[2] += row.weight * deviation * (row.values[j] - column[1])
-
-
-def tally_rows(Reader reader, const int64_t[::1] rows, tally, frame, double limit):
-    """Add rows to `tally`, up to the first whose square in the frame exceeds `limit`.
-
-    Return the number of rows added, and whether the last of them was such a row.
-    """
-    cdef double[::1] class_totals = tally.class_totals
-    cdef double[:, ::1] moments
-    cdef bint by_column = tally.moments is not None, exceeded = False
-    cdef double square_total = tally.square_total, unit = tally.weight_unit
-    cdef ptrdiff_t done = 0
-    cdef Row row
-    if by_column:
-        moments = tally.moments
-    reader.set_frame(frame, frame.is_far_from_origin)
-    with nogil:
-        while done < rows.shape[0] and not exceeded:
-            reader.look_ahead(&rows[done], rows.shape[0] - done)
-            reader.read_raw(rows[done], &row)
-            row.weight /= unit
-            class_totals[row.code] += row.weight
-            if by_column and row.weight > 0:
-                tally_columns(&row, &moments[0, 0])
-            reader.to_frame(&row)
-            if not by_column:
-                square_total += row.weight * row.square
-            exceeded = row.square > limit
-            reader.spend(4 * row.size)
-            done += 1
-    tally.square_total = square_total
-    tally.n_rows += done
-    return done, exceeded

@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._adanorm.inputs import start_training
-from skadanorm._adanorm.refine import rows_in_frame
+from skadanorm._adanorm.refine import scaled_rows
 from skadanorm._adanorm.training import Training
 from skadanorm._base.parameters import check_integer
 from skadanorm._base.typing import Array, Matrix
@@ -75,10 +75,10 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
         )
     check_integer("n_points", n_points, at_least=2)
     training = start_training(clone(estimator), X, y, None)
-    geometry = Geometry(training)
+    target = MarginTarget(training)
     n_steps = _count_steps(training)
     steps = np.unique(np.geomspace(1, n_steps, n_points).round().astype(np.int64))
-    points = [geometry.measure() for _ in _pause_at(steps, training)]
+    points = [target.measure() for _ in _pause_at(steps, training)]
     angle, margin, norm, loss = np.transpose(points)
     return Bunch(
         step=steps,
@@ -86,7 +86,7 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
         margin=margin,
         norm=norm,
         loss=loss,
-        best_margin=geometry.best.margin,
+        best_margin=target.best.margin,
     )
 
 
@@ -107,32 +107,33 @@ def _pause_at(steps: Array, training: Training) -> Iterator[None]:
     for step in steps.tolist():
         while state.iterate.n_steps < step:
             if len(pending) == 0:
-                pending = training.epochs.order(state.iterate.n_steps)
+                pending = training.plan.order(state.iterate.n_steps)
             count = (step - state.iterate.n_steps) * rule.batch_size
             state.step_through(training.reader, pending[:count], rule)
             pending = pending[count:]
+        state.fold()
         yield
 
 
-class Geometry:
+class MarginTarget:
     """The training rows as the steps see them, and their max-margin direction."""
 
     def __init__(self, training: Training) -> None:
         self.training = training
         self.X = _as_stepped_on(training)
-        self.rows = np.setdiff1d(training.weighted_rows(), training.epochs.held_out)
+        self.rows = np.setdiff1d(training.weighted_rows(), training.plan.held_out)
         self.best = solve_hard_margin(
             self.X,
             training.codes,
-            len(training.state.frame.class_factors),
+            len(training.state.scaling.class_factors),
             fit_intercept=False,
             rows=self.rows,
         )
 
     def measure(self) -> tuple[float, float, float, float]:
         """Return the angle, margin, norm and loss of the model as it is now."""
-        training, constant = self.training, self.training.state.frame.constant
-        coef, intercept = training.state.iterate.model(training.rule.average)
+        training, constant = self.training, self.training.state.scaling.constant
+        coef, intercept = training.state.scaled_model(training.rule.average)
         if constant:
             coef = np.column_stack([coef, intercept / constant])
         no_intercept = np.zeros(len(coef))
@@ -140,18 +141,18 @@ class Geometry:
             angle_between(coef, self.best.coef),
             geometric_margin(self.X, training.codes, coef, no_intercept, self.rows),
             float(np.linalg.norm(coef)),
-            training.mean_loss(training.epochs.visits),
+            training.mean_loss(training.plan.visits),
         )
 
 
 def _as_stepped_on(training: Training) -> Matrix:
-    frame = training.state.frame
-    X, offset = rows_in_frame(training.X, frame)
+    scaling = training.state.scaling
+    X, offset = scaled_rows(training.X, scaling)
     if offset.any():
         X = X.toarray() - offset
-    if not frame.constant:
+    if not scaling.constant:
         return X
-    column = np.full((X.shape[0], 1), frame.constant)
+    column = np.full((X.shape[0], 1), scaling.constant)
     return sp.hstack([X, column], "csr") if sp.issparse(X) else np.hstack([X, column])
 
 

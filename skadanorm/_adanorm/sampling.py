@@ -14,7 +14,7 @@ VISITS_PER_ROW = 3
 
 
 @dataclass(frozen=True)
-class Epochs:
+class EpochPlan:
     """The rows of X, set out for training."""
 
     visits: Array  # a row index for each visit of an epoch
@@ -36,7 +36,7 @@ class Epochs:
 
 def plan_epochs(
     X: Matrix, codes: Array, weights: Array, schedule: Schedule, seed: int
-) -> Epochs:
+) -> EpochPlan:
     """Merge equal rows unless the caller's order is to be kept, and hold some out."""
     merges = schedule.shuffle or schedule.bootstrap
     if merges:
@@ -64,7 +64,15 @@ def plan_epochs(
     visit_weights[rows] = totals
     unit = float(total / len(visits))
     visit_weights /= unit
-    return Epochs(visits, visit_weights, unit, held_out, schedule, seed)
+    return EpochPlan(visits, visit_weights, unit, held_out, schedule, seed)
+
+
+def scrambled(rows: Array) -> Array:
+    """Return the rows in a fixed order that is unrelated to their content.
+
+    Robust statistics judge each value by those before it, which must be a fair sample.
+    """
+    return np.random.default_rng(0).permutation(rows)
 
 
 def _hold_out(codes: Array, fraction: float, seed: int) -> Array:

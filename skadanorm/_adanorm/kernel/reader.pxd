@@ -1,3 +1,4 @@
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 
@@ -7,14 +8,13 @@ cdef struct Row:
     ptrdiff_t size
     int32_t code
     double weight
-    # A sparse row is scaled but not centred: it stands for `values - mean`, where
-    # `mean` is the scaled centre.
+    # A sparse row stands for `values - mean`, with the `lazy_mean` of each column.
     double square  # of the centred row
     double dot_mean  # of `values`
 
 
-cdef class Reader:
-    cdef readonly bint is_sparse
+cdef class RowReader:
+    cdef bint is_sparse
     cdef ptrdiff_t width, value_bytes, index_bytes
     cdef object owners
     cdef const char* data
@@ -31,13 +31,23 @@ cdef class Reader:
     cdef const double[::1] center, scale
     cdef bint standardises, expands
     cdef double mean_square
+    # The columns that are centred in every row, and where a row has each; or -1.
+    cdef const int64_t[::1] filled
+    cdef int64_t[::1] places
+    cdef ptrdiff_t n_filled
 
-    cdef set_frame(self, frame, bint expand)
+    cdef set_scaling(self, scaling, bint expand)
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil
     cdef void fetch_part(self, ptrdiff_t part, ptrdiff_t n_parts) noexcept nogil
     cdef void fetch_cells(
         self, int64_t i, const double* table, ptrdiff_t stride
     ) noexcept nogil
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil
-    cdef void to_frame(self, Row* row) noexcept nogil
+    cdef void scale_row(self, Row* row) noexcept nogil
+    cdef double scale_sparse_row(self, Row* row) noexcept nogil
     cdef int spend(self, ptrdiff_t work) except -1 nogil
+
+
+cdef inline double lazy_mean(double center, double scale, double most) noexcept nogil:
+    """Return the part of a column's scaled centre that sparse rows do not subtract."""
+    return center * scale if fabs(center * scale) <= most else 0

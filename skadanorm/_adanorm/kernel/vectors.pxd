@@ -1,4 +1,4 @@
-cdef extern from "../_base/vectors.h" nogil:
+cdef extern from "../../_base/vectors.h" nogil:
     enum: CACHE_LINE, QUEUE
     void prefetch(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
@@ -25,6 +25,27 @@ cdef extern from "../_base/vectors.h" nogil:
         double* out,
         const double* table,
         ptrdiff_t k,
+        ptrdiff_t size,
+        const ptrdiff_t* columns,
+        const double* x,
+        ptrdiff_t n,
+    )
+    double soft(double value, double threshold)
+    double soft_dot(
+        const double* pair,
+        double first,
+        double second,
+        double threshold,
+        const double* x,
+        ptrdiff_t n,
+    )
+    void sparse_soft_dots(
+        double* out,
+        const double* table,
+        ptrdiff_t k,
+        double first,
+        double second,
+        double threshold,
         const ptrdiff_t* columns,
         const double* x,
         ptrdiff_t n,

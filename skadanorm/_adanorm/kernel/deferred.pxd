@@ -2,8 +2,8 @@
 
 from libc.string cimport memcpy, memset
 
-from skadanorm._adanorm.reader cimport Row
-from skadanorm._adanorm.vectors cimport QUEUE, add_scaled, add_queue, dot
+from skadanorm._adanorm.kernel.reader cimport Row
+from skadanorm._adanorm.kernel.vectors cimport QUEUE, add_scaled, add_queue, dot
 
 
 # Dense rows whose steps have been taken, but not yet written.

@@ -1,0 +1,143 @@
+"""A call of `partial_fit`: from the estimator's attributes to its new ones."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._adanorm import diagnostics, inputs, stream
+from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.table import NeedsAllColumns
+from skadanorm._adanorm.model import LOCK, Model, fitted_attributes
+from skadanorm._adanorm.settings import StepRule, read_settings
+from skadanorm._adanorm.state import State
+from skadanorm._base.parameters import draw_seed
+from skadanorm._base.rollback import all_or_nothing
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.warnings import warn_caller
+from skadanorm._data.features import check_features
+from skadanorm._data.labels import declared_classes, read_labels, require_complete
+from skadanorm._data.weights import check_sample_weight
+
+
+@all_or_nothing
+def start_stream(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
+    """Learn the first batch, from nothing or from assigned coefficients."""
+    rule, _ = read_settings(estimator)
+    model = vars(estimator).get("_model")
+    if model is not None and model.is_compact:
+        raise ValueError(
+            "This model comes from compact(), so it only predicts: it lacks what "
+            "partial_fit needs. Train on with the original, or call fit to start "
+            "afresh."
+        )
+    X = check_features(X, estimator, allow_empty=True)
+    labels = read_labels(y, X.shape[0])
+    require_complete(labels)
+    if classes is None and model is not None:
+        classes = vars(estimator).get("classes_")
+    classes, _ = declared_classes(classes, None, labels)
+    codes = inputs.read_codes(y, classes, X.shape[0])
+    weights = check_sample_weight(weights, len(codes))
+
+    index = ColumnIndex() if sp.issparse(X) else None
+    seed = draw_seed(estimator.random_state)
+    state = State.blank(len(classes), X.shape[1], index, rule, seed)
+    state.iterate.count_classes(np.zeros(len(classes)), 0)
+    if model is not None:
+        start = inputs.read_start(estimator, model, len(classes), X.shape[1])
+        state = stream.restarted_at(state, start.coef, start.intercept, rule)
+    work = stream.copy_all(state, X, rule)
+    vars(estimator).update(_learn(estimator, work, X, codes, weights, classes, rule))
+
+
+def learn_more(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
+    """Learn a later batch. The estimator changes in the last step, or not at all."""
+    rule, _ = read_settings(estimator)
+    X = inputs.known_features(estimator, X, allow_empty=True)
+    weights = check_sample_weight(weights, X.shape[0])
+    # Another thread's batch may end first. This one is then learned again, after it.
+    while not _try_batch(estimator, X, y, classes, weights, rule):
+        pass
+
+
+def _try_batch(
+    estimator: Any, X: Matrix, y: Any, classes: Any, weights: Array, rule: StepRule
+) -> bool:
+    with LOCK:
+        model, known = estimator._model, np.asarray(estimator.classes_)
+    classes = inputs.later_classes(classes, known)
+    codes = inputs.read_codes(y, classes, X.shape[0])
+    stream.check_rule(model.state, rule)
+    if classes is known and not weights.any():
+        return True
+    for takes_part in (not model.is_borrowed, False):
+        with LOCK:
+            if estimator._model is not model:
+                return False
+            state = _present_state(estimator, model, known, classes, rule)
+            part = stream.copy_part(state, X, rule) if takes_part else None
+            work = part or stream.copy_all(state, X, rule)
+        try:
+            updates = _learn(estimator, work, X, codes, weights, classes, rule)
+            break
+        except NeedsAllColumns:
+            continue
+    with LOCK:
+        if estimator._model is not model:
+            return False
+        work.commit(vars(estimator), updates)
+        vars(estimator).pop("margin_", None)
+    return True
+
+
+def _present_state(
+    estimator: Any, model: Model, known: Array, classes: Array, rule: StepRule
+) -> State:
+    """Return the model's state, after any edit of `coef_` and any new class."""
+    state = model.state
+    assert state is not None
+    if len(known) != len(state.statistics.class_totals):
+        raise ValueError(
+            "classes_ no longer fits the model. Pass new classes to partial_fit."
+        )
+    if model.is_edited(inputs.read_intercept(estimator)):
+        start = inputs.read_start(estimator, model, len(known), state.n_features)
+        state = stream.restarted_at(state, start.coef, start.intercept, rule)
+    if classes is not known:
+        codes = np.searchsorted(classes, known)
+        state = stream.with_more_classes(state, codes, len(classes), rule.loss)
+    return state
+
+
+def _learn(
+    estimator: Any,
+    work: stream.Workspace,
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    classes: Array,
+    rule: StepRule,
+) -> dict[str, Any]:
+    """Learn the batch in the workspace, and return the attributes that result."""
+    state, curve = work.state, []
+    rows = weights.nonzero()[0].astype(np.int64, copy=False)
+    if len(rows) > 0:
+        if state.statistics.n_rows == 0:
+            state.statistics.weight_unit = float(weights[rows[0]])
+        reader = RowReader(X, codes, weights, work.indices, state.n_slots)
+        codes = codes[rows]
+        loss, warnings = stream.learn_batch(
+            state, reader, rows, codes, rule, estimator.class_weight, classes
+        )
+        curve.append(loss)
+        if not (rule.forgets or "order" in state.warned):
+            state.label_order, more = diagnostics.of_order(
+                state.label_order, codes, len(classes)
+            )
+            warnings |= more
+        for message in warnings.values():
+            warn_caller(message)
+        state.warned = state.warned.union(warnings)
+    return fitted_attributes(state, rule, curve) | {"classes_": classes}

@@ -1,0 +1,97 @@
+"""The intercept of a stream, which follows the frequencies of the classes.
+
+Steps alone would have to carry it to the log of a rare class's share, and that distance
+would make them large. So it moves with the log of each class's count.
+
+The iterate's probabilities are right on average, but those of the averaged iterate are
+too low for a class that is rare or new. So the average predicts each row too, and its
+intercept is corrected by the ratio of the class's rate to the predicted one.
+"""
+
+from libc.math cimport log, sqrt
+from libc.stdint cimport int64_t
+
+
+cdef struct ClassRates:
+    ptrdiff_t n_classes
+    int64_t n_rows
+    # For each class, its weight in all rows. Then, as means over the recent rows: its
+    # weight, its predicted probability, and what its own rows lacked of probability 1.
+    double* totals
+    double* observed
+    double* predicted
+    double* missed
+
+
+cdef inline double sum_of(const double* values, ptrdiff_t n) noexcept nogil:
+    cdef ptrdiff_t c
+    cdef double total = 0
+    for c in range(n):
+        total += values[c]
+    return total
+
+
+cdef inline void count_row(
+    ClassRates* rates,
+    int code,
+    double weight,
+    const double* slopes,
+    double recency,
+    double span,
+) noexcept nogil:
+    """`slopes` are those of the average's log loss on the row.
+
+    The recent rows are weighted as the steps of an average that has `span` rows.
+    """
+    cdef ptrdiff_t c, n = rates.n_classes
+    cdef double slope, own, pull = recency / (span + recency)
+    for c in range(n):
+        own = c == code
+        slope = slopes[c] if n > 2 else (2 * c - 1) * slopes[0]
+        rates.observed[c] += pull * (weight * own - rates.observed[c])
+        rates.predicted[c] += pull * (weight * (own + slope) - rates.predicted[c])
+        rates.missed[c] += pull * (-weight * own * slope - rates.missed[c])
+    rates.totals[code] += weight
+    rates.n_rows += 1
+
+
+cdef inline void to_scores(double* logs, ptrdiff_t n, double unit) noexcept nogil:
+    """Turn a logarithm for each class into the model's scores, in place."""
+    cdef ptrdiff_t c
+    cdef double mean = sum_of(logs, n) / n
+    if n == 2:
+        logs[0] = unit * (logs[1] - logs[0])
+        return
+    for c in range(n):
+        logs[c] = unit * (logs[c] - mean)
+
+
+cdef inline void log_priors(
+    const ClassRates* rates, double unit, double* out
+) noexcept nogil:
+    """Every class starts with half a row."""
+    cdef ptrdiff_t c, n = rates.n_classes
+    cdef double half = sum_of(rates.totals, n) / rates.n_rows / 2 if rates.n_rows else 1
+    for c in range(n):
+        out[c] = log(rates.totals[c] + half)
+    to_scores(out, n, unit)
+
+
+cdef inline void log_corrections(
+    const ClassRates* rates, double recency, double span, double unit, double* out
+) noexcept nogil:
+    cdef ptrdiff_t c, n = rates.n_classes
+    cdef double rate, luck, error, half = 0.5 / span
+    cdef double total = sum_of(rates.totals, n), recent = sum_of(rates.observed, n)
+    # One over the effective number of recent rows.
+    cdef double variance = recency * recency / (2 * recency - 1) / span
+    for c in range(n):
+        # The recent rate rests on few rows of a rare class. Up to two standard errors,
+        # its gap to the long-run rate is luck, unless the features foretold it.
+        rate = rates.observed[c] / recent
+        error = 2 * sqrt((rate + variance) * variance)
+        luck = min(max(rate - rates.totals[c] / total, -error), error)
+        if rate > 0:
+            rate -= luck * rates.missed[c] / rates.observed[c]
+        out[c] = log((max(rate, 0) + half) / (rates.predicted[c] / recent + half))
+    to_scores(out, n, unit)

@@ -1,0 +1,15 @@
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.scaling import Scaling, Statistics
+from skadanorm._base.typing import Array
+
+WILD: float
+BLOCK: int
+EARLY: int
+
+def add_rows(
+    reader: RowReader,
+    rows: Array,
+    statistics: Statistics,
+    scaling: Scaling,
+    limit: float,
+) -> tuple[int, bool]: ...

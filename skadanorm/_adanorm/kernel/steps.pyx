@@ -1,0 +1,531 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""One pass of AdaGrad-Norm steps over given rows, each at the cost of its nonzeros."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY, fabs, pow, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from skadanorm._adanorm.kernel.deferred cimport (
+    Gradient, Queue, enqueue, flush_queue, flush_sparse, gather_sparse, multiply_queue
+)
+from skadanorm._adanorm.kernel.losses cimport draw_from_ball, exponential_loss, log_loss
+from skadanorm._adanorm.kernel.priors cimport (
+    ClassRates, count_row, log_corrections, log_priors
+)
+from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
+from skadanorm._adanorm.kernel.table cimport Table
+from skadanorm._adanorm.kernel.vectors cimport (
+    CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, soft_dot,
+    sparse_add, sparse_dots, sparse_soft_dots,
+)
+
+cdef enum:
+    CURRENT, AVERAGE, START, CORRECTION  # the rows of `intercepts`
+
+# The average is a difference of terms 1 / scale times its size: this costs 3 digits.
+cdef double SMALLEST_SCALE = 1e-3
+# U grows as 1 / fade, which costs no digits but must stay in range.
+cdef double SMALLEST_FADE = 1e-50
+# With this many coefficients the table outgrows the first cache, and writing it is the
+# main cost. Dense rows then wait in a queue, and are added to it together.
+cdef ptrdiff_t LARGE_MODEL = 2048
+# Under an L1 penalty, norms are measured whenever the steps have grown by this share.
+cdef double MEASURE_LIFE = 0.25
+
+
+cdef void* zeros(size_t count, size_t size) except NULL:
+    cdef void* memory = PyMem_Calloc(count, size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Pass(Table):
+    cdef RowReader reader
+    cdef bint is_sparse, centers_lazily, scores_average
+
+    # The rule and the scaling.
+    cdef bint is_exponential, follows_distance
+    cdef double clip, eta, largest_eta, l1, l2, noise, retention, recency, memory
+    cdef double batch_size
+    cdef double constant, weight_unit, row_square, wild_square, score_unit
+    cdef const double[::1] class_factors
+    cdef uint64_t seed
+
+    # The iterate, besides its table.
+    cdef double[:, ::1] intercepts
+    cdef const double[:, ::1] offset
+    cdef bint has_offset
+    cdef double square_sum, head_start, distance, lag
+    cdef int64_t n_steps, n_averaged, measured_at
+    cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
+
+    # The gradient of the step in the making, and the loss so far.
+    cdef double gradient_square, gradient_dot_coef, step_weight, loss, loss_weight
+
+    # k + 1 values each, but `factors` has 2 k. All share the allocation of `products`.
+    cdef (double*) products, slopes, slope_sums, average_scores, offset_scores
+    cdef (double*) gradient_dot_mean, intercept_gradient, priors, new_priors, factors
+
+    cdef Queue queue  # for a large dense model only
+    cdef Gradient gradient  # for mini-batches and noise only
+    cdef double* noise_draw
+
+    def __cinit__(self, RowReader reader, iterate, scaling, rule):
+        cdef double row_norm = scaling.row_norm
+        self.load(iterate, scaling)
+        self.reader = reader
+        self.is_sparse = reader.is_sparse and not reader.expands
+        self.centers_lazily = self.is_sparse and self.has_lazy_means
+
+        self.is_exponential = rule.loss == "exponential"
+        self.score_unit = 0.5 if self.is_exponential else 1
+        self.follows_distance = rule.eta0 is None
+        self.clip, self.l1, self.l2 = rule.exponent_clip, rule.l1, rule.l2
+        self.noise, self.recency = rule.gradient_noise, rule.recency
+        self.retention, self.memory = rule.retention, rule.remembered_steps
+        self.eta, self.largest_eta = rule.eta_range(row_norm)
+        self.wild_square = rule.wild_norm(row_norm) ** 2
+        self.row_square = row_norm * row_norm
+        self.constant, self.weight_unit = scaling.constant, scaling.weight_unit
+        self.class_factors = scaling.class_factors
+
+        self.intercepts, self.seed = iterate.intercepts, iterate.seed
+        self.has_offset = iterate.offset is not None
+        if self.has_offset:
+            self.offset = iterate.offset
+        self.square_sum, self.distance = iterate.square_sum, iterate.distance
+        self.head_start = iterate.head_start if self.follows_distance else 0
+        self.n_steps, self.measured_at = iterate.n_steps, iterate.measured_at
+        self.n_averaged = iterate.n_averaged
+        self.lag = iterate.lag if self.retention < 1 else 0
+        if iterate.class_rates is not None and rule.follows_priors:
+            self.follow_rates(iterate.class_rates, iterate.n_counted)
+        self.scores_average = self.retention < 1 or self.rates.totals != NULL
+        self.batch_size = rule.batch_size
+        self.allocate()
+
+    cdef follow_rates(self, double[:, ::1] rates, int64_t n_rows):
+        self.rates = ClassRates(
+            rates.shape[1], n_rows,
+            &rates[0, 0], &rates[1, 0], &rates[2, 0], &rates[3, 0]
+        )
+
+    cdef allocate(self):
+        cdef ptrdiff_t size = self.k + 1
+        self.products = <double*>zeros(11 * size, sizeof(double))
+        self.average_scores = self.products + self.k
+        self.slope_sums = self.products + 2 * size
+        self.slopes = self.products + 3 * size
+        self.offset_scores = self.products + 4 * size
+        self.gradient_dot_mean = self.products + 5 * size
+        self.intercept_gradient = self.products + 6 * size
+        self.priors = self.products + 7 * size
+        self.new_priors = self.products + 8 * size
+        self.factors = self.products + 9 * size
+        self.gradient.k = self.queue.k = self.k
+        self.queue.width = self.width
+        if self.batch_size > 1 or self.noise > 0:
+            self.gradient.values = <double*>zeros(self.k * self.width, sizeof(double))
+            self.gradient.columns = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
+            self.gradient.is_listed = <char*>zeros(self.width, 1)
+        elif 1 < self.k and LARGE_MODEL <= self.k * self.width and not (
+            self.is_sparse or self.scores_average or self.l1 > 0
+        ):
+            self.queue.factors = <double*>zeros(
+                QUEUE * (2 * self.k + self.width) + CACHE_LINE, sizeof(double)
+            )
+            self.queue.rows = line_aligned(self.queue.factors + QUEUE * 2 * self.k)
+        if self.noise > 0:
+            self.noise_draw = <double*>zeros(self.k * (self.width + 1), sizeof(double))
+
+    def __dealloc__(self):
+        PyMem_Free(self.products)
+        PyMem_Free(self.queue.factors)
+        PyMem_Free(self.gradient.values)
+        PyMem_Free(self.gradient.columns)
+        PyMem_Free(self.gradient.is_listed)
+        PyMem_Free(self.noise_draw)
+
+    cdef int fold(self) except -1 nogil:
+        flush_queue(&self.queue, self.cells)
+        self.reader.work += self.k * self.width
+        return Table.fold(self)
+
+    cdef inline void multiply(self, const Row* row) noexcept nogil:
+        """Multiply the row by V, and perhaps by U, whose products come next."""
+        cdef ptrdiff_t c, k = self.k, size = 2 * k if self.scores_average else k
+        cdef const double* cells
+        if self.is_sparse:
+            sparse_dots(
+                self.products, self.cells, k, size, row.columns, row.values, row.size
+            )
+            return
+        for c in range(k):
+            if self.queue.rows != NULL:  # then add_to_class does not fetch
+                self.reader.fetch_part(c, k)
+            cells = self.cells + c * self.class_stride
+            self.products[c] = dot(cells, row.values, row.size)
+            if self.scores_average:
+                self.products[k + c] = dot(cells + self.width, row.values, row.size)
+        multiply_queue(&self.queue, row, self.products)
+
+    cdef void multiply_soft(
+        self, double of_v, double of_u, double threshold, const Row* row, double* out
+    ) noexcept nogil:
+        """Multiply the row by a combination of V and U, under a threshold."""
+        cdef ptrdiff_t c
+        if self.is_sparse:
+            sparse_soft_dots(
+                out, self.cells, self.k, of_v, of_u, threshold,
+                row.columns, row.values, row.size,
+            )
+            return
+        for c in range(self.k):
+            out[c] = soft_dot(
+                self.cells + c * self.class_stride, of_v, of_u, threshold,
+                row.values, row.size,
+            )
+
+    cdef void score_offset(self, const Row* raw) noexcept nogil:
+        cdef ptrdiff_t j, column
+        memset(self.offset_scores, 0, self.k * sizeof(double))
+        for j in range(raw.size):
+            column = j if raw.columns == NULL else raw.columns[j]
+            add_scaled(
+                self.offset_scores, raw.values[j], &self.offset[column, 0], self.k
+            )
+
+    cdef inline void score(self, const Row* row) noexcept nogil:
+        """Set the row's `products` with the iterate, and perhaps `average_scores`."""
+        cdef ptrdiff_t c
+        cdef double* average = self.average_scores
+        if self.l1 > 0:
+            self.multiply_soft(self.scale, 0, self.threshold, row, self.products)
+            if self.scores_average:
+                self.multiply_soft(
+                    self.share, self.fade, self.average_threshold, row, average
+                )
+            return
+        self.multiply(row)
+        for c in range(self.k):
+            if self.scores_average:
+                average[c] = self.fade * average[c] + self.share * self.products[c]
+            self.products[c] *= self.scale
+            if self.centers_lazily:
+                average[c] += (
+                    self.average_shift[c] * row.dot_mean - self.average_dot_mean[c]
+                )
+                self.products[c] += (
+                    self.shift[c] * (row.dot_mean - self.reader.mean_square)
+                    - self.scale * self.v_dot_mean[c]
+                )
+
+    cdef inline double loss_and_slopes(self, double* scores, int code) noexcept nogil:
+        if self.is_exponential:
+            return exponential_loss(scores, self.k, code, self.clip)
+        return log_loss(scores, self.k, code)
+
+    cdef inline double span(self) noexcept nogil:
+        """Return the number of rows since the average began."""
+        return min(self.n_averaged * self.batch_size, <double>self.rates.n_rows)
+
+    cdef void judge_average(self, int code, double weight, double loss) noexcept nogil:
+        """Compare its loss with the iterate's, or its probabilities with the label."""
+        cdef ptrdiff_t c
+        cdef double* scores = self.average_scores
+        for c in range(self.k):
+            scores[c] += self.intercepts[AVERAGE, c] + self.offset_scores[c]
+        if self.retention < 1:
+            loss = self.loss_and_slopes(scores, code) - loss
+            self.lag = self.retention * self.lag + weight * loss
+        elif weight > 0:
+            for c in range(self.k):
+                scores[c] /= self.score_unit
+            log_loss(scores, self.k, code)
+            count_row(&self.rates, code, weight, scores, self.recency, self.span())
+
+    cdef inline int differentiate(
+        self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
+    ) except -1 nogil:
+        """Read the next row and set `slopes`, for its `portion` of the step."""
+        cdef ptrdiff_t c
+        cdef double loss, weight
+        self.reader.look_ahead(rows, left)
+        self.reader.read_raw(rows[0], row)
+        if self.has_offset:
+            self.score_offset(row)
+        self.reader.scale_row(row)
+        self.score(row)
+        if self.is_sparse and left > 1 and not self.is_part:  # a part is in the cache
+            self.reader.fetch_cells(rows[1], self.cells, self.column_stride)
+        for c in range(self.k):
+            self.slopes[c] = self.products[c] + (
+                self.intercepts[CURRENT, c] + self.offset_scores[c]
+            )
+        loss = self.loss_and_slopes(self.slopes, row.code)
+
+        weight = row.weight / self.weight_unit
+        self.step_weight += weight * portion
+        self.loss_weight += weight
+        self.loss += weight * (
+            self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
+        )
+        weight *= self.class_factors[row.code]
+        if row.square > self.wild_square:
+            if weight * weight * row.square == INFINITY:  # too large even to be wild
+                self.square_sum = INFINITY
+            weight *= sqrt(self.wild_square / row.square)
+        self.loss += weight * loss
+        if self.scores_average:
+            self.judge_average(row.code, weight, loss)
+        for c in range(self.k):
+            self.slopes[c] *= weight * portion
+            self.gradient_dot_coef += self.slopes[c] * self.products[c]
+        return self.reader.spend(self.k * row.size)
+
+    cdef inline double begin_step(self, double retention) except? -1 nogil:
+        """Take the step, but for adding the gradient to V; return the factor."""
+        cdef ptrdiff_t c
+        cdef double rate = 0, eta = self.eta, decay = self.l2 * self.step_weight
+        cdef double shrink, square = self.gradient_square
+        if self.l1 == 0:
+            square += decay * (2 * self.gradient_dot_coef + decay * self.square_norm)
+        for c in range(self.k):
+            square += self.intercept_gradient[c] * self.intercept_gradient[c]
+        self.square_sum = retention * self.square_sum + max(square, 0)
+        self.head_start *= retention
+        if self.follows_distance:
+            eta = min(max(eta, self.distance), self.largest_eta)
+        if self.square_sum > 0:
+            rate = eta / sqrt(self.square_sum + self.head_start * self.row_square)
+        for c in range(self.k):
+            self.intercepts[CURRENT, c] -= (
+                rate * self.intercept_gradient[c] * self.constant
+            )
+
+        if self.l1 > 0:
+            shrink = 1 / (1 + rate * decay)  # a proximal step, which cannot overshoot
+            rate *= shrink
+            self.threshold = shrink * self.threshold + rate * self.l1 * self.step_weight
+        else:
+            shrink = 1 - rate * decay
+            self.square_norm = max(
+                shrink * (shrink * self.square_norm - 2 * rate * self.gradient_dot_coef)
+                + rate * self.gradient_square * rate,
+                0,
+            )
+        self.scale *= shrink
+        if self.centers_lazily:
+            for c in range(self.k):
+                self.shift[c] = shrink * self.shift[c] + rate * self.slope_sums[c]
+        if not SMALLEST_SCALE < fabs(self.scale) <= 1:
+            square = self.square_norm  # the table still lacks this step
+            self.fold()
+            self.square_norm = square
+        self.step_weight = self.gradient_dot_coef = 0
+        return -rate / self.scale
+
+    cdef inline int end_step(self, double factor, double retention) except -1 nogil:
+        """Move the average towards the new iterate, and measure how far that is."""
+        cdef ptrdiff_t c
+        cdef double moved, age, square = 0
+        cdef double pull = self.recency / (self.n_averaged + self.recency)
+        if retention < 1:
+            pull = max(pull, 1 - pow(retention, self.recency))
+        if self.rates.totals != NULL:
+            self.follow_priors()
+        for c in range(self.k):
+            if self.centers_lazily:
+                self.v_dot_mean[c] += factor * self.gradient_dot_mean[c]
+                self.average_shift[c] += pull * (self.shift[c] - self.average_shift[c])
+                self.average_dot_mean[c] += pull * (
+                    self.scale * self.v_dot_mean[c]
+                    + self.shift[c] * self.reader.mean_square
+                    - self.average_dot_mean[c]
+                )
+            if self.constant > 0:
+                moved = self.intercepts[CURRENT, c] - self.intercepts[AVERAGE, c]
+                self.intercepts[AVERAGE, c] += pull * moved
+                moved = self.intercepts[CURRENT, c] - self.intercepts[START, c]
+                moved /= self.constant
+                square += moved * moved
+        self.fade *= 1 - pull
+        self.share += pull * (self.scale - self.share)
+        self.n_steps += 1
+        self.n_averaged += 1
+        if self.l1 > 0:
+            self.average_threshold += pull * (self.threshold - self.average_threshold)
+            age = self.n_steps - self.measured_at
+            if age >= MEASURE_LIFE * min(self.measured_at, self.memory):
+                self.measure(pow(0.5, age / self.memory))
+                self.measured_at = self.n_steps
+        self.distance = max(retention * self.distance, sqrt(square + self.square_norm))
+        return self.fold() if self.fade < SMALLEST_FADE else 0
+
+    cdef void follow_priors(self) noexcept nogil:
+        cdef ptrdiff_t c, which
+        log_priors(&self.rates, self.score_unit, self.new_priors)
+        for c in range(self.k):
+            for which in range(CORRECTION):
+                self.intercepts[which, c] += self.new_priors[c] - self.priors[c]
+            self.priors[c] = self.new_priors[c]
+
+    cdef inline void add_to_class(
+        self, ptrdiff_t c, double to_v, double to_u, const double* values
+    ) noexcept nogil:
+        # The upcoming row is fetched once, and only a dense one is as wide as this.
+        cdef bint fetches = c == 0 and not self.reader.is_sparse
+        add_to_pair(
+            self.cells + c * self.class_stride, to_v, to_u, values, self.width,
+            self.reader.upcoming, self.reader.value_bytes if fetches else 0,
+        )
+
+    cdef int step_on_row(self, const int64_t* rows, ptrdiff_t left) except -1 nogil:
+        """The gradient of one row is a multiple of it, and need not be formed."""
+        cdef Row row
+        cdef ptrdiff_t c, k = self.k
+        cdef double factor, undo
+        self.differentiate(rows, left, 1, &row)
+        self.gradient_square = 0
+        for c in range(k):
+            self.gradient_square += self.slopes[c] * self.slopes[c] * row.square
+            self.slope_sums[c] = self.slopes[c]
+            self.intercept_gradient[c] = self.slopes[c] * self.constant
+            self.gradient_dot_mean[c] = self.slopes[c] * row.dot_mean
+        factor = self.begin_step(self.retention)
+        undo = -self.share / self.fade  # what U needs for the average to stand still
+        for c in range(k):
+            self.factors[c] = factor * self.slopes[c]
+            self.factors[k + c] = undo * self.factors[c]
+        if self.is_sparse:
+            sparse_add(self.cells, k, self.factors, row.columns, row.values, row.size)
+        elif self.queue.rows != NULL:
+            enqueue(&self.queue, self.cells, &row, self.factors)
+        else:
+            for c in range(k):
+                self.add_to_class(c, self.factors[c], self.factors[k + c], row.values)
+        return self.end_step(factor, self.retention)
+
+    cdef int step_on_batch(
+        self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size
+    ) except -1 nogil:
+        cdef Row row
+        cdef ptrdiff_t i, c, k = self.k, width = self.width
+        cdef double factor, undo, retention = pow(self.retention, <double>size)
+        cdef double* gradient = self.gradient.values
+        memset(self.slope_sums, 0, k * sizeof(double))
+        for i in range(size):
+            self.differentiate(rows + i, left - i, 1.0 / size, &row)
+            for c in range(k):
+                self.slope_sums[c] += self.slopes[c]
+                if not self.is_sparse:
+                    add_scaled(gradient + c * width, self.slopes[c], row.values, width)
+            if self.is_sparse:
+                gather_sparse(&self.gradient, &row, self.slopes)
+        for c in range(k):
+            self.intercept_gradient[c] = self.slope_sums[c] * self.constant
+        if self.noise > 0:
+            self.add_noise()
+
+        if self.is_sparse:
+            self.measure_sparse_gradient()
+        else:
+            self.gradient_square = dot(gradient, gradient, k * width)
+        factor = self.begin_step(retention)
+        undo = -factor * self.share / self.fade
+        if self.is_sparse:
+            flush_sparse(&self.gradient, self.cells, factor, undo)
+        else:
+            for c in range(k):
+                self.add_to_class(c, factor, undo, gradient + c * width)
+            memset(gradient, 0, k * width * sizeof(double))
+        return self.end_step(factor, retention)
+
+    cdef void add_noise(self) noexcept nogil:
+        cdef ptrdiff_t c, width = self.width, size = width + (self.constant > 0)
+        cdef double* draw = self.noise_draw
+        draw_from_ball(draw, self.k * size, self.noise, self.seed, self.n_steps)
+        for c in range(self.k):
+            add_scaled(self.gradient.values + c * width, 1, draw, width)
+            self.gradient_dot_coef += self.scale * dot(
+                self.cells + c * self.class_stride, draw, width
+            )
+            if size > width:
+                self.intercept_gradient[c] += draw[width]
+            draw += size
+        self.reader.work += 20 * self.k * size  # a logarithm and a cosine each
+
+    cdef void measure_sparse_gradient(self) noexcept nogil:
+        cdef ptrdiff_t j, c, column
+        cdef double value, square = 0
+        memset(self.gradient_dot_mean, 0, self.k * sizeof(double))
+        for j in range(self.gradient.size):
+            column = self.gradient.columns[j]
+            for c in range(self.k):
+                value = self.gradient.values[column * self.k + c]
+                square += value * value
+                if self.centers_lazily:
+                    self.gradient_dot_mean[c] += value * lazy_mean(
+                        self.column_centers[column],
+                        self.column_scales[column],
+                        self.largest_lazy_mean,
+                    )
+        for c in range(self.k):
+            square += self.slope_sums[c] * (
+                self.slope_sums[c] * self.reader.mean_square
+                - 2 * self.gradient_dot_mean[c]
+            )
+        self.gradient_square = max(square, 0)
+
+    cdef int run(
+        self, const int64_t* rows, ptrdiff_t left, ptrdiff_t batch_size
+    ) except -1 nogil:
+        cdef ptrdiff_t c
+        # Dense rows subtract all of the centre, and keep no products with it.
+        cdef bint sets_means_aside = self.has_lazy_means and not self.is_sparse
+        if sets_means_aside or (self.l1 == 0 and self.threshold > 0):
+            self.measure(0)
+        if self.rates.totals != NULL:
+            log_priors(&self.rates, self.score_unit, self.priors)
+        while left > 0:
+            batch_size = min(batch_size, left)
+            if self.gradient.values == NULL:
+                self.step_on_row(rows, left)
+            else:
+                self.step_on_batch(rows, left, batch_size)
+            rows, left = rows + batch_size, left - batch_size
+        flush_queue(&self.queue, self.cells)
+        memset(self.priors, 0, self.k * sizeof(double))
+        if self.rates.n_rows > 0:
+            log_corrections(
+                &self.rates, self.recency, self.span(), self.score_unit, self.priors
+            )
+        for c in range(self.k):
+            self.intercepts[CORRECTION, c] = self.priors[c]
+        return self.fold() if sets_means_aside else 0
+
+
+def run_pass(RowReader reader, const int64_t[::1] rows, iterate, scaling, rule):
+    """Step through `rows`, changing `iterate`; return their summed loss and weight.
+
+    Each row's loss is taken just before the step that learns from it.
+    """
+    cdef ptrdiff_t batch_size = min(rule.batch_size, rows.shape[0])
+    reader.set_scaling(scaling, rule.gradient_noise > 0)
+    iterate.lay_out(by_column=reader.is_sparse and not reader.expands)
+    cdef Pass run = Pass(reader, iterate, scaling, rule)
+    with nogil:
+        run.run(&rows[0], rows.shape[0], batch_size)
+    run.store(iterate)
+    iterate.square_sum, iterate.head_start = run.square_sum, run.head_start
+    iterate.distance, iterate.lag = run.distance, run.lag
+    iterate.n_steps, iterate.measured_at = run.n_steps, run.measured_at
+    iterate.n_averaged = run.n_averaged
+    if run.rates.totals != NULL:
+        iterate.n_counted = run.rates.n_rows
+    return run.loss, run.loss_weight

@@ -1,0 +1,281 @@
+"""A model as the records of a file, which doc/storage_adanorm.inc describes."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._adanorm.iterate import Iterate
+from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.model import Coefficients, Model
+from skadanorm._adanorm.scaling import Scaling, Statistics
+from skadanorm._adanorm.state import State
+from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
+from skadanorm._base.typing import Array
+
+# Below this share of nonzeros, values with their indices are smaller than an array.
+# Small arrays stay as they are, since a record has a size of its own.
+SPARSE_BELOW = 0.4
+SMALLEST_PACKED = 256
+
+
+def to_records(attributes: Record) -> Record:
+    """Replace `_model` and `intercept_` by the predictor and resume records."""
+    model: Model | None = attributes.pop("_model", None)
+    if model is None:
+        return attributes
+    coef = model.coefficients().pruned()
+    attributes["predictor"] = {
+        "loss": model.loss,
+        "n_features": coef.n_features,
+        "columns": _columns(coef.index, coef.n_features),
+        "coef": _pack(np.ascontiguousarray(coef.values)),
+        "intercept": attributes.pop("intercept_", None),
+    }
+    if not model.is_compact:
+        state = model.state
+        attributes["resume"] = {} if state is None else _resume(state, model.average)
+    return attributes
+
+
+def from_records(stored: Record) -> Record:
+    """Undo `to_records`. The arrays stay where they are, which may be in a file."""
+    predictor, resume = stored.pop("predictor", None), stored.pop("resume", None)
+    if predictor is None:
+        return stored
+    n_features, columns = predictor["n_features"], predictor["columns"]
+    coef = Coefficients(n_features, _index(columns), _unpack(predictor["coef"]))
+    model = Model(predictor["loss"], None, given=coef, is_compact=resume is None)
+    if resume:
+        model.state, model.average = _state(resume, n_features), resume["is_averaged"]
+        model.intercept, model.is_borrowed = model.state.intercept(model.average), True
+    if predictor["intercept"] is not None:
+        stored["intercept_"] = predictor["intercept"]
+    return stored | {"_model": model}
+
+
+def _resume(state: State, average: bool) -> Record:
+    # A copy, since a stream goes on writing to the arrays of its state.
+    used = slice(None if state.index is None else max(len(state.index), 1))
+    state = state.copy([np.array(array[used]) for array in state.slot_arrays])
+    iterate, statistics, scaling = state.iterate, state.statistics, state.scaling
+    return {
+        "columns": _columns(state.index, state.n_features),
+        "is_averaged": bool(average),
+        "warned": sorted(state.warned),
+        "weights": {
+            "table": iterate.table,
+            "factors": list(iterate.factors),
+            "thresholds": list(iterate.thresholds),
+            "mean_terms": iterate.lazy_terms,
+            "intercepts": iterate.intercepts,
+            "offset": iterate.offset,
+        },
+        "steps": {
+            "count": iterate.n_steps,
+            "averaged": iterate.n_averaged,
+            "seed": iterate.seed,
+            "square_sum": iterate.square_sum,
+            "head_start": iterate.head_start,
+            "distance": iterate.distance,
+            "norms": list(iterate.norms),
+            "measured_at": iterate.measured_at,
+            "average_lag": iterate.lag,
+        },
+        "rows": {
+            "count": statistics.n_rows,
+            "weight_unit": statistics.weight_unit,
+            "class_totals": statistics.class_totals,
+            "class_rates": iterate.class_rates,
+            "class_rates_count": iterate.n_counted,
+            "square_total": statistics.square_total,
+            "norm_moments": statistics.norms,
+            "plain_moments": statistics.plain,
+            "robust_moments": _split(statistics.robust),
+        },
+        "scaling": {
+            "standardize": statistics.standardize,
+            "chosen_at": state.scaled_rows,
+            "class_factors": scaling.class_factors,
+            "constant": scaling.constant,
+            "row_square": scaling.row_square,
+            "center": None
+            if scaling.center is None
+            else _pack(scaling.center[np.newaxis]),
+            "scale": scaling.scale,
+            "largest_lazy_mean": scaling.largest_lazy_mean,
+            "lazy_square": scaling.lazy_square,
+            "new_column": [scaling.new_gain, scaling.new_unit],
+        },
+    }
+
+
+def _state(resume: Record, n_features: int) -> State:
+    weights, steps, rows = resume["weights"], resume["steps"], resume["rows"]
+    scaled, robust = resume["scaling"], rows["robust_moments"]
+    iterate = Iterate(
+        table=weights["table"],
+        intercepts=weights["intercepts"],
+        lazy_terms=weights["mean_terms"],
+        seed=steps["seed"],
+        factors=tuple(weights["factors"]),
+        thresholds=tuple(weights["thresholds"]),
+        norms=tuple(steps["norms"]),
+        n_steps=steps["count"],
+        n_averaged=steps["averaged"],
+        measured_at=steps["measured_at"],
+        square_sum=steps["square_sum"],
+        head_start=steps["head_start"],
+        distance=steps["distance"],
+        lag=steps["average_lag"],
+        class_rates=rows["class_rates"],
+        n_counted=rows["class_rates_count"],
+        offset=weights["offset"],
+    )
+    statistics = Statistics(
+        standardize=scaled["standardize"],
+        class_totals=rows["class_totals"],
+        plain=rows["plain_moments"],
+        robust=robust and np.ascontiguousarray(np.vstack([*map(_unpack, robust)]).T),
+        norms=rows["norm_moments"],
+        square_total=rows["square_total"],
+        weight_unit=rows["weight_unit"],
+        n_rows=rows["count"],
+    )
+    scaling = Scaling(
+        class_factors=scaled["class_factors"],
+        weight_unit=rows["weight_unit"],
+        constant=scaled["constant"],
+        row_square=scaled["row_square"],
+        center=None if scaled["center"] is None else _unpack(scaled["center"])[0],
+        scale=scaled["scale"],
+        largest_lazy_mean=scaled["largest_lazy_mean"],
+        lazy_square=scaled["lazy_square"],
+        new_gain=scaled["new_column"][0],
+        new_unit=scaled["new_column"][1],
+    )
+    scaling.find_filled()
+    index, warned = _index(resume["columns"]), frozenset(resume["warned"])
+    parts = iterate, statistics, scaling
+    state = State(n_features, index, *parts, scaled["chosen_at"], warned)
+    _check_shapes(state)
+    return state
+
+
+def _check_shapes(state: State) -> None:
+    """Compiled code will trust them."""
+    n_slots = state.n_features if state.index is None else max(len(state.index), 1)
+    if any(len(array) != n_slots for array in state.slot_arrays):
+        raise ValueError("The stored model is damaged: its arrays differ in length.")
+
+
+def _columns(index: ColumnIndex | None, n_features: int) -> Array | None:
+    dtype = np.int32 if n_features <= 2**31 else np.int64
+    return None if index is None else index.columns.astype(dtype)
+
+
+def _index(columns: Array | None) -> ColumnIndex | None:
+    return None if columns is None else ColumnIndex(columns)
+
+
+def _split(moments: Array | None) -> list[Array | Record] | None:
+    """Each of the seven on its own, since for rare columns most are zero."""
+    if moments is None:
+        return None
+    return [_pack(np.ascontiguousarray(part[np.newaxis])) for part in moments.T]
+
+
+def _pack(array: Array) -> Array | Record:
+    is_sparse = np.count_nonzero(array) < SPARSE_BELOW * array.size
+    if is_sparse and array.size >= SMALLEST_PACKED:
+        return pack_matrix(sp.csr_matrix(array))
+    return array
+
+
+def _unpack(stored: Array | Record) -> Array:
+    return unpack_matrix(stored).toarray() if isinstance(stored, dict) else stored
+
+
+def upgrade_format_1(stored: Record) -> Record:
+    """Format 1 held `coef_`, and `_state` with a folded table for all columns."""
+    if "_state" not in stored:
+        return stored
+    stored = dict(stored)
+    state, coef = stored.pop("_state"), stored.pop("coef_")
+    iterate, tally, frame = state["iterate"], state["tally"], state["frame"]
+    moments, totals, n_rows = tally["moments"], tally["class_totals"], tally["n_rows"]
+    n_scores, _, n_features = iterate["table"].shape
+    stored["predictor"] = {
+        "loss": stored.pop("_fitted_loss"),
+        "n_features": n_features,
+        "columns": None,
+        "coef": np.asarray(coef.toarray() if sp.issparse(coef) else coef),
+        "intercept": stored.pop("intercept_"),
+    }
+
+    is_seen = iterate["table"].any(axis=(0, 1))
+    if moments is not None:
+        is_seen |= moments[:, 0] > 0
+    is_narrowed = 0 < 2 * np.count_nonzero(is_seen) <= n_features
+    kept = np.flatnonzero(is_seen) if is_narrowed else slice(None)
+    table = iterate["table"].T[kept]
+    center, scale = (
+        None if frame[name] is None else frame[name][kept]
+        for name in ("center", "scale")
+    )
+    means = np.zeros(len(table)) if center is None else center * scale
+    means[np.abs(means) > 1] = 0
+    norm_moments, robust = np.zeros((1, 7)), None
+    if moments is not None:
+        moments, robust = moments[kept], [np.zeros((1, len(table)))] * 7
+    elif tally["square_total"] > 0:
+        norm = (tally["square_total"] / totals.sum()) ** 0.5
+        norm_moments[0] = totals.sum(), norm, 0, 0, 0, 0, n_rows
+    weighted = totals * frame["class_factors"]
+    rates = weighted / max(n_rows, 1)
+    stored["resume"] = {
+        "columns": kept if is_narrowed else None,
+        "is_averaged": bool(stored["average"]),
+        "warned": [],
+        "weights": {
+            "table": table,
+            "factors": [1.0, 1.0, 0.0],
+            "thresholds": [0.0, 0.0],
+            "mean_terms": np.r_[np.zeros((2, n_scores)), np.tensordot(means, table, 1)],
+            "intercepts": np.r_[iterate["intercepts"], np.zeros((1, n_scores))],
+            "offset": None,
+        },
+        "steps": {
+            "count": iterate["n_steps"],
+            "averaged": iterate["n_steps"],
+            "seed": iterate["seed"],
+            "square_sum": iterate["square_sum"],
+            "head_start": 0.0,
+            "distance": iterate["distance"],
+            "norms": [iterate["square_norm"], 0.0],
+            "measured_at": 0,
+            "average_lag": iterate["lag"],
+        },
+        "rows": {
+            "count": n_rows,
+            "weight_unit": tally["weight_unit"],
+            "class_totals": totals,
+            "class_rates": np.array([weighted, rates, rates, 0 * rates]),
+            "class_rates_count": n_rows,
+            "square_total": tally["square_total"],
+            "norm_moments": norm_moments if moments is None else None,
+            "plain_moments": moments,
+            "robust_moments": robust,
+        },
+        "scaling": {
+            "standardize": moments is not None,
+            "chosen_at": state["framed_rows"],
+            "class_factors": frame["class_factors"],
+            "constant": frame["constant"],
+            "row_square": frame["row_square"],
+            "center": None if center is None else center[np.newaxis],
+            "scale": scale,
+            "largest_lazy_mean": 1.0,
+            "lazy_square": float(means @ means),
+            "new_column": [0.0, 0.0],
+        },
+    }
+    return stored

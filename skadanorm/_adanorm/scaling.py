@@ -1,0 +1,268 @@
+"""Statistics of the rows, and the coordinates for the iterate that follow from them."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from skadanorm._adanorm.kernel.statistics import BLOCK, WILD
+from skadanorm._adanorm.settings import StepRule
+from skadanorm._base.typing import Array
+
+# A column whose spread is below this share of its mean holds only rounding error.
+CONSTANT_SPREAD = 1e-13
+
+# standardize=True scales a column that is nonzero in a smaller share of the rows as if
+# it had this share, or its few rows would dwarf all others.
+RARE_SHARE = 0.01
+
+# Below this share of nonzeros, a robust scale no longer grows with the root of the
+# column's rarity but with its logarithm, as an inverse document frequency does.
+SPARSE_SHARE = 0.3
+
+# Robust scaling, and any under an L1 penalty, centres only the columns that are nonzero
+# in this share of the rows. Sparse rows can subtract those at a bounded cost.
+CENTRED_SHARE = 0.5
+
+# A few values say little about a sparse column's unit. Until it has a block of them, it
+# takes the typical unit of the sparse columns, as far as this factor from its own.
+UNIT_RANGE = 2.0
+
+# The intercept's constant feature is as large as a typical one, but at least as large
+# as if there were this many: in wide data it would otherwise never move.
+# Centred stop words no longer help it, so robust scaling makes it larger still.
+MOST_FEATURES_PER_CONSTANT = 100
+MOST_ROBUST_FEATURES_PER_CONSTANT = 30
+
+# The weight, the mean and the summed squared deviation of each column's values.
+Moments: TypeAlias = tuple[Array, Array, Array]
+
+
+@dataclass
+class Statistics:
+    """Weighted sums over the rows seen so far; kernel/statistics.pyx adds to them."""
+
+    standardize: bool | str
+    class_totals: Array
+    plain: Array | None  # (n_slots, 3): the moments of each column's nonzero values
+    # (n_slots, 7): the same with wild values pulled in, for the full blocks and for the
+    # rest, and the number of values. Unless the scaling is robust, only for warnings.
+    robust: Array | None
+    norms: Array | None  # (1, 7): the same for the norms of unstandardised rows
+    square_total: float = 0.0  # of those rows, as they are
+    weight_unit: float = 1.0  # weights count in it, so that their squares stay in range
+    n_rows: int = 0
+
+    @classmethod
+    def empty(
+        cls, n_classes: int, n_slots: int, standardize: bool | str
+    ) -> "Statistics":
+        plain = np.zeros((n_slots, 3)) if standardize is True else None
+        norms = None if standardize else np.zeros((1, 7))
+        return cls(
+            standardize, np.zeros(n_classes), plain, np.zeros((n_slots, 7)), norms
+        )
+
+    def copy(self) -> "Statistics":
+        """Return a copy that shares only the arrays with a row for each slot."""
+        copy = Statistics(**vars(self))
+        copy.class_totals = np.array(self.class_totals)
+        copy.norms = None if self.norms is None else np.array(self.norms)
+        return copy
+
+    def forget(self, retention: float) -> None:
+        """Scale down the weight of every row seen so far."""
+        self.class_totals *= retention
+        self.square_total *= retention
+        if self.plain is not None:
+            self.plain[:, ::2] *= retention
+        for robust in (self.robust, self.norms):
+            if robust is not None:
+                robust[:, [0, 2, 3, 5]] *= retention
+
+    def merged(self, other: "Statistics") -> "Statistics":
+        """Return the statistics of the rows of both, which must share a weight unit."""
+        plain = None
+        if self.plain is not None and other.plain is not None:
+            plain = np.column_stack(_pool(tuple(self.plain.T), tuple(other.plain.T)))
+        return replace(
+            self,
+            class_totals=self.class_totals + other.class_totals,
+            plain=plain,
+            robust=_merge_robust(self.robust, other.robust, about_zero=False),
+            norms=_merge_robust(self.norms, other.norms, about_zero=True),
+            square_total=self.square_total + other.square_total,
+            n_rows=self.n_rows + other.n_rows,
+        )
+
+    def typical_square(self) -> float:
+        """Return the mean squared norm of unstandardised rows, wild ones pulled in."""
+        assert self.norms is not None
+        w, mean, deviations, open_w, open_mean, open_deviations, _ = self.norms[
+            0
+        ].tolist()
+        squares = w * mean**2 + deviations + open_w * open_mean**2 + open_deviations
+        return squares / float(self.class_totals.sum())
+
+
+@dataclass
+class Scaling:
+    """A row x enters a step as `(x - center) * scale`, followed by `constant`."""
+
+    class_factors: Array
+    weight_unit: float = 1.0
+    constant: float = 0.0  # zero without an intercept
+    row_square: float = 0.0  # the mean over the rows, without the constant
+    center: Array | None = None
+    scale: Array | None = None
+    # Sparse rows subtract the centre of the `filled` columns, whose scaled centre
+    # exceeds `largest_lazy_mean`. The table accounts for the others: see table.pyx.
+    largest_lazy_mean: float = 1.0
+    filled: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    lazy_square: float = 0.0  # the squared norm of those others' scaled centres
+    # With robust scaling, a new column's scale is `new_gain` over its unit.
+    new_gain: float = 0.0
+    new_unit: float = 0.0
+
+    unit_range = UNIT_RANGE
+
+    @property
+    def row_norm(self) -> float:
+        """The root mean square norm of a row with its constant, or 1 if that is 0."""
+        return math.sqrt(self.row_square + self.constant**2) or 1.0
+
+    def find_filled(self) -> None:
+        """Bring `filled` up to date with the slots."""
+        if self.center is not None:
+            means = np.abs(self.center * self.scale)
+            self.filled = np.flatnonzero(means > self.largest_lazy_mean).astype(
+                np.int64
+            )
+
+    def to_caller(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
+        """Return the model that gives the same scores on rows in the caller's units."""
+        if self.scale is None:
+            return coef, intercept
+        coef = coef * self.scale
+        return coef, intercept - coef @ self.center
+
+    def from_caller(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
+        """Undo `to_caller`. A column without a scale counts as constant."""
+        if self.scale is None:
+            return coef, intercept
+        return _divide(coef, self.scale), intercept + coef @ self.center
+
+
+def choose_scaling(
+    statistics: Statistics, class_factors: Array, n_features: int, rule: StepRule
+) -> Scaling:
+    """Return the scaling that suits the rows seen."""
+    scaling = Scaling(class_factors, statistics.weight_unit, float(rule.fit_intercept))
+    if rule.standardize:
+        _scale_columns(scaling, statistics, rule)
+    else:
+        scaling.row_square = statistics.typical_square()
+    if rule.fit_intercept and scaling.row_square > 0 and rule.eta0 is None:
+        # The balance of the classes is what drifts fastest, so the intercept then
+        # gets as much of each step as all features together.
+        most = MOST_FEATURES_PER_CONSTANT
+        if rule.standardize == "robust":
+            most = MOST_ROBUST_FEATURES_PER_CONSTANT
+        peers = 1 if rule.forgets else min(n_features, most)
+        scaling.constant = math.sqrt(scaling.row_square / peers)
+    return scaling
+
+
+def _scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None:
+    assert statistics.robust is not None
+    plain, total = statistics.plain, statistics.class_totals.sum()
+    nonzero = robust_moments(statistics.robust) if plain is None else tuple(plain.T)
+    center, variance = mean_and_variance(nonzero, total)
+    share = nonzero[0] / total
+    if not rule.fit_intercept:  # nothing could make up for a shift
+        center, variance = np.zeros(len(center)), variance + center**2
+    if plain is not None:
+        scaled_variance = np.minimum(share / RARE_SHARE, 1)
+    else:
+        scaled_variance, scaling.new_unit = _damp_sparse_columns(
+            nonzero, share, statistics.robust[:, 6]
+        )
+        rarity = SPARSE_SHARE * (min(statistics.n_rows, rule.half_life) + 1)
+        scaling.new_gain = (1 + math.log(max(rarity, 1)) / 2) / math.sqrt(SPARSE_SHARE)
+    scaled_variance[variance <= (CONSTANT_SPREAD * center) ** 2] = 0
+    if rule.l1 or plain is None:
+        # A threshold rules out lazy means. They also harm text: most words that a
+        # stream has seen once never return, so their means mislead.
+        center[share < CENTRED_SHARE], scaling.largest_lazy_mean = 0, 0.0
+    scaling.row_square = float(scaled_variance.sum())
+    scaling.center = center
+    scaling.scale = _divide(np.sqrt(scaled_variance), np.sqrt(variance))
+    scaling.find_filled()
+    means = center * scaling.scale
+    means[scaling.filled] = 0
+    scaling.lazy_square = float(np.square(means).sum())
+
+
+def _damp_sparse_columns(
+    nonzero: Moments, share: Array, counts: Array
+) -> tuple[Array, float]:
+    """Return the variance to give each column, and the unit of the sparse ones."""
+    variance = np.ones(len(share))
+    sparse = np.flatnonzero((share > 0) & (share < SPARSE_SHARE))
+    weight, mean, deviations = (part[sparse] for part in nonzero)
+    squares = np.maximum(mean**2 + deviations / weight, np.finfo(float).tiny)
+    if len(sparse) == 0:
+        return variance, 0.0
+    logs = np.log(squares)
+    typical, bound = (weight * logs).sum() / weight.sum(), 2 * math.log(UNIT_RANGE)
+    excess = np.clip(logs - typical, -bound, bound) * (counts[sparse] < BLOCK)
+    ratio = share[sparse] / SPARSE_SHARE
+    variance[sparse] = ratio * (1 - np.log(ratio) / 2) ** 2 * np.exp(excess)
+    return variance, math.exp(typical / 2)
+
+
+def robust_moments(robust: Array) -> Moments:
+    """Return the moments of all values that went into robust moments."""
+    return _pool(tuple(robust.T[:3]), tuple(robust.T[3:6]))
+
+
+def mean_and_variance(nonzero: Moments, total: float) -> tuple[Array, Array]:
+    """Return those of each column, zeros included, among rows of this weight."""
+    present, mean, deviations = nonzero
+    absent = total - present
+    # The two weights were summed in different orders; rounding is not a zero entry.
+    absent[absent < 1e-10 * total] = 0
+    share = present / (present + absent)
+    return share * mean, deviations / total + share * (absent / total) * mean**2
+
+
+def _pool(first: tuple[Array, ...], second: tuple[Array, ...]) -> Moments:
+    """Return the moments of two groups together."""
+    pooled = first[0] + second[0]
+    share, gap = _divide(second[0], pooled), second[1] - first[1]
+    between = first[0] * share * gap**2
+    return pooled, first[1] + share * gap, first[2] + second[2] + between
+
+
+def _merge_robust(a: Array | None, b: Array | None, about_zero: bool) -> Array | None:
+    """Pool them; but a side too short to have seen through wild values may yield."""
+    if a is None or b is None:
+        return None
+    sides = np.array([robust_moments(a), robust_moments(b)])
+    weight, mean, deviations = sides.transpose(1, 0, 2)
+    variance = _divide(deviations, weight)
+    centers = 0 * mean if about_zero else mean
+    own, about_other = (variance + (mean - c) ** 2 for c in (centers, centers[::-1]))
+    yields = (np.array([a[:, 6], b[:, 6]]) < 2 * BLOCK) & (own[::-1] > 0)
+    yields &= about_other > WILD**2 * own[::-1]
+    yields &= ~yields[::-1]
+    mean, variance = (np.where(yields, v[::-1], v) for v in (mean, variance))
+    pooled = _pool(*zip(weight, mean, variance * weight, strict=True))
+    return np.column_stack([*pooled, np.zeros((len(a), 3)), a[:, 6] + b[:, 6]])
+
+
+def _divide(numerator: Array, denominator: Array) -> Array:
+    """Divide, with zero where the denominator is zero."""
+    result = np.zeros(numerator.shape)
+    return np.divide(numerator, denominator, out=result, where=denominator > 0)
