@@ -54,7 +54,7 @@ def trained(request, variant):
 def through_skops(model):
     data = skops.io.dumps(model)
     public_name = f"skadanorm.{type(model).__name__}"
-    trusted = [public_name, "scipy.sparse._csr.csr_matrix"]
+    trusted = [public_name]
     return skops.io.loads(data, trusted=trusted)
 
 
@@ -67,11 +67,11 @@ def named_globals(data):
 def test_a_pickle_names_one_class_of_ours_and_the_format(trained):
     model = trained[0]
     data = pickle.dumps(model, protocol=3)
-    foreign = ("numpy", "scipy.sparse", "builtins")
+    foreign = ("numpy", "builtins")
     ours = {name for name in named_globals(data) if not name[0].startswith(foreign)}
     assert ours == {("skadanorm", type(model).__name__)}
     assert b"skadanorm._" not in data and b"numpy.random" not in data
-    assert model.__getstate__()["_skadanorm_format"] <= FORMAT_VERSION
+    assert model.__getstate__()["_skadanorm_format"] == FORMAT_VERSION
 
 
 def test_every_kind_of_copy_resumes_to_the_same_bits(trained, tmp_path):

@@ -241,3 +241,12 @@ def test_columns_are_read_by_name_in_every_partition():
         s3vm(), *chunked(np.tile(X, (2, 1)), np.tile(FEW, 2), chunks=len(X))
     )
     assert_allclose(model.decision_function(frame), expected.decision_function(X))
+
+
+def test_missing_cells_reach_a_metric_that_takes_them():
+    hidden = np.random.default_rng(0).random(X.shape) < 0.03
+    frame = pd.DataFrame(X).add_prefix("pixel").astype("Int64").mask(hidden)
+    table, (labels,) = dd.from_pandas(frame, npartitions=3), chunked(FEW)
+    assert distributed.fit(s3vm(metric="learned"), table, labels).score(frame, Y) > 0.9
+    with pytest.raises(ValueError, match="NaN"):
+        distributed.fit(s3vm(), table, labels)
