@@ -8,7 +8,12 @@ from scipy.special import softmax
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral.kernels import Kernel
-from skadanorm._s3vm.spectral.regression import OFFSET_VARIANCE, Targets, precision
+from skadanorm._s3vm.spectral.regression import (
+    OFFSET_VARIANCE,
+    Targets,
+    deal,
+    precision,
+)
 
 START_NOISE = 0.1
 LEAST_NOISE = 1e-3
@@ -91,7 +96,7 @@ def label_groups(targets: Targets) -> list[Array]:
     """Split the labels into groups that each hold long runs of several classes."""
     n_groups = -(-len(targets) // LARGEST_GROUP)
     run = max(min(len(targets) // targets.n_classes, LARGEST_GROUP // 30), 1)
-    folds = targets.folds(n_groups, run)
+    folds = deal(targets.codes, n_groups, run)
     return [np.flatnonzero(folds == fold) for fold in range(n_groups)]
 
 

@@ -21,7 +21,7 @@ def guidance_weight(problem: Problem) -> float:
 
 
 def guide(problem: Problem, opinion: Opinion) -> tuple[Guidance, Calibration]:
-    """Return the SVM's targets at the unlabeled prototypes, and its calibration."""
+    """Return the SVM's targets and its calibration."""
     targets, n_classes = problem.targets, problem.n_classes
     codes, counts, weights = targets.codes, targets.counts, targets.held_out_weights
     tilts = problem.class_factors * targets.class_weights
@@ -31,11 +31,10 @@ def guide(problem: Problem, opinion: Opinion) -> tuple[Guidance, Calibration]:
     calibration = calibrate(
         opinion.held_out_scores + shifts, codes, weights * tilts[codes], counts * tilts
     )
-    costs = capped_weights(problem.unlabeled.weights)
+    costs = capped_weights(opinion.points.weights)
     scores = _as_margins(opinion.scores + shifts, n_classes)
-    return Guidance(
-        scores, guidance_weight(problem) * costs / costs.mean()
-    ), calibration
+    costs = guidance_weight(problem) * costs / costs.mean()
+    return Guidance(opinion.points, scores, costs), calibration
 
 
 def _as_margins(scores: Array, n_classes: int) -> Array:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.sketch.prototypes import concatenate
+from skadanorm._s3vm.sketch.prototypes import Prototypes, concatenate
 from skadanorm._s3vm.spectral.basis import Basis
-from skadanorm._s3vm.spectral.evidence import LEAST_NOISE
 from skadanorm._s3vm.spectral.posterior import Posterior, look_again
 from skadanorm._s3vm.spectral.priors import class_proportions, class_shares
 from skadanorm._s3vm.spectral.problem import Problem
@@ -28,17 +27,30 @@ HALVING_LABELS, LEAST_SHARE = 100, 0.05
 
 @dataclass(frozen=True)
 class Opinion:
-    """Scores, a column for each class, and what the SVM needs to follow them."""
+    """Scores for the SVM to follow, a column for each class."""
 
-    scores: Array  # of the unlabeled nodes
+    points: Prototypes
+    scores: Array
     held_out_scores: Array  # of each labeled node, without its own label
-    reach: Array  # the share of each unlabeled node's variance that labels explain
+
+
+@dataclass(frozen=True)
+class PoolOpinion(Opinion):
+    """An opinion on the unlabeled prototypes, with what else they showed."""
+
+    reach: Array  # the share of each one's variance that the labels explain
     class_shares: Array | None  # None for those of the labels
     graph_share: float
     local_gamma: float
 
 
-def form_opinion(problem: Problem, supervised: Supervised) -> Opinion | None:
+def opinion_of_labels(supervised: Supervised) -> Opinion:
+    """Return the scores of the supervised process at its own nodes."""
+    scores = supervised.regression(supervised.labeled.take([])).scores
+    return Opinion(supervised.labeled, scores, supervised.held_out_scores)
+
+
+def form_opinion(problem: Problem, supervised: Supervised) -> PoolOpinion | None:
     """Score the unlabeled nodes; None if there are none, or they do not help."""
     is_optional, n_labels = problem.settings.C_graph is None, len(problem.examples)
     share = basis_share(n_labels) if problem.metric.is_learned else 1.0
@@ -57,7 +69,8 @@ def form_opinion(problem: Problem, supervised: Supervised) -> Opinion | None:
     trained = self_train(second, basis.graph, of_labels if shares is None else shares)
     scores, prior = share * trained + alone, 2 * (of_labels - 1 / targets.n_classes)
     of_nodes, of_held_out = certainties(second)
-    return Opinion(
+    return PoolOpinion(
+        problem.unlabeled,
         prior + (scores - prior) * of_nodes[:n_unlabeled, np.newaxis] ** share,
         prior + (held_out - prior) * of_held_out[:, np.newaxis] ** share,
         second.reach[:n_unlabeled],
@@ -115,7 +128,6 @@ def _posteriors(problem: Problem) -> tuple[Basis, Posterior, Posterior]:
     basis = Basis.of(anchors, settings.n_neighbors, problem.given_gamma)
     nodes = basis.place(labeled.take(slice(n_joining, None)))
     share = settings.C_graph and settings.C_graph / (1 + settings.C_graph)
-    noise = settings.C and problem.hinge_slope / settings.C
-    noise = noise and float(np.clip(noise, LEAST_NOISE, 1 / LEAST_NOISE))
+    noise = problem.given_noise
     first = Posterior.of(nodes.kernels, problem.targets, share, noise)
     return basis, first, look_again(first, nodes, share, noise)

@@ -15,6 +15,7 @@ from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.spacing import capped_weights, fixed_gamma
 from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm._s3vm.spectral.evidence import LEAST_NOISE
 from skadanorm._s3vm.spectral.regression import Targets
 
 Labeled = TypeVar("Labeled", Prototypes, Rows)
@@ -90,6 +91,14 @@ class Problem:
         """The width that the settings fix, if they do."""
         nodes = concatenate(self.unlabeled, self.labeled_nodes)
         return fixed_gamma(self.settings.gamma, nodes)
+
+    @property
+    def given_noise(self) -> float | None:
+        """The noise that a given C implies."""
+        if self.settings.C is None:
+            return None
+        noise = self.hinge_slope / self.settings.C
+        return float(np.clip(noise, LEAST_NOISE, 1 / LEAST_NOISE))
 
     @property
     def hinge_slope(self) -> float:

@@ -40,12 +40,6 @@ class Targets:
         """Return some of the labels."""
         return replace(self, codes=self.codes[which], weights=self.weights[which])
 
-    def folds(self, n_folds: int, run: int = 1) -> Array:
-        """Deal each class's labels to the folds in turn, `run` at a time."""
-        folds = np.empty(len(self), np.intp)
-        folds[np.argsort(self.codes, kind="stable")] = np.arange(len(self)) // run
-        return folds % n_folds
-
     @property
     def n_classes(self) -> int:
         """The number of classes."""
@@ -134,6 +128,13 @@ class Regression:
     @cached_property
     def _precisions(self) -> Array:
         return (self._inverse_factor**2).sum(axis=0)
+
+
+def deal(codes: Array, n_folds: int, run: int = 1) -> Array:
+    """Return a fold for each label: each class is dealt out, `run` at a time."""
+    folds = np.empty(len(codes), np.intp)
+    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) // run
+    return folds % n_folds
 
 
 def solve_duals(kernel: Array, targets: Targets, noise: float) -> Array:

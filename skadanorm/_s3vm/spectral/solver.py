@@ -16,14 +16,21 @@ from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.absent import add_absent
 from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
-from skadanorm._s3vm.spectral.opinion import Opinion, form_opinion
+from skadanorm._s3vm.spectral.opinion import (
+    Opinion,
+    PoolOpinion,
+    form_opinion,
+    opinion_of_labels,
+)
 from skadanorm._s3vm.spectral.priors import class_shares, with_shares
 from skadanorm._s3vm.spectral.problem import HINGE_SLOPE, Problem
 from skadanorm._s3vm.spectral.supervised import NARROWEST, Supervised
-from skadanorm._s3vm.spectral.svm import SVM
-from skadanorm._s3vm.spectral.tuning import tune
+from skadanorm._s3vm.spectral.svm import SVM, Guidance
+from skadanorm._s3vm.spectral.tuning import N_FOLDS, tune
 
 DEFAULT_MAX_ITER = 500
+# Below this resolution the posterior is a poor judge of C and of probabilities.
+COARSE = 0.5
 
 
 @single_threaded_scipy()
@@ -36,36 +43,37 @@ def solve(model: Model, rows: Rows | None) -> Expansion:
     supervised = Supervised.of(
         problem.labeled_nodes, problem.targets, problem.metric, problem.given_gamma
     )
-    opinion = form_opinion(problem, supervised)
-    expansion = _train(problem, supervised, opinion)
-    shares = opinion.class_shares if opinion else _class_shares(problem, supervised)
+    if problem.given_noise is not None:
+        supervised = replace(supervised, noise=problem.given_noise)
+    pool = form_opinion(problem, supervised)
+    expansion = _train(problem, supervised, pool)
+    shares = pool.class_shares if pool else _class_shares(problem, supervised)
     if shares is not None:
         expansion = with_shares(expansion, problem, shares)
     return expansion if is_present.all() else add_absent(expansion, is_present)
 
 
 def _train(
-    problem: Problem, supervised: Supervised, opinion: Opinion | None
+    problem: Problem, supervised: Supervised, pool: PoolOpinion | None
 ) -> Expansion:
     settings, examples = problem.settings, problem.examples
-    gamma, C = _gamma_and_C(problem, supervised, opinion)
+    gamma, C = _gamma_and_C(problem, supervised, pool)
     costs = C * examples.weights * problem.class_factors[examples.codes]
     labeled = _within_budget(problem.labeled, settings.budget_labeled)
-    unlabeled = problem.unlabeled if opinion else problem.unlabeled.take([])
-    max_iter = settings.max_iter or DEFAULT_MAX_ITER
-    vectors = concatenate(unlabeled, labeled)
-    svm = SVM(vectors, supervised.metric, gamma, problem.n_classes, max_iter)
-
-    multiplier = 1.0
-    guidance, calibration = guide(problem, opinion) if opinion else (None, None)
-    if calibration is None or problem.resolution < 1:
-        # Without the guidance, through which held-out labels would leak.
-        examples = replace(examples, weights=costs)
-        multiplier, calibration = tune(svm, examples, settings.C is None)
-    solution = svm.train(replace(examples, weights=multiplier * costs), guidance)
+    unlabeled = problem.unlabeled if pool else problem.unlabeled.take([])
+    svm = SVM(
+        concatenate(unlabeled, labeled),
+        supervised.metric,
+        gamma,
+        replace(examples, weights=costs),
+        problem.n_classes,
+        settings.max_iter or DEFAULT_MAX_ITER,
+    )
+    guidance, multiplier, calibration = _guide_or_tune(problem, supervised, pool, svm)
+    solution = svm.train(multiplier, guidance)
     if not solution.converged:
         warn_caller(
-            f"The SVM solver stopped after {max_iter} iterations, short of "
+            f"The SVM solver stopped after {svm.max_iter} iterations, short of "
             "convergence. Raise max_iter, or lower C.",
             ConvergenceWarning,
         )
@@ -73,15 +81,15 @@ def _train(
     dual_coef = solution.coef[:-1].T.copy()
     is_support = solution.activity.max(axis=1) > 0
     has_rows = len(labeled) == len(examples) and not labeled.spreads.any()
-    if opinion is None and has_rows and is_support.any():
+    if guidance is None and has_rows and is_support.any():
         dual_coef, labeled = (
             svm.project(dual_coef, is_support),
             labeled.take(is_support),
         )
-    share = opinion.graph_share if opinion else 0.0
+    share = pool.graph_share if pool else 0.0
     return Expansion(
         (unlabeled.centers, labeled.centers),
-        sp.issparse(vectors.centers),
+        sp.issparse(svm.vectors.centers),
         dual_coef,
         solution.coef[-1].copy(),
         calibration,
@@ -90,8 +98,27 @@ def _train(
         settings.C_graph or share / max(1 - share, 1e-9),
         solution.n_iter,
         supervised.metric,
-        np.append(opinion.reach, np.ones(len(labeled))) if opinion else None,
+        np.append(pool.reach, np.ones(len(labeled))) if pool else None,
     )
+
+
+def _guide_or_tune(
+    problem: Problem, supervised: Supervised, opinion: Opinion | None, svm: SVM
+) -> tuple[Guidance | None, float, Calibration]:
+    """Return the SVM's guidance, a multiplier of its costs, and its calibration."""
+    is_coarse = (
+        problem.resolution < COARSE
+        and len(problem.examples) >= N_FOLDS * problem.n_classes
+    )
+    if opinion is None and problem.metric.is_learned and not is_coarse:
+        # Cross-validation would be fooled by a metric that has seen the labels.
+        opinion = opinion_of_labels(supervised)
+    guidance = None
+    if opinion is not None:
+        guidance, calibration = guide(problem, opinion)
+        if not is_coarse:
+            return guidance, 1.0, calibration
+    return guidance, *tune(svm, is_coarse and problem.settings.C is None)
 
 
 def _class_shares(problem: Problem, supervised: Supervised) -> Array | None:
@@ -102,12 +129,12 @@ def _class_shares(problem: Problem, supervised: Supervised) -> Array | None:
 
 
 def _gamma_and_C(
-    problem: Problem, supervised: Supervised, opinion: Opinion | None
+    problem: Problem, supervised: Supervised, pool: PoolOpinion | None
 ) -> tuple[float, float]:
     gamma, noise = supervised.gamma, supervised.noise
-    if opinion is not None and not problem.metric.is_learned:
+    if pool is not None and not problem.metric.is_learned:
         # To follow the opinion, kernels must be narrow enough to tell prototypes apart.
-        wanted = np.clip(gamma, opinion.local_gamma, NARROWEST * opinion.local_gamma)
+        wanted = np.clip(gamma, pool.local_gamma, NARROWEST * pool.local_gamma)
         gamma *= (wanted / gamma) ** problem.resolution
         # And a true label must count no less than a believed one.
         noise = min(noise, HINGE_SLOPE / guidance_weight(problem))

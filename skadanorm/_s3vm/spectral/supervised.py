@@ -11,7 +11,7 @@ from skadanorm._s3vm.metric.space import KernelAt, Metric
 from skadanorm._s3vm.sketch.prototypes import Prototypes, concatenate
 from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral.evidence import choose_kernel
-from skadanorm._s3vm.spectral.regression import Regression, Targets
+from skadanorm._s3vm.spectral.regression import Regression, Targets, deal
 from skadanorm._s3vm.spectral.relevance import laplace_gamma, learn_components
 
 # The values of gamma that are tried: steps from nearly linear to this many times the
@@ -57,7 +57,7 @@ class Supervised:
         nowhere = self.labeled.take([])
         if not self.metric.is_learned or len(self.targets) < 2 * METRIC_FOLDS:
             return self.regression(nowhere).left_out_scores
-        folds = self.targets.folds(METRIC_FOLDS)
+        folds = deal(self.targets.codes, METRIC_FOLDS)
         scores = np.empty_like(self.targets.values)
         for fold in range(METRIC_FOLDS):
             held = folds == fold

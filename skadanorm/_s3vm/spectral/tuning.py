@@ -1,31 +1,35 @@
 """Cross-validation of the final SVM: a last word on C, and its probabilities."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.calibration import Calibration, calibrate
-from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.spectral.regression import deal
 from skadanorm._s3vm.spectral.svm import SVM
 
-# The evidence is that of a squared loss, so its C can be off for the hinge.
-C_MULTIPLIERS = np.array([1, 1 / 40, 1 / 6, 6, 40])
+# The evidence saw clusters, which are cleaner than rows, so its C can be off.
+C_MULTIPLIERS = np.array([1, 1 / 8, 8])
 # Another C must raise the held-out log-likelihood by this much: less is chance.
 CONVINCING_GAIN = 3.0
 MOST_EXAMPLES = 10_000
 N_FOLDS = 5
-MOST_SCORES = 150_000  # examples times classes times folds: bounds cross-validation
+MOST_SCORES = 50_000  # examples times classes times folds: bounds cross-validation
 ENOUGH_HELD_OUT = 1000  # to choose and calibrate on; further folds are skipped
 
 
-def tune(svm: SVM, examples: Rows, may_change_C: bool) -> tuple[float, Calibration]:
+def tune(svm: SVM, may_change_C: bool) -> tuple[float, Calibration]:
     """Return a multiplier for the costs, and the calibration of that SVM's scores."""
+    examples = svm.examples
     totals = np.bincount(examples.codes, examples.weights)
-    most = min(MOST_EXAMPLES, max(MOST_SCORES // len(totals), 10 * len(totals)))
+    most = min(MOST_EXAMPLES, max(3 * MOST_SCORES // len(totals), 10 * len(totals)))
     if len(examples) > most:  # spread evenly over the classes' ranks
         ranks = np.linspace(0, len(examples) - 1, most).astype(np.int64)
         examples = examples.take(np.argsort(examples.codes, kind="stable")[ranks])
+        svm = replace(svm, examples=examples)
     multipliers = C_MULTIPLIERS if may_change_C else C_MULTIPLIERS[:1]
-    tested, all_scores = cross_validate(svm, examples, multipliers)
+    tested, all_scores = cross_validate(svm, multipliers)
     codes, weights = examples.codes[tested], examples.weights[tested]
     calibrations = [calibrate(scores, codes, weights, totals) for scores in all_scores]
     if len(tested) == 0:
@@ -40,26 +44,22 @@ def tune(svm: SVM, examples: Rows, may_change_C: bool) -> tuple[float, Calibrati
     return float(multipliers[best]), calibrations[best]
 
 
-def cross_validate(svm: SVM, examples: Rows, multipliers: Array) -> tuple[Array, Array]:
+def cross_validate(svm: SVM, multipliers: Array) -> tuple[Array, Array]:
     """Return the positions of held-out examples, and their scores.
 
     The scores are shaped (multipliers of the costs, examples, outputs).
     """
-    n_scores = len(examples) * svm.n_classes
-    held_out = folds(examples.codes)[:, : max(MOST_SCORES // n_scores, 1)]
-    n_folds = held_out.shape[1]
-    solution = svm.train_many(
-        examples, np.tile(held_out, len(multipliers)), multipliers.repeat(n_folds)
-    )
-    scores = solution.scores.reshape(len(held_out), len(multipliers), n_folds, -1)
+    codes = svm.examples.codes
+    held_out = folds(codes)[:, : max(MOST_SCORES // (len(codes) * svm.n_classes), 1)]
+    scores = svm.scores_of_many(np.kron(multipliers, ~held_out))
+    scores = scores.reshape(len(codes), len(multipliers), held_out.shape[1], -1)
     tested, fold = np.nonzero(held_out)
     return tested, scores[tested, :, fold].swapaxes(0, 1)
 
 
 def folds(codes: Array) -> Array:
     """Flag the rows of stratified folds. A class's only row is never held out."""
-    fold = np.empty(len(codes), np.int64)
-    fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
+    fold = deal(codes, N_FOLDS)
     fold[np.bincount(codes)[codes] == 1] = -1
     n_needed = -(-ENOUGH_HELD_OUT * N_FOLDS // len(codes))
     return fold[:, np.newaxis] == np.arange(min(N_FOLDS, n_needed))

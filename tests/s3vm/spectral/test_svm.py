@@ -25,13 +25,13 @@ def test_each_iteration_matches_the_reference(n_steps, exact):
     design, linear = rng.normal(size=(40, 6)), rng.normal(size=(6, 2))
     signs, costs = rng.choice([-1.0, 1.0], (40, 2)), rng.uniform(0.5, 2, 40)
     problem = admm.HingeProblem(
-        lambda: ((rows, design[rows]) for rows in (slice(25), slice(25, None))),
+        admm.Design(
+            lambda: ((at, design[at]) for at in (slice(0, 25), slice(25, 40))), costs
+        ),
         np.eye(6),
         linear,
         signs,
-        costs,
-        np.zeros((40, 2), bool),
-        np.ones(2),
+        np.ones((40, 2)),
     )
     found = admm.solve_hinge(problem, n_steps).coef
     for column in range(2):
@@ -70,9 +70,9 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
-    solver = svm.SVM(rows.as_prototypes(False), Metric(), 1.5, 2, 20_000)
+    solver = svm.SVM(rows.as_prototypes(False), Metric(), 1.5, rows, 2, 20_000)
     multipliers = np.array([1.0, 4.0])
-    tested, scores = tuning.cross_validate(solver, rows, multipliers)
+    tested, scores = tuning.cross_validate(solver, multipliers)
     assert tested.tolist() == list(range(40))
     for multiplier, found in zip(multipliers, scores, strict=True):
         for fold in tuning.folds(rows.codes).T:
