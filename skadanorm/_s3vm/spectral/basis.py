@@ -59,11 +59,11 @@ class Nodes:
     """The anchors, then other points, as the candidate kernels see them."""
 
     kernels: list[Kernel]
-    denoised: Array  # the leading principal components
+    components: Array  # principal ones, the largest first
     graph: Graph
 
     def __len__(self) -> int:
-        return len(self.denoised)
+        return len(self.components)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Basis:
                 "angle graph", _angles(components, shares), ["rough", "smooth", "band"]
             ),
         ]
-        return Nodes(candidates, components[:, :N_DENOISED], self.graph)
+        return Nodes(candidates, components, self.graph)
 
     def _distances(self, points: Prototypes) -> tuple[Array, Array]:
         """Return squared distances to the anchors, and between the nodes' rows."""

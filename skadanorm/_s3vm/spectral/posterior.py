@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.preprocessing import normalize
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral import kernels
-from skadanorm._s3vm.spectral.basis import Nodes
+from skadanorm._s3vm.spectral.basis import N_DENOISED, Nodes
 from skadanorm._s3vm.spectral.evidence import mix_kernels
 from skadanorm._s3vm.spectral.graph import Graph
 from skadanorm._s3vm.spectral.kernels import ALL, Kernel
@@ -27,6 +28,10 @@ WHITENING_RIDGE = 0.1
 CLEAR_GAP = 2.0
 GAP_STEEPNESS = 6
 TRIAL_NOISE = 0.03
+CLASS_MEAN_STEPS = 10
+CONCENTRATION = 15.0  # of the soft k-means: log-odds for a unit of cosine
+# It is alone of its kind, where the other kinds of kernel come in several variants.
+CLASS_MEAN_PRIOR = 5
 
 
 @dataclass(frozen=True)
@@ -72,14 +77,17 @@ def look_again(
     These kernels have seen every label, so the result's left-out scores flatter it.
     """
     candidates = nodes.kernels + whitened_kernels(nodes, first.scores)
+    candidates.append(class_mean_kernel(nodes, first.targets))
     priors = gap_priors(candidates, first, nodes.graph)
+    priors[-1] *= CLASS_MEAN_PRIOR
     return Posterior.of(candidates, first.targets, graph_share, noise, priors)
 
 
 def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     """Shrink the directions in which nodes of one believed class differ."""
     shares = nodes.graph.shares
-    anchors = nodes.denoised[: len(shares)]
+    denoised = nodes.components[:, :N_DENOISED]
+    anchors = denoised[: len(shares)]
     beliefs = softmax(CONFIDENCE * scores[: len(shares)], axis=1)
     masses = shares @ beliefs + 1e-30
     means = (beliefs.T * shares) @ anchors / masses[:, np.newaxis]
@@ -87,7 +95,7 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     variances, axes = np.linalg.eigh(within)
     variances = np.maximum(variances, 0)
     scales = np.sqrt(variances + WHITENING_RIDGE * variances.mean() + 1e-12)
-    whitened = nodes.denoised @ axes / scales
+    whitened = denoised @ axes / scales
     whitened /= np.sqrt(shares @ (whitened[: len(shares)] ** 2).sum(axis=1)) + 1e-30
     distances = kernels.squared_distances(whitened.astype(np.float32), len(nodes))
     to_anchors = distances[:, : len(shares)]
@@ -96,6 +104,25 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
         kernels.rbf("whitened RBF", distances, 1.0, shares),
         *graph.kernels("whitened graph", to_anchors, ["rough", "smooth", "band"]),
     ]
+
+
+def class_mean_kernel(nodes: Nodes, targets: Targets) -> Kernel:
+    """The kernel of memberships in a soft k-means by angle, started from the labels."""
+    shares = nodes.graph.shares
+    directions = kernels.directions(nodes.components, shares)
+    anchors, labeled = directions[: len(shares)], directions[-len(targets) :]
+    weights = (shares * len(shares)).astype(np.float32)[:, np.newaxis]
+    sums = of_labels = (targets.values > 0).T.astype(np.float32) @ labeled
+    for _ in range(CLASS_MEAN_STEPS):
+        members = softmax(CONCENTRATION * anchors @ normalize(sums).T, axis=1)
+        sums = of_labels + (weights * members).T @ anchors
+    cosines = directions @ normalize(sums).T
+    # A label must not vouch for itself.
+    without = normalize(sums[targets.codes] - labeled)
+    cosines[np.arange(-len(targets), 0), targets.codes] = (without * labeled).sum(1)
+    members = softmax(CONCENTRATION * cosines, axis=1)
+    members -= shares @ members[: len(shares)]
+    return kernels.linear("class means", members, shares)
 
 
 def gap_priors(candidates: list[Kernel], first: Posterior, graph: Graph) -> Array:

@@ -11,7 +11,7 @@ from skadanorm._s3vm.spectral.regression import precision
 
 ROUNDS = 5
 # Together the beliefs weigh as much as this many noisy labels of each class.
-BELIEFS_PER_CLASS = 50
+BELIEFS_PER_CLASS = 10
 # Past this, the labels place the boundary better than self-training does, and it fades.
 ENOUGH_LABELS_PER_CLASS = 30
 # Class proportions move only the nodes whose log-odds are below about this, so a clear

@@ -16,7 +16,7 @@ BASIS = Basis.of(points(X[:80]), 5, None)
 
 
 def test_components_are_those_of_pca_for_anchors_and_placed_points():
-    found = BASIS.place(points(X[80:])).denoised * np.sqrt(BASIS.spacing.unit)
+    found = BASIS.place(points(X[80:])).components * np.sqrt(BASIS.spacing.unit)
     pca = PCA().fit(X[:80])
     assert_allclose(np.abs(found), np.abs(pca.transform(X)), atol=1e-3)
     variances = pca.explained_variance_
