@@ -41,7 +41,7 @@ class Data:
     def load(self, name, dtype=np.float64):
         with self.open(name) as file:
             if "X" in file:
-                X = file["X"]
+                X = file["X"] * file["scale"] if "scale" in file else file["X"]
             else:
                 parts = file["data"], file["indices"], file["indptr"]
                 X = sp.csr_matrix(parts, shape=tuple(file["shape"]))

@@ -9,6 +9,7 @@ import time
 from importlib import metadata
 from pathlib import Path
 
+import ablation
 import cluster
 import drift
 import few_labels
@@ -27,6 +28,7 @@ import skadanorm
 # Each takes the data, and returns its tables: one generator of rows for each file.
 BENCHMARKS = {
     "few_labels": few_labels.tables,
+    "ablation": ablation.tables,
     "many_labels": many_labels.tables,
     "scale": scale.tables,
     "streams": streams.tables,

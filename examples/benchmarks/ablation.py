@@ -1,0 +1,154 @@
+"""What each heuristic of the default solver is worth: the error without it."""
+
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+from common import error
+from sklearn.metrics import log_loss
+
+from skadanorm import BudgetedS3VMClassifier
+from skadanorm._s3vm.spectral import (
+    adapter,
+    opinion,
+    posterior,
+    self_training,
+    solver,
+    tuning,
+)
+from skadanorm._s3vm.spectral.basis import Basis
+from skadanorm.model_selection import mask_labels
+
+# For each group: its sets, and the labels a class or, below 1, the share of all rows.
+GROUPS = {
+    "Few labels": (
+        [
+            *("ssl_digit1", "ssl_usps", "ssl_bci", "ssl_g241c", "ssl_coil", "ssl_text"),
+            *("optdigits", "pendigits", "segment", "spambase", "reuters_r8", "mnist"),
+        ],
+        (5, 30),
+    ),
+    "Embeddings": (
+        [
+            *("emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"),
+            *("emb_tweet_emotion", "emb_banking77"),
+        ],
+        (2, 8),
+    ),
+    "Many labels": (["w8a", "cod_rna", "letter"], (0.4,)),
+}
+BUDGET = 500
+LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
+KERNELS = [
+    *("RBF, wide", "RBF, medium", "RBF, narrow"),
+    *("linear, even", "linear, mild", "linear, steep"),
+    *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
+    *("angle graph, rough", "angle graph, smooth", "angle graph, band"),
+    *("whitened RBF", "whitened graph"),
+]
+
+
+def without_kernels(prefix):
+    place, whitened = Basis.place, posterior.whitened_kernels
+
+    def kept(kernels):
+        return [kernel for kernel in kernels if not kernel.name.startswith(prefix)]
+
+    def place_others(basis, points):
+        nodes = place(basis, points)
+        return replace(nodes, kernels=kept(nodes.kernels))
+
+    stack = ExitStack()
+    stack.enter_context(patch.object(Basis, "place", place_others))
+    stack.enter_context(
+        patch.object(posterior, "whitened_kernels", lambda *a: kept(whitened(*a)))
+    )
+    return stack
+
+
+def as_they_are(posterior, *_):
+    return posterior.scores[: -len(posterior.targets)]
+
+
+def all_certain(posterior):
+    return np.ones(len(posterior.diagonal)), np.ones(len(posterior.targets))
+
+
+SWITCHES = {
+    **{f"Kernel: {name}": (lambda n=name: without_kernels(n)) for name in KERNELS},
+    "Kernel: class means": lambda: patch.object(posterior, "CLASS_MEAN_PRIOR", 1e-3),
+    "Favouring gaps": lambda: patch.object(
+        posterior, "gap_priors", lambda kernels, *_: np.ones(len(kernels))
+    ),
+    "Self-training": lambda: patch.object(opinion, "self_train", as_they_are),
+    "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),
+    "Its weaker nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (3.0,)),
+    "Its guard on the boundary": lambda: patch.object(
+        self_training, "TOLERATED_BOUNDARY", np.inf
+    ),
+    "Its fading": lambda: patch.object(self_training, "ENOUGH_LABELS_PER_CLASS", 1e9),
+    "Doubt beyond the labels": lambda: patch.object(opinion, "certainties", all_certain),
+    "Dropping unhelpful rows": lambda: patch.object(opinion, "helps", lambda *_: True),
+    "Tuning C": lambda: patch.object(tuning, "C_MULTIPLIERS", np.ones(1)),
+}
+
+
+def once(function):
+    """Return the function, remembering its first result whatever it is asked later."""
+    results = []
+
+    def remembered(*args):
+        if not results:
+            results.append(function(*args))
+        return results[0]
+
+    return remembered
+
+
+def losses_of_draw(X, y_few, X_test, y_test, switches):
+    """Return the error and log-loss with each switch, on one sketch and basis."""
+    losses = {}
+    with ExitStack() as stack:
+        shared = (adapter, "sketch_rows"), (Basis, "of"), (solver.Supervised, "of")
+        for owner, name in *shared, (Basis, "place"):
+            stack.enter_context(patch.object(owner, name, once(getattr(owner, name))))
+        for name, switch in switches.items():
+            model = BudgetedS3VMClassifier(budget_unlabeled=BUDGET, random_state=0)
+            with switch():
+                model.fit(X, y_few)
+            losses[name] = (
+                error(model, X_test, y_test),
+                log_loss(y_test, model.predict_proba(X_test), labels=model.classes_),
+            )
+    return losses
+
+
+def mean_losses(data, group, switches):
+    """Return the geometric means over a group's tasks, for each switch."""
+    names, amounts = GROUPS[group]
+    tasks = []
+    for name in data.some(names):
+        X, y, *test = data.split(name, 4000 if min(amounts) >= 1 else 10_000)
+        for amount in data.some(amounts):
+            count = amount if amount < 1 else amount * len(np.unique(y))
+            seeds = data.some(range(2 if amount >= 1 else 1))
+            draws = [mask_labels(y, count, random_state=seed) for seed in seeds]
+            losses = [losses_of_draw(X, y_few, *test, switches) for y_few in draws]
+            tasks.append(np.mean([list(draw.values()) for draw in losses], axis=0))
+    logs = np.log(np.maximum(tasks, [LEAST_ERROR, 0.01])).mean(axis=0)
+    return dict(zip(switches, np.exp(logs), strict=True))
+
+
+def table(data, switches=SWITCHES):
+    everything = {"nothing": nullcontext} | switches
+    means = {group: mean_losses(data, group, everything) for group in GROUPS}
+    for name in switches:
+        yield {"Switched off": name} | {
+            group: " / ".join(f"{100 * r - 100:+z.1f}" for r in by[name] / by["nothing"])
+            for group, by in means.items()
+        }
+
+
+def tables(data):
+    return {"ablation": table(data)}
