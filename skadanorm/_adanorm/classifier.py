@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skadanorm._adanorm import records
 from skadanorm._adanorm.incremental import learn_more, start_stream
-from skadanorm._adanorm.inputs import known_features, read_intercept, start_training
+from skadanorm._adanorm.inputs import read_intercept, start_training
 from skadanorm._adanorm.losses import decision_scores, log_probabilities
 from skadanorm._adanorm.model import (
     LOCK,
@@ -27,6 +27,7 @@ from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callba
 from skadanorm._base.rollback import all_or_nothing
 from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
+from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
 from skadanorm._data.labels import read_labels, require_complete
 
@@ -423,7 +424,7 @@ class AdaNormLogisticClassifier(
         """Return the scores and the classes, of one model even during `partial_fit`."""
         if not self.__sklearn_is_fitted__():  # spares one-row calls the tags
             check_is_fitted(self)
-        X = known_features(self, X)
+        X = check_features(X, self, reset=False)
         with LOCK:
             X, weights = self._model.weights_for(X)
             intercept, classes = read_intercept(self), vars(self).get("classes_")

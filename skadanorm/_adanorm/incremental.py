@@ -55,7 +55,7 @@ def start_stream(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> 
 def learn_more(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
     """Learn a later batch. The estimator changes in the last step, or not at all."""
     rule, _ = read_settings(estimator)
-    X = inputs.known_features(estimator, X, allow_empty=True)
+    X = check_features(X, estimator, reset=False, allow_empty=True)
     weights = check_sample_weight(weights, X.shape[0])
     # Another thread's batch may end first. This one is then learned again, after it.
     while not _try_batch(estimator, X, y, classes, weights, rule):

@@ -3,15 +3,13 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from skadanorm._adanorm.kernel.columns import is_canonical
 from skadanorm._adanorm.model import LOCK, Model
 from skadanorm._adanorm.settings import read_settings
 from skadanorm._adanorm.training import Training, WarmStart
 from skadanorm._base.parameters import draw_seed
-from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.features import LARGEST_VALUE, check_features, check_magnitude
+from skadanorm._base.typing import Array
+from skadanorm._data.features import check_features
 from skadanorm._data.labels import (
     encode,
     find_classes,
@@ -92,38 +90,6 @@ def read_codes(y: Any, classes: Array, n_rows: int) -> Array:
         require_complete(labels)
         codes = encode(labels, classes, None)
     return codes
-
-
-def known_features(estimator: Any, X: Any, allow_empty: bool = False) -> Matrix:
-    """Check X against a fitted estimator; plain input skips scikit-learn's checks."""
-    attributes = vars(estimator)
-    values = None if "feature_names_in_" in attributes else _plain_values(X)
-    if values is not None and X.shape[1:] == (attributes.get("n_features_in_"),):
-        check_magnitude(values)
-        return X
-    return check_features(X, estimator, reset=False, allow_empty=allow_empty)
-
-
-def _plain_values(X: Any) -> Array | None:
-    """Return the values of an array or CSR matrix that needs no conversion."""
-    if type(X) is np.ndarray:
-        values, arrays = X, [X]
-    elif type(X) in (sp.csr_matrix, sp.csr_array):
-        values, arrays = X.data, [X.data, X.indices, X.indptr]
-    else:
-        return None
-    if values.size == 0 or values.dtype not in LARGEST_VALUE or X.ndim != 2:
-        return None
-    if not all(array.flags.c_contiguous and array.flags.aligned for array in arrays):
-        return None
-    is_sound = values is X or (
-        X.indices.dtype == X.indptr.dtype
-        and X.indices.dtype in (np.int32, np.int64)
-        and X.indices.shape == values.shape == (values.size,)
-        and X.indptr.shape == (X.shape[0] + 1,)
-        and is_canonical(X.indices, X.indptr, X.shape[1])
-    )
-    return values if is_sound else None
 
 
 def _as_list(labels: Any) -> list[Any]:

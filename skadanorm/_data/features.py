@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.csr_check import is_canonical
 
 # Sums of squares of values up to this size, or down to its inverse, stay in range.
 LARGEST_VALUE = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e100}
@@ -33,6 +34,9 @@ def check_features(
 
     With an estimator, record (`reset`) or compare the number and names of features.
     """
+    if not reset and _fits_as_it_is(X, estimator):
+        check_magnitude(X if type(X) is np.ndarray else X.data, allow_nan=allow_nan)
+        return X
     if sp.issparse(X):
         X = check_sparse_structure(X)
     elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
@@ -100,6 +104,32 @@ def check_sparse_structure(X: Any) -> Any:
             "range, or indptr does not match the indices."
         )
     return X
+
+
+def _fits_as_it_is(X: Any, estimator: Any) -> bool:
+    """Whether X can skip scikit-learn's checks, which cost more than a row's scores."""
+    attributes = getattr(estimator, "__dict__", {})
+    if type(X) is np.ndarray:
+        values, arrays = X, [X]
+    elif type(X) in (sp.csr_matrix, sp.csr_array):
+        values, arrays = X.data, [X.data, X.indices, X.indptr]
+    else:
+        return False
+    if (
+        "feature_names_in_" in attributes
+        or X.shape[1:] != (attributes.get("n_features_in_"),)
+        or values.size == 0
+        or values.dtype not in LARGEST_VALUE
+        or not all(array.flags.c_contiguous and array.flags.aligned for array in arrays)
+    ):
+        return False
+    return values is X or (
+        X.indices.dtype == X.indptr.dtype
+        and X.indices.dtype in (np.int32, np.int64)
+        and X.indices.shape == values.shape == (values.size,)
+        and X.indptr.shape == (X.shape[0] + 1,)
+        and is_canonical(X.indices, X.indptr, X.shape[1])
+    )
 
 
 def _na_as_nan(X: Any) -> Any:

@@ -8,16 +8,29 @@ from scipy.special import expit, log_softmax, logit
 
 from skadanorm._base.typing import Array
 
-# With no labels to go by, a gap of one margin's width (2) gives odds of 20 to 1
-# against all other classes together.
-DEFAULT_ODDS = 20
-SEPARATION_PRIOR = 2  # imagined rows with those odds, beside the held-out ones
-# The doubt expected of n labels is 2 / (n + 2), by the rule of succession, within:
-LEAST_PRIOR_DOUBT, DEFAULT_DOUBT = 0.003, 0.05
+SEPARATION_PRIOR = 2  # imagined rows of the default sharpness, beside held-out ones
 # Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
 # and of the log-odds of the doubt.
 PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
 MOST_ROWS = 5000  # plenty for three parameters
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is expected before any label is held out.
+
+    The doubt expected of n labels is 2 / (n + 2), by the rule of succession, within
+    these bounds.
+    """
+
+    sharpness: float
+    least_doubt: float = 0.003
+    most_doubt: float = 0.05
+
+    @classmethod
+    def of(cls, n_classes: int) -> "Prior":
+        """A gap of one margin's width, 2, gives odds of 20 to 1 against all others."""
+        return cls(float(np.log(20 * max(n_classes - 1, 1)) / 2))
 
 
 @dataclass(frozen=True)
@@ -32,9 +45,10 @@ class Calibration:
     doubt: float
 
     @classmethod
-    def default(cls, n_classes: int) -> "Calibration":
+    def default(cls, n_classes: int, prior: Prior | None = None) -> "Calibration":
         """What to assume when no label could be held out."""
-        return cls(np.full(n_classes, _default_sharpness(n_classes)), DEFAULT_DOUBT)
+        prior = prior or Prior.of(n_classes)
+        return cls(np.full(n_classes, prior.sharpness), prior.most_doubt)
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithm of each class's probability."""
@@ -47,26 +61,30 @@ class Calibration:
 
 
 def calibrate(
-    scores: Array, codes: Array, weights: Array, totals: Array, n_labels: float = np.inf
+    scores: Array,
+    codes: Array,
+    weights: Array,
+    totals: Array,
+    n_labels: float = np.inf,
+    prior: Prior | None = None,
 ) -> Calibration:
     """Maximise the posterior, given out-of-sample scores of labeled rows.
 
     `totals` is each class's weight among all labeled rows. If rows recur, `n_labels`
     says how much evidence the scores really hold.
     """
+    prior = prior or Prior.of(len(totals))
     kept = np.flatnonzero(weights)
     kept = kept[:: len(kept) // MOST_ROWS + 1]
     if len(kept) == 0:
-        return Calibration.default(len(totals))
+        return Calibration.default(len(totals), prior)
     weights = weights[kept] * (min(n_labels, len(kept)) / weights[kept].sum())
     gaps, own = _gaps(scores[kept]), (np.arange(len(kept)), codes[kept])
     rarity = -np.log(np.maximum(totals / totals.mean(), 1e-6))
-    prior_doubt = np.clip(2 / (weights.sum() + 2), LEAST_PRIOR_DOUBT, DEFAULT_DOUBT)
+    prior_doubt = np.clip(2 / (weights.sum() + 2), prior.least_doubt, prior.most_doubt)
 
     def calibration_at(point: Array) -> Calibration:
-        sharpness = _default_sharpness(len(totals)) * np.exp(
-            point[0] + point[1] * rarity
-        )
+        sharpness = prior.sharpness * np.exp(point[0] + point[1] * rarity)
         return Calibration(sharpness, float(expit(logit(prior_doubt) + point[2])))
 
     def objective(point: Array) -> tuple[float, Array]:
@@ -99,17 +117,13 @@ def separation(scores: Array, codes: Array, weights: Array) -> float:
     own = weights @ (scores * signs).sum(axis=1) / (1 - 1 / n_classes)
     gap = (own + 2 * SEPARATION_PRIOR) / total
     scatter = weights @ ((scores - gap * signs) ** 2).sum(axis=1) / (n_classes - 1)
-    scatter += SEPARATION_PRIOR * 2 / _default_sharpness(n_classes)
+    scatter += SEPARATION_PRIOR * 2 / Prior.of(n_classes).sharpness
     return float(max(gap, 0.1) * total / scatter)
 
 
 def class_scores(scores: Array) -> Array:
     """Give two classes a column each, as more classes have."""
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-
-
-def _default_sharpness(n_classes: int) -> float:
-    return float(np.log(DEFAULT_ODDS * max(n_classes - 1, 1)) / 2)
 
 
 def _gaps(scores: Array) -> Array:

@@ -213,20 +213,3 @@ def commit(
     for whole, part in zip(wholes, parts):
         copy_rows(whole, slots, part, True)
     target.update(updates)
-
-
-def is_canonical(const index_t[::1] indices, const index_t[::1] indptr, int64_t width):
-    """Whether the rows of a CSR matrix use up `indices`, each rising below `width`."""
-    cdef ptrdiff_t row, at, n_rows = indptr.shape[0] - 1
-    cdef int64_t last
-    if indptr[0] != 0 or indptr[n_rows] != indices.shape[0]:
-        return False
-    for row in range(n_rows):
-        if not indptr[row] <= indptr[row + 1] <= indices.shape[0]:
-            return False
-        last = -1
-        for at in range(indptr[row], indptr[row + 1]):
-            if not last < indices[at] < width:
-                return False
-            last = indices[at]
-    return True

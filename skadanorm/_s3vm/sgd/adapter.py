@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Matrix
-from skadanorm._s3vm.calibration import calibrate
+from skadanorm._s3vm.calibration import Prior, calibrate
 from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.model import Counts, Model
 from skadanorm._s3vm.settings import Settings
@@ -35,6 +35,8 @@ from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
 # The width follows a stream until this many rows are in: a first batch may be one row.
 SETTLING_ROWS = 256
 MOST_WIDTH_PROTOTYPES = 1000
+# Humbler than the default solver's. Stored streams that have not predicted rely on it.
+PRIOR = Prior(sharpness=1.5, least_doubt=0.01, most_doubt=0.15)
 
 from_record = SGDState.from_record
 
@@ -76,7 +78,7 @@ def solve(model: Model) -> Expansion:
         sp.issparse(vectors),
         dual_coef,
         np.zeros(len(dual_coef)),
-        calibrate(scores, codes, weights, totals, weights.sum()),
+        calibrate(scores, codes, weights, totals, weights.sum(), PRIOR),
         state.gamma,
         state.C,
         state.C_graph,

@@ -1,0 +1,3 @@
+from skadanorm._base.typing import Array
+
+def is_canonical(indices: Array, indptr: Array, width: int) -> bool: ...
