@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._adanorm.kernel.statistics import BLOCK
-from skadanorm._adanorm.scaling import Statistics, mean_and_variance, robust_moments
+from skadanorm._adanorm.scaling import Statistics, robust_moments
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
@@ -26,8 +26,9 @@ NEGLIGIBLE_LOSS = 0.01
 SORTED_RATIO = 10
 LEAST_CHANGES = 50
 
-# Counting labels costs as much for one row as for this many.
-ROWS_PER_COUNT = 128
+# Counting has a fixed cost, so the labels of smaller batches wait for this many others.
+LARGE_BATCH = 128
+MOST_WAITING = 512
 
 
 def warn_after_fit(
@@ -87,9 +88,11 @@ def _scale_ratio(robust: Array | None) -> float:
     seen = np.empty(0) if robust is None else robust[robust[:, 6] > 0]
     if len(seen) == 0:
         return 1.0
-    weight, mean, deviations = nonzero = robust_moments(seen)
+    weight, mean, deviations = robust_moments(seen)
     squares = mean**2 + deviations / weight
-    variances = mean_and_variance(nonzero, weight.max())[1] * (weight.max() / weight)
+    variances = _variance(weight, mean, deviations, weight.max()) * (
+        weight.max() / weight
+    )
     varies = variances > 1e-13 * squares  # beyond rounding error
     if not varies.any():
         return 1.0
@@ -103,10 +106,16 @@ def _column_inflation(statistics: Statistics) -> float:
     total, (weight, *plain) = statistics.class_totals.sum(), statistics.plain[known].T
     sampled, mean, deviations = robust_moments(statistics.robust[known])
     deviations *= weight / np.maximum(sampled, np.finfo(float).tiny)
-    inflated = mean_and_variance((weight, plain[0], plain[1]), total)[1]
-    typical = mean_and_variance((weight, mean, deviations), total)[1]
+    inflated = _variance(weight, plain[0], plain[1], total)
+    typical = _variance(weight, mean, deviations, total)
     varies = typical > 0
     return float((np.sqrt(inflated[varies]) / np.sqrt(typical[varies])).max(initial=1))
+
+
+def _variance(weight: Array, mean: Array, deviations: Array, total: float) -> Array:
+    """Return that of columns with these nonzero values, in rows of the total weight."""
+    absent = 1 - weight / total
+    return (deviations + weight * mean**2 * absent * (absent > 1e-10)) / total
 
 
 class LabelOrder(NamedTuple):
@@ -115,7 +124,7 @@ class LabelOrder(NamedTuple):
     counts: Array | int = 0  # of each class, in the whole stream
     n_rows: int = 0  # since the last verdict, as is the next
     n_changes: int = 0
-    waiting: tuple[int, ...] = ()  # the codes of small batches, not yet counted
+    waiting: bytes = b""  # the codes of small batches, not yet counted
 
 
 def of_order(
@@ -123,9 +132,9 @@ def of_order(
 ) -> tuple[LabelOrder, dict[str, str]]:
     """Take a batch's labels into account; return a warning if they seem sorted."""
     counts, n_rows, n_changes, waiting = order
-    if len(waiting) + len(codes) < ROWS_PER_COUNT:
-        return LabelOrder(counts, n_rows, n_changes, (*waiting, *codes.tolist())), {}
-    codes = np.concatenate([np.array(waiting, np.int32), codes])
+    if len(codes) < LARGE_BATCH and len(waiting) < MOST_WAITING * codes.itemsize:
+        return LabelOrder(counts, n_rows, n_changes, waiting + codes.tobytes()), {}
+    codes = np.concatenate([np.frombuffer(waiting, np.int32), codes])
     counts = counts + np.bincount(codes, minlength=n_classes)
     n_rows += len(codes)
     n_changes += int(np.count_nonzero(codes[1:] != codes[:-1]))

@@ -107,7 +107,7 @@ def _present_state(
         state = stream.restarted_at(state, start.coef, start.intercept, rule)
     if classes is not known:
         codes = np.searchsorted(classes, known)
-        state = stream.with_more_classes(state, codes, len(classes), rule.loss)
+        state = stream.with_more_classes(state, codes, len(classes), rule)
     return state
 
 

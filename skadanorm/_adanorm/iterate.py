@@ -7,6 +7,7 @@ import numpy as np
 
 from skadanorm._adanorm.kernel.columns import aligned
 from skadanorm._adanorm.kernel.table import combine
+from skadanorm._adanorm.scaling import shallow_copy
 from skadanorm._base.typing import Array
 
 # The rows of `intercepts`. The distance is measured from START; CORRECTION belongs to
@@ -52,7 +53,7 @@ class Iterate:
 
     def copy(self) -> "Iterate":
         """Return a copy that shares only the arrays with a row for each slot."""
-        copy = Iterate(**vars(self))
+        copy = shallow_copy(self)
         copy.intercepts = np.array(self.intercepts, order="C")
         copy.lazy_terms = np.array(self.lazy_terms, order="C")
         if self.class_rates is not None:
@@ -92,6 +93,8 @@ class Iterate:
         self.table[:] = coef.T[:, np.newaxis]
         self.intercepts[:START], self.intercepts[CORRECTION] = intercept, 0
         self.lazy_terms[:] = 0
+        if self.class_rates is not None:
+            self.count_classes(self.class_rates[0], self.n_counted)
         self.factors, self.thresholds = (1.0, 1.0, 0.0), (0.0, 0.0)
         self.norms = float(np.square(coef).sum()), float(np.abs(coef).sum())
         self.distance, self.lag, self.offset = math.sqrt(self.norms[0]), 0.0, None

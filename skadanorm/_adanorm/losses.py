@@ -83,13 +83,14 @@ class WeightedLoss:
     ) -> Iterator[tuple[Matrix, float, Array]]:
         """Yield each block, its summed loss, and the slopes of that in its scores."""
         columns, intercept = np.ascontiguousarray(model[0].T), model[1]
-        wild_norm = self.rule.wild_norm(self.scaling.row_norm)
+        clipped, wild = self.rule.damped_norms(self.scaling.row_norm)
         for index, block in blocks(X, len(intercept), rows):
             scores = block @ columns + intercept
             losses, slopes = losses_and_slopes(scores, codes[index], self.rule.loss)
             weight = weights[index] * self.scaling.class_factors[codes[index]]
-            if wild_norm < np.inf:
-                weight *= wild_norm / np.maximum(self._norms(block), wild_norm)
+            if clipped < np.inf:
+                norms = np.maximum(self._norms(block), clipped)
+                weight *= clipped / norms * np.minimum(wild / norms, 1)
             yield block, float(losses @ weight), slopes * weight[:, np.newaxis]
 
     def _norms(self, block: Matrix) -> Array:

@@ -109,7 +109,7 @@ class Model:
             )
         if not sp.issparse(X) or (holder.index is None and X.nnz >= X.shape[1]):
             return X, self._dense().T
-        used = ColumnIndex()
+        used = ColumnIndex(more=X.nnz)
         X = with_indices(X, used.add(X.indices), len(used))
         columns = used.columns if len(used) else np.zeros(1, np.int64)
         if isinstance(holder, Coefficients):
@@ -123,16 +123,21 @@ class Model:
         """Whether the estimator predicts with anything but what training left."""
         if self.state is None or self.intercept is None:
             return True
-        if intercept.tolist() != self.intercept.tolist() and not np.allclose(
-            intercept, self.intercept, ROUNDING, ROUNDING
+        if intercept.tolist() != self.intercept.tolist() and not (
+            intercept.shape == self.intercept.shape
+            and np.allclose(intercept, self.intercept, ROUNDING, ROUNDING)
         ):
             return True
         if self.given is None:
             return False
+        if (len(self.given.values), self.given.n_features) != (
+            len(intercept),
+            self.state.n_features,
+        ):
+            return True
         trained = self._trained()
         columns = np.union1d(trained.nonzero_columns(), self.given.nonzero_columns())
-        given, own = self.given.of(columns), trained.of(columns)
-        return given.shape != own.shape or not np.allclose(given, own, ROUNDING, 0)
+        return not np.allclose(self.given.of(columns), trained.of(columns), ROUNDING, 0)
 
     def compacted(self) -> "Model":
         """Return a model that only predicts, in float32 if that is precise enough."""

@@ -2,32 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from skadanorm._adanorm.kernel.statistics import BLOCK, WILD
+from skadanorm._adanorm.kernel.statistics import BLOCK, WILD, scale_columns
 from skadanorm._adanorm.settings import StepRule
 from skadanorm._base.typing import Array
-
-# A column whose spread is below this share of its mean holds only rounding error.
-CONSTANT_SPREAD = 1e-13
-
-# standardize=True scales a column that is nonzero in a smaller share of the rows as if
-# it had this share, or its few rows would dwarf all others.
-RARE_SHARE = 0.01
-
-# Below this share of nonzeros, a robust scale no longer grows with the root of the
-# column's rarity but with its logarithm, as an inverse document frequency does.
-SPARSE_SHARE = 0.3
-
-# Robust scaling, and any under an L1 penalty, centres only the columns that are nonzero
-# in this share of the rows. Sparse rows can subtract those at a bounded cost.
-CENTRED_SHARE = 0.5
-
-# A few values say little about a sparse column's unit. Until it has a block of them, it
-# takes the typical unit of the sparse columns, as far as this factor from its own.
-UNIT_RANGE = 2.0
 
 # The intercept's constant feature is as large as a typical one, but at least as large
 # as if there were this many: in wide data it would otherwise never move.
@@ -37,6 +18,14 @@ MOST_ROBUST_FEATURES_PER_CONSTANT = 30
 
 # The weight, the mean and the summed squared deviation of each column's values.
 Moments: TypeAlias = tuple[Array, Array, Array]
+T = TypeVar("T")
+
+
+def shallow_copy(value: T) -> T:
+    """As `copy.copy`, which would be a tenth of a small call of `partial_fit`."""
+    copy = object.__new__(type(value))
+    copy.__dict__ = value.__dict__.copy()
+    return copy
 
 
 @dataclass
@@ -66,7 +55,7 @@ class Statistics:
 
     def copy(self) -> "Statistics":
         """Return a copy that shares only the arrays with a row for each slot."""
-        copy = Statistics(**vars(self))
+        copy = shallow_copy(self)
         copy.class_totals = np.array(self.class_totals)
         copy.norms = None if self.norms is None else np.array(self.norms)
         return copy
@@ -125,8 +114,6 @@ class Scaling:
     new_gain: float = 0.0
     new_unit: float = 0.0
 
-    unit_range = UNIT_RANGE
-
     @property
     def row_norm(self) -> float:
         """The root mean square norm of a row with its constant, or 1 if that is 0."""
@@ -160,7 +147,8 @@ def choose_scaling(
     """Return the scaling that suits the rows seen."""
     scaling = Scaling(class_factors, statistics.weight_unit, float(rule.fit_intercept))
     if rule.standardize:
-        _scale_columns(scaling, statistics, rule)
+        scale_columns(scaling, statistics, rule)
+        scaling.find_filled()
     else:
         scaling.row_square = statistics.typical_square()
     if rule.fit_intercept and scaling.row_square > 0 and rule.eta0 is None:
@@ -174,67 +162,9 @@ def choose_scaling(
     return scaling
 
 
-def _scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None:
-    assert statistics.robust is not None
-    plain, total = statistics.plain, statistics.class_totals.sum()
-    nonzero = robust_moments(statistics.robust) if plain is None else tuple(plain.T)
-    center, variance = mean_and_variance(nonzero, total)
-    share = nonzero[0] / total
-    if not rule.fit_intercept:  # nothing could make up for a shift
-        center, variance = np.zeros(len(center)), variance + center**2
-    if plain is not None:
-        scaled_variance = np.minimum(share / RARE_SHARE, 1)
-    else:
-        scaled_variance, scaling.new_unit = _damp_sparse_columns(
-            nonzero, share, statistics.robust[:, 6]
-        )
-        rarity = SPARSE_SHARE * (min(statistics.n_rows, rule.half_life) + 1)
-        scaling.new_gain = (1 + math.log(max(rarity, 1)) / 2) / math.sqrt(SPARSE_SHARE)
-    scaled_variance[variance <= (CONSTANT_SPREAD * center) ** 2] = 0
-    if rule.l1 or plain is None:
-        # A threshold rules out lazy means. They also harm text: most words that a
-        # stream has seen once never return, so their means mislead.
-        center[share < CENTRED_SHARE], scaling.largest_lazy_mean = 0, 0.0
-    scaling.row_square = float(scaled_variance.sum())
-    scaling.center = center
-    scaling.scale = _divide(np.sqrt(scaled_variance), np.sqrt(variance))
-    scaling.find_filled()
-    means = center * scaling.scale
-    means[scaling.filled] = 0
-    scaling.lazy_square = float(np.square(means).sum())
-
-
-def _damp_sparse_columns(
-    nonzero: Moments, share: Array, counts: Array
-) -> tuple[Array, float]:
-    """Return the variance to give each column, and the unit of the sparse ones."""
-    variance = np.ones(len(share))
-    sparse = np.flatnonzero((share > 0) & (share < SPARSE_SHARE))
-    weight, mean, deviations = (part[sparse] for part in nonzero)
-    squares = np.maximum(mean**2 + deviations / weight, np.finfo(float).tiny)
-    if len(sparse) == 0:
-        return variance, 0.0
-    logs = np.log(squares)
-    typical, bound = (weight * logs).sum() / weight.sum(), 2 * math.log(UNIT_RANGE)
-    excess = np.clip(logs - typical, -bound, bound) * (counts[sparse] < BLOCK)
-    ratio = share[sparse] / SPARSE_SHARE
-    variance[sparse] = ratio * (1 - np.log(ratio) / 2) ** 2 * np.exp(excess)
-    return variance, math.exp(typical / 2)
-
-
 def robust_moments(robust: Array) -> Moments:
     """Return the moments of all values that went into robust moments."""
     return _pool(tuple(robust.T[:3]), tuple(robust.T[3:6]))
-
-
-def mean_and_variance(nonzero: Moments, total: float) -> tuple[Array, Array]:
-    """Return those of each column, zeros included, among rows of this weight."""
-    present, mean, deviations = nonzero
-    absent = total - present
-    # The two weights were summed in different orders; rounding is not a zero entry.
-    absent[absent < 1e-10 * total] = 0
-    share = present / (present + absent)
-    return share * mean, deviations / total + share * (absent / total) * mean**2
 
 
 def _pool(first: tuple[Array, ...], second: tuple[Array, ...]) -> Moments:

@@ -1,9 +1,9 @@
 """The estimator's parameters, checked and put in the form that the solver reads."""
 
-import functools
 import math
 import operator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ LARGEST_FORGETFUL_MOVE = 2.0
 
 # Robust scales ignore a column's tail, which leaves the rows in it large enough to take
 # over the sum of squares. So their weight falls from this many typical norms on.
-ROBUST_WILD_NORM = 2.0
+ROBUST_CLIPPED_NORM = 2.0
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,16 @@ class StepRule:
         """Whether a stream's intercept moves with the frequencies of the classes."""
         return self.eta0 is None and self.fit_intercept and not self.forgets
 
-    def wild_norm(self, row_norm: float) -> float:
-        """Return the norm past which a row's weight falls in proportion."""
+    def damped_norms(self, row_norm: float) -> tuple[float, float]:
+        """Return two norms; past each, a row's weight falls in proportion.
+
+        Past the first, its gradient stops growing. Past the second it fades, or every
+        wild row would still pull the coefficients towards zero.
+        """
         if self.eta0 is not None:
-            return math.inf
-        return (ROBUST_WILD_NORM if self.standardize == "robust" else WILD) * row_norm
+            return math.inf, math.inf
+        clipped = ROBUST_CLIPPED_NORM if self.standardize == "robust" else WILD
+        return clipped * row_norm, WILD * row_norm
 
     def eta_range(self, row_norm: float) -> tuple[float, float]:
         """Return the bounds on the numerator of the step size."""
@@ -122,7 +127,9 @@ _get_values = operator.attrgetter(*_NAMES)
 
 def read_settings(estimator: Any) -> tuple[StepRule, Schedule]:
     """Check every parameter of the estimator."""
-    check_shared_parameters(estimator)
+    is_default = estimator.class_weight is None and type(estimator.verbose) is int
+    if not is_default or estimator.verbose < 0:
+        check_shared_parameters(estimator)
     values = _get_values(estimator)
     try:
         return _read_values(*values)
@@ -132,7 +139,7 @@ def read_settings(estimator: Any) -> tuple[StepRule, Schedule]:
 
 
 # The checks would cost a one-row partial_fit more than its step.
-@functools.lru_cache(maxsize=64, typed=True)
+@lru_cache(maxsize=64, typed=True)
 def _read_values(*values: Any) -> tuple[StepRule, Schedule]:
     given = dict(zip(_NAMES, values, strict=True))
     for name in _FLAGS:

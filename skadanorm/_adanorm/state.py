@@ -14,7 +14,7 @@ from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.steps import run_pass
 from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
 from skadanorm._adanorm.losses import prior_loss, prior_scores
-from skadanorm._adanorm.scaling import Scaling, Statistics, choose_scaling
+from skadanorm._adanorm.scaling import Scaling, Statistics, choose_scaling, shallow_copy
 from skadanorm._adanorm.settings import StepRule
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
@@ -64,33 +64,31 @@ class State:
 
         It gets copies of the `slot_arrays`, unless others are given.
         """
-        copy = State(**vars(self))
+        copy = shallow_copy(self)
         copy.iterate, copy.statistics = self.iterate.copy(), self.statistics.copy()
-        copy.scaling = Scaling(**vars(self.scaling))
+        copy.scaling = shallow_copy(self.scaling)
         copy.slot_arrays = slot_arrays or [np.array(a) for a in self.slot_arrays]
         return copy
 
     @property
     def slot_arrays(self) -> list[Array]:
         """The arrays that have a row for each slot."""
-        return [getattr(owner, name) for owner, name in self._slot_fields()]
+        iterate, statistics, scaling = self.iterate, self.statistics, self.scaling
+        arrays = iterate.table, iterate.offset, statistics.plain, statistics.robust
+        return [a for a in (*arrays, scaling.center, scaling.scale) if a is not None]
 
     @slot_arrays.setter
     def slot_arrays(self, arrays: list[Array]) -> None:
-        for (owner, name), array in zip(self._slot_fields(), arrays, strict=True):
-            setattr(owner, name, array)
-
-    def _slot_fields(self) -> list[tuple[object, str]]:
-        fields: list[tuple[object, str]] = [(self.iterate, "table")]
-        if self.iterate.offset is not None:
-            fields.append((self.iterate, "offset"))
-        if self.statistics.plain is not None:
-            fields.append((self.statistics, "plain"))
-        if self.statistics.robust is not None:
-            fields.append((self.statistics, "robust"))
+        iterate, statistics, rest = self.iterate, self.statistics, iter(arrays)
+        iterate.table = next(rest)
+        if iterate.offset is not None:
+            iterate.offset = next(rest)
+        if statistics.plain is not None:
+            statistics.plain = next(rest)
+        if statistics.robust is not None:
+            statistics.robust = next(rest)
         if self.scaling.scale is not None:
-            fields += (self.scaling, "center"), (self.scaling, "scale")
-        return fields
+            self.scaling.center, self.scaling.scale = rest
 
     def slots_of(self, columns: Array) -> Array:
         """Return the slot of each column, or -1."""
@@ -99,12 +97,11 @@ class State:
     def columns_in(self, slots: Array) -> Array:
         return slots if self.index is None else self.index.columns_in(slots)
 
-    def reindexed(self, index: ColumnIndex | None, spare: int = 0) -> "State":
-        """Return a copy that has the slots of `index`, and `spare` more."""
+    def reindexed(self, index: ColumnIndex | None) -> "State":
+        """Return a copy that has the slots of `index`."""
         columns = np.arange(self.n_features) if index is None else index.columns
         slots = self.slots_of(columns.astype(np.int64, copy=False))
-        spare = max(spare, len(slots) == 0)
-        state = self.copy(gather(self.slot_arrays, slots, spare))
+        state = self.copy(gather(self.slot_arrays, slots, spare=len(slots) == 0))
         state.index = index
         state.scaling.find_filled()
         return state

@@ -77,15 +77,23 @@ def copy_all(state: State, X: Matrix, rule: StepRule) -> Workspace:
     index = ColumnIndex(state.index.columns)
     indices = index.add(X.indices)
     spare = min(math.ceil(SPARE_SLOTS * len(index)), state.n_features - len(index))
-    return Workspace(state.reindexed(index, spare), indices)
+    slots = np.arange(len(state.index), dtype=np.int64)
+    n_slots = max(len(index) + spare, 1)
+    grown = state.copy(gather(state.slot_arrays, slots, n_slots - len(slots)))
+    grown.index = index
+    return Workspace(grown, indices)
 
 
 def copy_part(state: State, X: Matrix, rule: StepRule) -> Workspace | None:
-    """Return a copy of the columns that X changes; None if all cost about as much."""
-    if not sp.issparse(X) or rule.gradient_noise or not 0 < X.nnz < state.n_slots:
+    """Return a copy of the columns that X changes; None if it will need them all."""
+    if not sp.issparse(X) or rule.gradient_noise or not 0 < len(X.data) < state.n_slots:
+        return None
+    if rule.standardize and state.statistics.n_rows + X.shape[0] >= _due_at(
+        state, rule
+    ):
         return None
     filled = state.scaling.filled
-    used = ColumnIndex(state.columns_in(filled))
+    used = ColumnIndex(state.columns_in(filled), len(X.data))
     indices, columns = used.add(X.indices), used.columns
     slots = state.slots_of(columns)
     new = (slots < 0).nonzero()[0]
@@ -127,6 +135,8 @@ def learn_batch(
         state.scaling.class_factors = class_factors(class_weight, classes, totals)
     if rule.l1 and state.scaling.lazy_square > 0:
         _begin_l1(state, rule, class_weight, classes)
+    if not rule.follows_priors:
+        state.iterate.class_rates = None
     arrivals = [] if totals.all() else _arrivals(codes, totals, rule.batch_size)
     counted = learned = 0
     loss = weight = 0.0
@@ -169,19 +179,27 @@ def _begin_l1(state: State, rule: StepRule, class_weight: Any, classes: Array) -
     state.iterate.offset = offset
 
 
+def _memory(state: State, rule: StepRule) -> float:
+    """Return the number of rows that the scaling rests on."""
+    return min(state.scaled_rows, max(rule.half_life, SHORTEST_MEMORY))
+
+
+def _due_at(state: State, rule: StepRule) -> int:
+    """Return the number of rows at which the scaling expires."""
+    is_lasting = rule.standardize == "robust" and not rule.forgets
+    life = ROBUST_SCALING_LIFE if is_lasting else SCALING_LIFE
+    return state.scaled_rows + max(math.ceil(life * _memory(state, rule)), 1)
+
+
 def _count_until_due(
     state: State, reader: RowReader, rows: Array, rule: StepRule
 ) -> tuple[int, bool]:
     """Return how many rows were counted, and whether a new scaling is now due."""
-    statistics = state.statistics
-    memory = min(state.scaled_rows, max(rule.half_life, SHORTEST_MEMORY))
-    is_lasting = rule.standardize == "robust" and not rule.forgets
-    life = ROBUST_SCALING_LIFE if is_lasting else SCALING_LIFE
-    due_at = state.scaled_rows + max(math.ceil(life * memory), 1)
+    statistics, due_at = state.statistics, _due_at(state, rule)
     rows = rows[: max(due_at - statistics.n_rows, 1)]
     # One row that outweighs all remembered ones shows the scaling to be wrong. Where
     # wild rows are pulled in, only an early one can.
-    limit = memory * state.scaling.row_square
+    limit = _memory(state, rule) * state.scaling.row_square
     if rule.standardize is not True and state.scaled_rows > WILD**2:
         limit = math.inf
     count, exceeded = add_rows(reader, rows, statistics, state.scaling, limit)
@@ -248,8 +266,13 @@ def restarted_at(
     return state
 
 
-def with_more_classes(state: State, codes: Array, n_classes: int, loss: str) -> State:
-    """Return a copy in which the old classes have `codes`, and new ones are rare."""
+def with_more_classes(
+    state: State, codes: Array, n_classes: int, rule: StepRule
+) -> State:
+    """Return a copy in which the old classes have `codes`.
+
+    A new class starts at the mean of the others, and with the prior of half a row.
+    """
     state = state.copy()
     state.fold()
     iterate, statistics = state.iterate, state.statistics
@@ -275,14 +298,13 @@ def with_more_classes(state: State, codes: Array, n_classes: int, loss: str) -> 
     state.scaling.class_factors = by_class(state.scaling.class_factors, 1.0)
     state.label_order = diagnostics.LabelOrder()
 
-    totals, n_rows = state.weighted_totals(), statistics.n_rows
-    if iterate.class_rates is not None:
-        totals, n_rows = iterate.class_rates[0], iterate.n_counted
-    half_a_row = totals.sum() / max(n_rows, 1) / 2 or 1
-    priors = prior_scores(totals + half_a_row, loss)
     is_new = by_class(np.zeros(len(codes)), 1.0) > 0
     intercepts = iterate.intercepts = by_score(iterate.intercepts)
-    level = intercepts[:CORRECTION, codes].mean(axis=1, keepdims=True)
-    intercepts[:CORRECTION, is_new] = level + priors[is_new] - priors[codes].mean()
+    intercepts[:, is_new] = intercepts[:, codes].mean(axis=1, keepdims=True)
+    if iterate.class_rates is not None and rule.follows_priors:
+        totals = iterate.class_rates[0]
+        half_a_row = totals.sum() / max(iterate.n_counted, 1) / 2 or 1
+        priors = prior_scores(totals + half_a_row, rule.loss)
+        intercepts[:CORRECTION, is_new] += priors[is_new] - priors[codes].mean()
     state.fold()
     return state

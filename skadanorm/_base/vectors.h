@@ -130,28 +130,32 @@ VECTORISED double soft_dot(const double *pair, double first, double second,
 
 /* In a sparse table, column j owns the 2 * k values that start at table[2 * k * j]. */
 
-static inline void sparse_lanes(double *__restrict out, const double *cells,
-                                ptrdiff_t stride, const int n_lanes,
-                                const ptrdiff_t *columns, const double *x,
-                                ptrdiff_t n) {
-    double sums[16] = {0};
-    for (ptrdiff_t j = 0; j < n; j++) {
-        const double *cell = cells + stride * columns[j];
-        for (int lane = 0; lane < n_lanes; lane++) sums[lane] += x[j] * cell[lane];
-    }
-    for (int lane = 0; lane < n_lanes; lane++) out[lane] = sums[lane];
-}
-
-/* Multiply x by the first `size` of those values, as many at once as registers hold. */
+/* Multiply x by the first `size` of those values. */
 VECTORISED void sparse_dots(double *__restrict out, const double *table, ptrdiff_t k,
                             ptrdiff_t size, const ptrdiff_t *columns, const double *x,
                             ptrdiff_t n) {
-    ptrdiff_t c = 0;
-#define LANES(count) \
-    for (; c + count <= size; c += count) \
-        sparse_lanes(out + c, table + c, 2 * k, count, columns, x, n);
-    LANES(16) LANES(8) LANES(4) LANES(2) LANES(1)
-#undef LANES
+    ptrdiff_t j = 0;
+    if (k == 1) {
+        for (ptrdiff_t c = 0; c < size; c++) {
+            double sum = 0;
+            for (j = 0; j < n; j++) sum += x[j] * table[2 * columns[j] + c];
+            out[c] = sum;
+        }
+        return;
+    }
+    for (ptrdiff_t c = 0; c < size; c++) out[c] = 0;
+    for (; j + 4 <= n; j += 4) { /* fewer trips of the sums through memory */
+        const double *a = table + 2 * k * columns[j];
+        const double *b = table + 2 * k * columns[j + 1];
+        const double *d = table + 2 * k * columns[j + 2];
+        const double *e = table + 2 * k * columns[j + 3];
+        for (ptrdiff_t c = 0; c < size; c++)
+            out[c] += (x[j] * a[c] + x[j + 1] * b[c]) +
+                      (x[j + 2] * d[c] + x[j + 3] * e[c]);
+    }
+    for (; j < n; j++)
+        for (ptrdiff_t c = 0; c < size; c++)
+            out[c] += x[j] * table[2 * k * columns[j] + c];
 }
 
 VECTORISED void sparse_soft_dots(double *__restrict out, const double *table,
@@ -167,8 +171,9 @@ VECTORISED void sparse_soft_dots(double *__restrict out, const double *table,
 }
 
 /* `factors` holds 2 * k values. */
-VECTORISED void sparse_add(double *__restrict table, ptrdiff_t k, const double *factors,
-                           const ptrdiff_t *columns, const double *x, ptrdiff_t n) {
+VECTORISED void sparse_add(double *__restrict table, ptrdiff_t k,
+                           const double *__restrict factors, const ptrdiff_t *columns,
+                           const double *__restrict x, ptrdiff_t n) {
     if (k == 1) {
         for (ptrdiff_t j = 0; j < n; j++)
             for (int c = 0; c < 2; c++) table[2 * columns[j] + c] += x[j] * factors[c];

@@ -1,6 +1,8 @@
 """AdaGrad-Norm in plain NumPy: dense, eager and slow."""
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
 
 MASK = 2**64 - 1
 
@@ -117,3 +119,40 @@ def fit_in_order(
     coef = theta[:, :n_features] / spread
     intercept = offset + theta[:, n_features:] @ Z[0, n_features:] - coef @ center
     return coef, intercept, curve / n_rows
+
+
+def elastic_net(X, codes, alpha, l1_ratio):
+    """Return the optimal coef_ and objective: L-BFGS-B on its two signed parts."""
+    n_classes = codes.max() + 1
+    shape = 1 if n_classes == 2 else n_classes, X.shape[1]
+    size, targets = np.prod(shape), np.eye(n_classes)[codes]
+
+    def objective(point):
+        coef = (point[:size] - point[size : 2 * size]).reshape(shape)
+        scores = np.zeros((len(X), n_classes))
+        scores[:, -shape[0] :] = X @ coef.T + point[2 * size :]
+        logs = log_softmax(scores, axis=1)
+        slopes = (np.exp(logs) - targets)[:, -shape[0] :] / len(X)
+        l1, l2 = alpha * l1_ratio, alpha * (1 - l1_ratio)
+        value = -(logs * targets).sum() / len(X)
+        value += l1 * point[: 2 * size].sum() + l2 / 2 * (coef**2).sum()
+        smooth = (slopes.T @ X + l2 * coef).ravel()
+        return value, np.r_[l1 + smooth, l1 - smooth, slopes.sum(axis=0)]
+
+    bounds = [(0, None)] * (2 * size) + [(None, None)] * shape[0]
+    best = minimize(
+        objective, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-13
+    )
+    return (best.x[:size] - best.x[size : 2 * size]).reshape(shape), best.fun
+
+
+def other_rule(rule, signed_rows, eta, n_steps):
+    """Return the iterates of "sgd" or of "diagonal" AdaGrad, on batches of 4."""
+    theta = squares = np.zeros(signed_rows.shape[1])
+    path = []
+    for batch in np.random.default_rng(0).choice(signed_rows, (n_steps, 4)):
+        gradient = -expit(-batch @ theta) @ batch / 4
+        squares = squares + gradient**2
+        theta = theta - eta * gradient / (1 if rule == "sgd" else np.sqrt(squares))
+        path.append(theta)
+    return np.array(path)

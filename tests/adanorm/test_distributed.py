@@ -70,6 +70,7 @@ def test_max_iter_caps_the_rounds():
         {"early_stopping": True},
         {"half_life": 10},
         {"gradient_noise": 0.1},
+        {"l1_ratio": 0.5, "alpha": 0.1},
         {"alpha": -1},
     ],
 )

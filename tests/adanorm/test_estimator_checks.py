@@ -13,6 +13,8 @@ from skadanorm import AdaNormLogisticClassifier
         AdaNormLogisticClassifier(eta0=1.0, average=False, bootstrap=True, alpha=1e-4),
         AdaNormLogisticClassifier(refine_margin=True, half_life=1000),
         AdaNormLogisticClassifier(early_stopping=True, gradient_noise=0.01),
+        AdaNormLogisticClassifier(standardize="robust"),
+        AdaNormLogisticClassifier(alpha=1e-3, l1_ratio=0.5),
     ]
 )
 def test_scikit_learn_check(estimator, check):

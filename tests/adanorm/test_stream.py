@@ -7,16 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import recall_score
 
 from skadanorm import AdaNormLogisticClassifier
-from tests.adanorm.data import noisy, parameters
-
-
-def stream(X, y, cut, weights=None, **params):
-    model = AdaNormLogisticClassifier(random_state=0, **params)
-    for start in range(0, len(y), cut):
-        part = slice(start, start + cut)
-        weight = None if weights is None else weights[part]
-        model.partial_fit(X[part], y[part], np.unique(y), weight)
-    return model
+from tests.adanorm.data import noisy, parameters, stream
 
 
 @pytest.mark.parametrize(
@@ -26,6 +17,7 @@ def stream(X, y, cut, weights=None, **params):
         {"standardize": True, "class_weight": "balanced", "alpha": 0.01},
         {"standardize": True, "half_life": 50},
         {"gradient_noise": 0.1},
+        {"standardize": "robust", "alpha": 0.01, "l1_ratio": 0.5},
     ],
     ids=str,
 )
@@ -98,6 +90,16 @@ def test_a_batch_without_weight_changes_nothing():
     assert pickle.dumps(model.partial_fit(X, y, sample_weight=np.zeros(100))) == before
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_a_batch_of_no_rows_changes_nothing(container):
+    X, y = noisy(100)
+    nothing = container(X[:0]), []
+    model = AdaNormLogisticClassifier().partial_fit(*nothing, [0, 1]).partial_fit(X, y)
+    assert_array_equal(parameters(model), parameters(stream(X, y, 100)))
+    before = pickle.dumps(model.fit(X, y))
+    assert pickle.dumps(model.partial_fit(*nothing)) == before
+
+
 @pytest.mark.parametrize(
     ("row", "label", "classes", "message"),
     [
@@ -117,7 +119,10 @@ def test_one_row_calls_are_still_checked(row, label, classes, message):
     assert pickle.dumps(model) == before
 
 
-@pytest.mark.parametrize("change", [{"standardize": True}, {"fit_intercept": False}])
+@pytest.mark.parametrize(
+    "change",
+    [{"standardize": True}, {"fit_intercept": False}, {"standardize": "robust"}],
+)
 def test_a_stream_cannot_change_its_coordinates(change):
     X, y = noisy(50)
     with pytest.raises(ValueError, match=next(iter(change))):

@@ -20,21 +20,26 @@ ctypedef fused index_t:
 cdef enum:
     AHEAD = 16  # look-ups or rows between a prefetch and its use
     CACHED_BITS = 14  # a hash table up to this size needs no prefetch
+    MOST_RESERVED = 4096  # beyond this, most nonzeros of a batch repeat a column
 
 
 @cython.final
 @cython.auto_pickle(False)
 cdef class ColumnIndex:
-    """Gives columns the slots 0, 1, ... in the order in which they are added."""
+    """Gives columns the slots 0, 1, ... in the order in which they are added.
+
+    `more` is the number of nonzeros that are about to be added.
+    """
 
     cdef int64_t* keys  # the column in each slot
     cdef uint32_t* buckets  # a hash table of slot + 1, at most half full
     cdef ptrdiff_t size
     cdef int bits
 
-    def __cinit__(self, columns=None):
-        self.reserve(8 if columns is None else len(columns))
-        if columns is not None:
+    def __cinit__(self, columns=None, ptrdiff_t more=0):
+        cdef ptrdiff_t size = 0 if columns is None else len(columns)
+        self.reserve(size + min(more, MOST_RESERVED))
+        if size:
             self.add(columns)
 
     def __dealloc__(self):
@@ -115,8 +120,6 @@ cdef int look_up(
 ) except -1:
     cdef ptrdiff_t i, n = columns.shape[0]
     cdef uint32_t* bucket
-    if adds:  # spares a batch the first rehashes; most of a large X are repeats
-        index.reserve(min(n, 8192))
     for i in range(n):
         if i + AHEAD < n and index.bits > CACHED_BITS:
             prefetch(index.buckets + index.home(columns[i + AHEAD]))
@@ -154,7 +157,12 @@ cdef int copy_rows(whole, const int64_t[::1] slots, part, bint writes_whole) exc
         at = max(slots[min(i + AHEAD, n - 1)], 0) * size
         for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
             prefetch(rows + at + line * CACHE_LINE)
-        if writes_whole:
+        if size == sizeof(double) and slots[i] >= 0:  # too short for a call of memcpy
+            if writes_whole:
+                (<double*>rows)[slots[i]] = (<double*>row)[0]
+            else:
+                (<double*>row)[0] = (<double*>rows)[slots[i]]
+        elif writes_whole:
             memcpy(rows + slots[i] * size, row, size)
         elif slots[i] >= 0:
             memcpy(row, rows + slots[i] * size, size)
@@ -171,9 +179,9 @@ def aligned(allocate, tuple shape):
 
     A row that straddles one line more is slower to fetch, and to add to.
     """
-    cdef ptrdiff_t size = 1
-    for length in shape[1:]:
-        size *= <ptrdiff_t>length
+    cdef ptrdiff_t axis, size = 1
+    for axis in range(1, len(shape)):
+        size *= <ptrdiff_t>shape[axis]
     if size * sizeof(double) < CACHE_LINE:
         return allocate(shape)
     size *= <ptrdiff_t>shape[0]
@@ -207,7 +215,7 @@ def commit(
 
     Python handles no signal in here, so Ctrl-C finds all of this done or none.
     """
-    if index is not None:
+    if len(new_columns):
         index.reserve(index.size + len(new_columns))
         index.add(new_columns)
     for whole, part in zip(wholes, parts):

@@ -55,6 +55,22 @@ cdef inline void count_row(
     rates.n_rows += 1
 
 
+cdef inline double average_recency(
+    const ClassRates* rates, double recency
+) noexcept nogil:
+    """Where one class has over 99% of the rows, few rows teach anything.
+
+    The iterate is then noisy rather than behind, so the average reaches further back.
+    """
+    cdef ptrdiff_t c
+    cdef double largest = 0, total = sum_of(rates.totals, rates.n_classes)
+    for c in range(rates.n_classes):
+        largest = max(largest, rates.totals[c])
+    if largest <= 0.99 * total:
+        return recency
+    return 1 + (recency - 1) * (1 - largest / total) / 0.01
+
+
 cdef inline void to_scores(double* logs, ptrdiff_t n, double unit) noexcept nogil:
     """Turn a logarithm for each class into the model's scores, in place."""
     cdef ptrdiff_t c
@@ -86,10 +102,10 @@ cdef inline void log_corrections(
     # One over the effective number of recent rows.
     cdef double variance = recency * recency / (2 * recency - 1) / span
     for c in range(n):
-        # The recent rate rests on few rows of a rare class. Up to two standard errors,
-        # its gap to the long-run rate is luck, unless the features foretold it.
+        # The recent rate rests on few rows of a rare class. Up to three standard
+        # errors, its gap to the long-run rate is luck, unless features foretold it.
         rate = rates.observed[c] / recent
-        error = 2 * sqrt((rate + variance) * variance)
+        error = 3 * sqrt((rate + variance) * variance)
         luck = min(max(rate - rates.totals[c] / total, -error), error)
         if rate > 0:
             rate -= luck * rates.missed[c] / rates.observed[c]

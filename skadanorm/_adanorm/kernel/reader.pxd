@@ -33,7 +33,7 @@ cdef class RowReader:
     cdef double mean_square
     # The columns that are centred in every row, and where a row has each; or -1.
     cdef const int64_t[::1] filled
-    cdef int64_t[::1] places
+    cdef ptrdiff_t* places
     cdef ptrdiff_t n_filled
 
     cdef set_scaling(self, scaling, bint expand)

@@ -2,12 +2,11 @@
 """Rows of any layout and precision, handed one at a time to compiled code."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
-
-import numpy as np
 
 from skadanorm._adanorm.kernel.vectors cimport (
     CACHE_LINE, dot, line_aligned, prefetch, standardise, widen
@@ -23,8 +22,12 @@ cdef enum:
 
 
 cdef const char* address(array) except? NULL:
-    cdef const unsigned char[::1] raw = array.ravel().view("B")
-    return <const char*>&raw[0] if raw.shape[0] else NULL
+    """It holds for as long as the array, which must be C-ordered, is kept."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    cdef const char* start = <const char*>buffer.buf
+    PyBuffer_Release(&buffer)
+    return start
 
 
 cdef inline int64_t index_at(const char* at, ptrdiff_t size, int64_t i) noexcept nogil:
@@ -68,12 +71,12 @@ cdef class RowReader:
             self.owners = X
             self.data = address(X)
         self.upcoming = self.data
-        # The second halves take a sparse row that gains columns.
+        # The second halves take a sparse row that gains columns. `places` is last.
         self.memory = <double*>PyMem_Malloc(
             2 * self.width * sizeof(double) + CACHE_LINE
         )
         self.values = line_aligned(self.memory)
-        self.columns = <ptrdiff_t*>PyMem_Malloc(2 * self.width * sizeof(ptrdiff_t))
+        self.columns = <ptrdiff_t*>PyMem_Malloc(3 * self.width * sizeof(ptrdiff_t))
         if self.memory == NULL or self.columns == NULL:
             raise MemoryError()
 
@@ -83,6 +86,7 @@ cdef class RowReader:
 
     cdef set_scaling(self, scaling, bint expand):
         """Choose what `scale_row` does; with `expand` it makes sparse rows dense."""
+        cdef ptrdiff_t j
         self.expands = expand
         self.standardises = scaling.scale is not None
         self.mean_square = scaling.lazy_square
@@ -91,9 +95,10 @@ cdef class RowReader:
             self.center, self.scale = scaling.center, scaling.scale
         if self.standardises and self.is_sparse and len(scaling.filled):
             self.filled, self.n_filled = scaling.filled, len(scaling.filled)
-            places = np.full(self.width, -1, np.int64)
-            places[scaling.filled] = np.arange(self.n_filled)
-            self.places = places
+            self.places = self.columns + 2 * self.width
+            memset(self.places, -1, self.width * sizeof(ptrdiff_t))
+            for j in range(self.n_filled):
+                self.places[self.filled[j]] = j
 
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil:
         """Start to fetch what comes soon among the `left` rows still to be read."""
@@ -123,11 +128,15 @@ cdef class RowReader:
     ) noexcept nogil:
         """Start to fetch the cells of `table` for the columns of sparse row i."""
         cdef int64_t at
+        cdef const double* cell
         for at in range(
             index_at(self.indptr, self.index_bytes, i),
             index_at(self.indptr, self.index_bytes, i + 1),
         ):
-            prefetch(table + stride * index_at(self.indices, self.index_bytes, at))
+            cell = table + stride * index_at(self.indices, self.index_bytes, at)
+            prefetch(cell)
+            if stride * sizeof(double) > CACHE_LINE:  # the half that the update needs
+                prefetch(cell + stride // 2)
 
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil:
         """Read row i in the caller's units. It is valid until the next read."""

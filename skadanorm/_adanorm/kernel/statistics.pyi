@@ -1,5 +1,6 @@
 from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.scaling import Scaling, Statistics
+from skadanorm._adanorm.settings import StepRule
 from skadanorm._base.typing import Array
 
 WILD: float
@@ -13,3 +14,4 @@ def add_rows(
     scaling: Scaling,
     limit: float,
 ) -> tuple[int, bool]: ...
+def scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None: ...

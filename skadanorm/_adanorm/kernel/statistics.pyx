@@ -1,13 +1,15 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""Running moments of the columns and of the rows' norms, plain and robust.
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True, initializedcheck=False
+"""Running moments of the columns and of the rows' norms, and the columns' scales.
 
 Only nonzero values enter, so dense and sparse rows give the same bits.
 """
 
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt
 from libc.stdint cimport int64_t
 
-from skadanorm._adanorm.kernel.reader cimport Row, RowReader
+import numpy as np
+
+from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
 from skadanorm._adanorm.kernel.vectors cimport dot
 
 # A value is wild beyond this many spreads, and a row beyond this many typical norms.
@@ -24,6 +26,22 @@ cdef enum:
     early = 128
     # Where robust moments serve only for a warning, one row in so many will do.
     STRIDE = 8
+
+# A column whose spread is below this share of its mean holds only rounding error.
+cdef double CONSTANT_SPREAD = 1e-13
+# standardize=True scales a column that is nonzero in a smaller share of the rows as if
+# it had this share, or its few rows would dwarf all others.
+cdef double RARE_SHARE = 0.01
+# Below this share of nonzeros, a robust scale no longer grows with the root of the
+# column's rarity but with its logarithm, as an inverse document frequency does.
+cdef double SPARSE_SHARE = 0.3
+# A few values say little about a sparse column's unit. Until it has a block of them, it
+# takes the typical unit of the sparse columns, as far as this factor from its own.
+cdef double UNIT_RANGE = 2
+# Robust scaling centres only the columns that are nonzero in this share of the rows:
+# most words that a stream has seen once never return, so their means mislead. So does
+# any scaling under an L1 penalty, whose threshold rules out lazy means.
+cdef double CENTRED_SHARE = 0.5
 
 WILD, BLOCK, EARLY = wild, block, early
 
@@ -65,15 +83,26 @@ cdef inline void add_robustly(
         close_block(m, about_zero)
 
 
+cdef inline Moments all_values(const RobustMoments* m) noexcept nogil:
+    cdef Moments both = m.closed
+    if m.open.weight > 0:
+        add_value(&both, m.open.mean, m.open.weight)
+        both.deviations += m.open.deviations
+    return both
+
+
 cdef void close_block(RobustMoments* m, bint about_zero) noexcept nogil:
     cdef double ratio = m.closed.weight / m.open.weight
     cdef double squares = ratio * spread(&m.open, about_zero)
     if m.count <= early and 0 < wild * wild * squares < spread(&m.closed, about_zero):
         m.closed.mean = m.open.mean
         m.closed.deviations = ratio * m.open.deviations
-    add_value(&m.closed, m.open.mean, m.open.weight)
-    m.closed.deviations += m.open.deviations
+    m.closed = all_values(m)
     m.open.weight = m.open.mean = m.open.deviations = 0
+
+
+cdef inline double shared_unit(double own, double typical) noexcept nogil:
+    return min(max(typical, own / UNIT_RANGE), own * UNIT_RANGE) if typical else own
 
 
 cdef double* cells(double[:, ::1] array):
@@ -93,8 +122,7 @@ def add_rows(
     cdef RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
     cdef RobustMoments* norms = <RobustMoments*>cells(statistics.norms)
     cdef double square_total = statistics.square_total, unit = statistics.weight_unit
-    cdef double value, square, new_gain = scaling.new_gain
-    cdef double new_unit = scaling.new_unit, unit_range = scaling.unit_range
+    cdef double value, square, new_gain = scaling.new_gain, new_unit = scaling.new_unit
     cdef bint is_robust = statistics.standardize == "robust", exceeded = False, surveys
     cdef int64_t done = 0, n_rows = statistics.n_rows
     cdef ptrdiff_t j, column, size
@@ -120,10 +148,7 @@ def add_rows(
                     add_value(plain + column, value, row.weight)
                 if value != 0 and surveys:
                     if new_gain > 0 and robust[column].count == 0:
-                        scale[column] = new_gain / min(
-                            max(new_unit, fabs(value) / unit_range),
-                            fabs(value) * unit_range,
-                        )
+                        scale[column] = new_gain / shared_unit(fabs(value), new_unit)
                     add_robustly(robust + column, value, row.weight, False)
             if norms != NULL:
                 square = dot(row.values, row.values, row.size)
@@ -138,3 +163,70 @@ def add_rows(
             n_rows += 1
     statistics.square_total, statistics.n_rows = square_total, n_rows
     return done, exceeded
+
+
+cdef inline double rarity_gain(double share) noexcept nogil:
+    """Return 1 / sqrt(share), continued along its tangent in the logarithm."""
+    return (1 + log(max(SPARSE_SHARE / share, 1)) / 2) / sqrt(SPARSE_SHARE)
+
+
+cdef double typical_unit(
+    const RobustMoments* robust, ptrdiff_t n, double total
+) noexcept nogil:
+    """Return the geometric mean size of the sparse columns' values; 0 without any."""
+    cdef ptrdiff_t j
+    cdef double logs = 0, weight = 0, square
+    cdef Moments m
+    for j in range(n):
+        m = all_values(robust + j)
+        if 0 < m.weight < SPARSE_SHARE * total:
+            square = spread(&m, True) / m.weight
+            if square > 0:
+                logs += m.weight * log(square)
+                weight += m.weight
+    return exp(logs / weight / 2) if weight > 0 else 0
+
+
+def scale_columns(scaling, statistics, rule):
+    """Give `scaling` the centre and scale of each column, and the sums over them."""
+    cdef const Moments* plain = <Moments*>cells(statistics.plain)
+    cdef const RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
+    cdef ptrdiff_t j, n = len(statistics.robust)
+    cdef bint centers = rule.fit_intercept, centers_all = plain != NULL and rule.l1 == 0
+    cdef double total = statistics.class_totals.sum(), row_square = 0, lazy_square = 0
+    cdef double share, absent, mean, variance, wanted, size
+    cdef double unit = 0 if plain != NULL else typical_unit(robust, n, total)
+    cdef Moments m
+    scaling.center, scaling.scale = np.zeros(n), np.zeros(n)
+    cdef double[::1] center = scaling.center, scale = scaling.scale
+    for j in range(n):
+        m = plain[j] if plain != NULL else all_values(robust + j)
+        if m.weight == 0:
+            continue
+        # The two weights were summed in different orders; rounding is not a zero entry.
+        absent = 1 - m.weight / total if total - m.weight >= 1e-10 * total else 0
+        share = 1 if absent == 0 else m.weight / total
+        mean = share * m.mean
+        variance = m.deviations / total + absent * mean * m.mean
+        if not centers:  # nothing could make up for a shift
+            mean, variance = 0, variance + mean * mean
+        if centers_all or share >= CENTRED_SHARE:
+            center[j] = mean
+        if variance <= (CONSTANT_SPREAD * mean) ** 2:
+            continue
+        wanted = 1  # the variance of the scaled column
+        if plain != NULL:
+            wanted = min(share / RARE_SHARE, 1)
+        elif share < SPARSE_SHARE:
+            wanted = share * rarity_gain(share) ** 2
+            if robust[j].count < block:
+                size = sqrt(spread(&m, True) / m.weight)
+                wanted *= (size / shared_unit(size, unit)) ** 2
+        scale[j] = sqrt(wanted) / sqrt(variance)
+        row_square += wanted
+        lazy_square += lazy_mean(center[j], scale[j], centers_all) ** 2
+    scaling.row_square, scaling.lazy_square = row_square, lazy_square
+    scaling.largest_lazy_mean = 1.0 if centers_all else 0.0
+    if plain == NULL:
+        share = 1 / (min(statistics.n_rows, rule.half_life) + 1)
+        scaling.new_gain, scaling.new_unit = rarity_gain(share), unit

@@ -12,7 +12,7 @@ from skadanorm._adanorm.kernel.deferred cimport (
 )
 from skadanorm._adanorm.kernel.losses cimport draw_from_ball, exponential_loss, log_loss
 from skadanorm._adanorm.kernel.priors cimport (
-    ClassRates, count_row, log_corrections, log_priors
+    ClassRates, average_recency, count_row, log_corrections, log_priors
 )
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
 from skadanorm._adanorm.kernel.table cimport Table
@@ -52,7 +52,7 @@ cdef class Pass(Table):
     cdef bint is_exponential, follows_distance
     cdef double clip, eta, largest_eta, l1, l2, noise, retention, recency, memory
     cdef double batch_size
-    cdef double constant, weight_unit, row_square, wild_square, score_unit
+    cdef double constant, weight_unit, row_square, clipped_norm, wild_norm, score_unit
     cdef const double[::1] class_factors
     cdef uint64_t seed
 
@@ -89,7 +89,7 @@ cdef class Pass(Table):
         self.noise, self.recency = rule.gradient_noise, rule.recency
         self.retention, self.memory = rule.retention, rule.remembered_steps
         self.eta, self.largest_eta = rule.eta_range(row_norm)
-        self.wild_square = rule.wild_norm(row_norm) ** 2
+        self.clipped_norm, self.wild_norm = rule.damped_norms(row_norm)
         self.row_square = row_norm * row_norm
         self.constant, self.weight_unit = scaling.constant, scaling.weight_unit
         self.class_factors = scaling.class_factors
@@ -254,7 +254,7 @@ cdef class Pass(Table):
     ) except -1 nogil:
         """Read the next row and set `slopes`, for its `portion` of the step."""
         cdef ptrdiff_t c
-        cdef double loss, weight
+        cdef double loss, weight, norm
         self.reader.look_ahead(rows, left)
         self.reader.read_raw(rows[0], row)
         if self.has_offset:
@@ -276,10 +276,11 @@ cdef class Pass(Table):
             self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
         )
         weight *= self.class_factors[row.code]
-        if row.square > self.wild_square:
+        if row.square > self.clipped_norm * self.clipped_norm:
             if weight * weight * row.square == INFINITY:  # too large even to be wild
                 self.square_sum = INFINITY
-            weight *= sqrt(self.wild_square / row.square)
+            norm = sqrt(row.square)
+            weight *= self.clipped_norm / norm * min(self.wild_norm / norm, 1)
         self.loss += weight * loss
         if self.scores_average:
             self.judge_average(row.code, weight, loss)
@@ -334,11 +335,13 @@ cdef class Pass(Table):
         """Move the average towards the new iterate, and measure how far that is."""
         cdef ptrdiff_t c
         cdef double moved, age, square = 0
-        cdef double pull = self.recency / (self.n_averaged + self.recency)
-        if retention < 1:
-            pull = max(pull, 1 - pow(retention, self.recency))
+        cdef double pull, recency = self.recency
         if self.rates.totals != NULL:
             self.follow_priors()
+            recency = average_recency(&self.rates, recency)
+        pull = recency / (self.n_averaged + recency)
+        if retention < 1:
+            pull = max(pull, 1 - pow(retention, recency))
         for c in range(self.k):
             if self.centers_lazily:
                 self.v_dot_mean[c] += factor * self.gradient_dot_mean[c]
