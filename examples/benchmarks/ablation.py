@@ -88,7 +88,9 @@ SWITCHES = {
         self_training, "TOLERATED_BOUNDARY", np.inf
     ),
     "Its fading": lambda: patch.object(self_training, "ENOUGH_LABELS_PER_CLASS", 1e9),
-    "Doubt beyond the labels": lambda: patch.object(opinion, "certainties", all_certain),
+    "Doubt beyond the labels": lambda: patch.object(
+        opinion, "certainties", all_certain
+    ),
     "Dropping unhelpful rows": lambda: patch.object(opinion, "helps", lambda *_: True),
     "Tuning C": lambda: patch.object(tuning, "C_MULTIPLIERS", np.ones(1)),
 }
@@ -145,7 +147,9 @@ def table(data, switches=SWITCHES):
     means = {group: mean_losses(data, group, everything) for group in GROUPS}
     for name in switches:
         yield {"Switched off": name} | {
-            group: " / ".join(f"{100 * r - 100:+z.1f}" for r in by[name] / by["nothing"])
+            group: " / ".join(
+                f"{100 * r - 100:+z.1f}" for r in by[name] / by["nothing"]
+            )
             for group, by in means.items()
         }
 

@@ -419,13 +419,13 @@ class BudgetedS3VMClassifier(
         return (squares.sum(axis=1) if squares.ndim == 2 else squares) / squares.sum()
 
     def __dir__(self) -> list[str]:
+        if not hasattr(self, "_model") or self._model.solved is not None:
+            return list(super().__dir__())
         # Notebooks read every attribute that is listed, which would run the solve.
-        is_pending = hasattr(self, "_model") and self._model.solved is None
         return [
             name
-            for name in super().__dir__()
-            if not (is_pending and name.endswith("_") and name[0] != "_")
-            or name in vars(self)
+            for name in object.__dir__(self)
+            if not isinstance(getattr(type(self), name, None), property)
         ]
 
     def __sklearn_is_fitted__(self) -> bool:

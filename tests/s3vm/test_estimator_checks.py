@@ -9,6 +9,8 @@ from tests.s3vm.data import blobs, keep_labels
     [
         BudgetedS3VMClassifier(),
         BudgetedS3VMClassifier(budget_labeled=8, C=5.0, gamma="scale"),
+        BudgetedS3VMClassifier(metric="learned"),
+        BudgetedS3VMClassifier(metric="cosine", class_prior="estimate"),
         BudgetedS3VMClassifier(solver="sgd"),
         BudgetedS3VMClassifier(solver="sgd", budget_labeled=20, max_iter=2000),
         BudgetedS3VMClassifier(
@@ -23,6 +25,7 @@ def test_scikit_learn_check(estimator, check):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
+        ("metric", "manhattan"),
         ("C", 0),
         ("C", "large"),
         ("C", float("nan")),

@@ -1,4 +1,6 @@
+import multiprocessing
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
 
 from skadanorm._s3vm.spectral import solver
 from tests.s3vm.data import blobs, digits, documents, keep_labels, small
@@ -100,6 +103,45 @@ def test_threads_share_one_solve(monkeypatch):
         results = list(pool.map(model.decision_function, [X] * 8))
     assert len(solves) == 1
     assert_allclose(results, [results[0]] * 8)
+
+
+def test_showing_a_stream_does_not_solve_it(monkeypatch):
+    X, y = blobs()
+    model = feed(small(), X, keep_labels(y, 5), 200, [0, 1, 2])
+    with monkeypatch.context() as patched:
+        patched.setattr(solver, "solve", lambda *_: pytest.fail("it was solved"))
+        assert "BudgetedS3VMClassifier" in estimator_html_repr(model)
+    model.predict(X)
+    assert "dual_coef_" in dir(model)
+
+
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="needs fork"
+)
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_solve_can_predict(monkeypatch):
+    X, y = blobs(60)
+    model, solve = feed(small(), X, y, 60, [0, 1, 2]), solver.solve
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def stall_once(*args):
+        if not has_begun.is_set():
+            has_begun.set()
+            may_end.wait()
+        return solve(*args)
+
+    monkeypatch.setattr(solver, "solve", stall_once)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.predict, X)
+        has_begun.wait()
+        child = multiprocessing.get_context("fork").Process(
+            target=model.predict, args=[X]
+        )
+        child.start()
+        child.join(60)
+        child.kill()
+        may_end.set()
+    assert child.exitcode == 0
 
 
 @both_solvers

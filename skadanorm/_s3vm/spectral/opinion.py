@@ -1,6 +1,6 @@
 """Scores for the unlabeled prototypes: the first two stages, put together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -122,12 +122,15 @@ def helps(held_out: Array, supervised: Supervised) -> bool:
 
 
 def _posteriors(problem: Problem) -> tuple[Basis, Posterior, Posterior]:
-    settings, labeled = problem.settings, problem.labeled_nodes
+    settings, targets = problem.settings, problem.targets
+    # Heavy labels say that a class matters, not that its rows are many.
+    weights = targets.weights * targets.class_weights.min()
+    labeled = replace(problem.labeled_nodes, weights=weights)
     n_joining = max(CHEAP_ANCHORS - len(problem.unlabeled), 0)
     anchors = concatenate(problem.unlabeled, labeled.take(slice(n_joining)))
     basis = Basis.of(anchors, settings.n_neighbors, problem.given_gamma)
     nodes = basis.place(labeled.take(slice(n_joining, None)))
     share = settings.C_graph and settings.C_graph / (1 + settings.C_graph)
     noise = problem.given_noise
-    first = Posterior.of(nodes.kernels, problem.targets, share, noise)
+    first = Posterior.of(nodes.kernels, targets, share, noise)
     return basis, first, look_again(first, nodes, share, noise)

@@ -1,0 +1,50 @@
+"""Rows of classes that nobody has labeled."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_blobs
+from sklearn.metrics import log_loss, roc_auc_score
+
+from tests.s3vm.data import blobs, digits, keep_labels, small
+from tests.s3vm.training import every_way
+
+
+@every_way
+def test_unlabeled_classes_in_the_pool_get_no_confidence(train):
+    X, y = digits()
+    hidden = np.where(y < 8, keep_labels(y, 12), -1)
+    model = train(small(budget_unlabeled=500), X, hidden)
+    is_sure = model.predict_proba(X).max(axis=1) > 0.9
+    assert is_sure[y >= 8].mean() < 0.25 < 0.7 < is_sure[y < 8].mean()
+    assert roc_auc_score(y < 8, model.score_samples(X)) > 0.93
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"solver": "sgd"}, {"metric": "learned"}, {"C_graph": 0}], ids=str
+)
+@pytest.mark.parametrize("n_known", [2, 3])
+def test_rows_unlike_any_in_training_score_low(params, n_known):
+    X, y = blobs(400, n_classes=4)
+    known = y < n_known
+    model = small(**params).fit(X[known], keep_labels(y[known], 10))
+    scores = model.score_samples(X)
+    assert roc_auc_score(known, scores) > 0.95
+    assert_allclose(model.compact().score_samples(X), scores, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["spectral", "sgd"])
+def test_models_of_format_1_score_rows_too(name):
+    path = Path(__file__).parents[1] / "stored" / "format1" / f"{name}.pkl"
+    case = pickle.loads(path.read_bytes())
+    model, X = pickle.loads(case["model"]), case["X"]
+    assert model.score_samples(X - 6).max() < model.score_samples(X).min()
+
+
+def test_clear_clusters_get_sharp_probabilities_from_one_label_each():
+    X, y = make_blobs(2000, 20, centers=100, random_state=0)
+    model = small(budget_unlabeled=600).fit(X, keep_labels(y, 1))
+    assert log_loss(y, model.predict_proba(X)) < 0.3
