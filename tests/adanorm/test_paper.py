@@ -58,7 +58,7 @@ def keeps_the_rate(chords):
 def test_the_rate_of_theorem_4_3_holds_in_any_unit_unlike_for_other_rules():
     # eta0 is a length of the model, so 1 / unit is the same choice in every unit.
     # One row holds the margin, and all others pull the iterate to one side of it.
-    signed, y = np.array([[1, 0.3], [1.5, 1.5], [3, 3], [1.5, 1]]), np.arange(4) % 2
+    signed, y = np.array([[1, 0.1], [2, 0.6], [3, 0.7], [2.5, 0.8]]), np.arange(4) % 2
     X, best = signed * (2 * y[:, np.newaxis] - 1), signed[0] / np.linalg.norm(signed[0])
     for seed, unit in enumerate([1e-3, 1, 1e3]):
         model = AdaNormLogisticClassifier(
