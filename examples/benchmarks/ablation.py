@@ -15,7 +15,6 @@ from skadanorm._s3vm.spectral import (
     posterior,
     self_training,
     solver,
-    tuning,
 )
 from skadanorm._s3vm.spectral.basis import Basis
 from skadanorm.model_selection import mask_labels
@@ -41,11 +40,8 @@ GROUPS = {
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
 KERNELS = [
-    *("RBF, wide", "RBF, medium", "RBF, narrow"),
-    *("linear, even", "linear, mild", "linear, steep"),
-    *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
-    *("angle graph, rough", "angle graph, smooth", "angle graph, band"),
-    *("whitened RBF", "whitened graph"),
+    *("RBF, wide", "RBF, narrow", "linear, even", "linear, steep"),
+    *("graph, rough", "graph, smooth", "graph, band", "graph, gap", "whitened graph"),
 ]
 
 
@@ -78,21 +74,17 @@ def all_certain(posterior):
 SWITCHES = {
     **{f"Kernel: {name}": (lambda n=name: without_kernels(n)) for name in KERNELS},
     "Kernel: class means": lambda: patch.object(posterior, "CLASS_MEAN_PRIOR", 1e-3),
-    "Favouring gaps": lambda: patch.object(
-        posterior, "gap_priors", lambda kernels, *_: np.ones(len(kernels))
-    ),
+    "Favouring gaps": lambda: patch.object(posterior, "CLEAR_GAP", np.inf),
     "Self-training": lambda: patch.object(opinion, "self_train", as_they_are),
     "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),
     "Its weaker nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (3.0,)),
     "Its guard on the boundary": lambda: patch.object(
         self_training, "TOLERATED_BOUNDARY", np.inf
     ),
-    "Its fading": lambda: patch.object(self_training, "ENOUGH_LABELS_PER_CLASS", 1e9),
     "Doubt beyond the labels": lambda: patch.object(
         opinion, "certainties", all_certain
     ),
     "Dropping unhelpful rows": lambda: patch.object(opinion, "helps", lambda *_: True),
-    "Tuning C": lambda: patch.object(tuning, "C_MULTIPLIERS", np.ones(1)),
 }
 
 

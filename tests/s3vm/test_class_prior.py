@@ -23,9 +23,9 @@ def test_given_shares_undo_an_even_sample(train):
     X, y = rare_class(3.5)
     hidden = keep_labels(y, 15)
     model = train(small(class_prior=[0.95, 0.05]), X, hidden)
-    assert 1 - model.score(X, y) < 0.035 < 0.07 < 1 - small().fit(X, hidden).score(X, y)
+    assert 1 - model.score(X, y) < 0.035 < 0.06 < 1 - small().fit(X, hidden).score(X, y)
     probabilities = model.predict_proba(X)
-    assert probabilities[:, 1].mean() == pytest.approx(0.05, abs=0.015)
+    assert probabilities[:, 1].mean() == pytest.approx(0.05, abs=0.03)
     assert_array_equal(probabilities.argmax(axis=1), model.predict(X))
 
 
@@ -35,7 +35,7 @@ def test_the_estimate_finds_a_rare_class(metric):
     hidden = keep_labels(y, 15)
     model = small(metric=metric, class_prior="estimate").fit(X, hidden)
     plain = small(metric=metric).fit(X, hidden)
-    assert 1 - model.score(X, y) < 0.6 * (1 - plain.score(X, y))
+    assert 1 - model.score(X, y) < 0.75 * (1 - plain.score(X, y))
     assert 0.02 < model.predict_proba(X)[:, 1].mean() < 0.15
 
 

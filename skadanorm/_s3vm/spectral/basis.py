@@ -1,4 +1,4 @@
-"""The first stage, which sees no label: graphs, eigenvectors and candidate kernels.
+"""The first stage, which sees no label: a graph, eigenvectors and candidate kernels.
 
 The costly work is done once, on the *anchors*. Any other point can then be placed
 among them; anchors and placed points together are the *nodes*.
@@ -14,14 +14,12 @@ from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral import kernels
-from skadanorm._s3vm.spectral.graph import Graph, leading_eigenpairs
+from skadanorm._s3vm.spectral.graph import FILTERS, Graph, leading_eigenpairs
 from skadanorm._s3vm.spectral.kernels import Kernel
 
 FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
-N_DENOISED = 30  # leading components in which neighbours are sought again
-WIDE_GAMMA = 1 / 8  # nearly linear over the data
-# Components are weighted by these powers of their variance: a few, or the first alone.
-MILD_POWER, STEEP_POWER = 0.5, 2.5
+# Weighted by this power of their variance, the first component counts nearly alone.
+STEEP_POWER = 2.5
 LEAST_VARIANCE = 1e-3  # relative to the largest; smaller ones are not blown up in full
 
 
@@ -75,23 +73,19 @@ class Basis:
     gammas: dict[str, float]  # of the RBF candidates, in the spacing's unit
     principal: PrincipalAxes
     graph: Graph
-    angle_graph: Graph
 
     @classmethod
     def of(cls, anchors: Prototypes, n_neighbors: int, gamma: float | None) -> "Basis":
         """Analyse the anchors, whose codes are not read. `gamma` fixes RBF widths."""
         spacing = Spacing.of(anchors)
         distances, shares = spacing.distances, spacing.shares
-        gammas = {"wide": WIDE_GAMMA, "medium": 1.0, "narrow": 2 * spacing.local_gamma}
-        principal = PrincipalAxes.of(distances, shares)
-        angles = _angles(principal.components(distances), shares)
+        gammas = {"wide": 1.0, "narrow": 2 * spacing.local_gamma}
         return cls(
             anchors,
             spacing,
             gammas if gamma is None else {"given": gamma * spacing.unit},
-            principal,
+            PrincipalAxes.of(distances, shares),
             Graph.of(distances + HUB_PENALTY * spacing.spreads, shares, n_neighbors),
-            Graph.of(angles, shares, n_neighbors),
         )
 
     def place(self, points: Prototypes) -> Nodes:
@@ -101,25 +95,16 @@ class Basis:
         components = self.principal.components(to_anchors)
         variances = self.principal.variances
         evened = components / np.sqrt(variances + LEAST_VARIANCE)
+        steep = components * variances**STEEP_POWER
+        with_hubs = to_anchors + HUB_PENALTY * spacing.spreads
         candidates = [
             *(
                 kernels.rbf(f"RBF, {name}", between, gamma, shares)
                 for name, gamma in self.gammas.items()
             ),
             kernels.linear("linear, even", evened, shares),
-            kernels.cosine("linear, mild", components * variances**MILD_POWER, shares),
-            # Not by angle: with one component left, that would split data at its mean.
-            kernels.linear(
-                "linear, steep", components * variances**STEEP_POWER, shares
-            ),
-            *self.graph.kernels(
-                "graph",
-                to_anchors + HUB_PENALTY * spacing.spreads,
-                ["rough", "smooth", "band", "gap"],
-            ),
-            *self.angle_graph.kernels(
-                "angle graph", _angles(components, shares), ["rough", "smooth", "band"]
-            ),
+            kernels.linear("linear, steep", steep, shares),
+            *self.graph.kernels("graph", with_hubs, FILTERS),
         ]
         return Nodes(candidates, components, self.graph)
 
@@ -141,8 +126,3 @@ class Basis:
         between += spreads
         between += spreads[:, np.newaxis]
         return to_anchors, between
-
-
-def _angles(components: Array, shares: Array) -> Array:
-    directions = kernels.directions(components[:, :N_DENOISED], shares)
-    return kernels.squared_distances(directions, len(shares))

@@ -42,15 +42,19 @@ class Graph:
         edges = ties.T @ sp.diags(shares) @ ties
         return cls((edges - sp.diags(edges.diagonal())).tocsr(), shares, n_ties)
 
-    def kernels(self, name: str, distances: Array, filters: list[str]) -> list[Kernel]:
+    def kernels(
+        self, name: str, distances: Array, filters: dict[str, tuple[int, float]]
+    ) -> list[Kernel]:
         """Return kernels of slow functions, given each node's distances to anchors."""
         roughness, vectors = self._spectrum
         embedding = _ties(distances, self.n_ties) @ vectors
         return [
-            cosine(f"{name}, {kind}", embedding * gains, self.shares)
-            for kind, (power, shift) in FILTERS.items()
-            if kind in filters
-            for gains in [(roughness + shift) ** (-power / 2)]
+            cosine(
+                f"{name}, {kind}",
+                embedding / (roughness + shift) ** (power / 2),
+                self.shares,
+            )
+            for kind, (power, shift) in filters.items()
         ]
 
     def cut(self, scores: Array) -> float:

@@ -8,9 +8,9 @@ from sklearn.preprocessing import normalize
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral import kernels
-from skadanorm._s3vm.spectral.basis import N_DENOISED, Nodes
+from skadanorm._s3vm.spectral.basis import Nodes
 from skadanorm._s3vm.spectral.evidence import mix_kernels
-from skadanorm._s3vm.spectral.graph import Graph
+from skadanorm._s3vm.spectral.graph import FILTERS, Graph
 from skadanorm._s3vm.spectral.kernels import ALL, Kernel
 from skadanorm._s3vm.spectral.regression import (
     OFFSET_VARIANCE,
@@ -21,6 +21,7 @@ from skadanorm._s3vm.spectral.regression import (
 
 # The log-odds between two classes at a typical node.
 CONFIDENCE = 8.0
+N_WHITENED = 30  # leading components, in which neighbours are sought again
 # Whitening adds this share of the mean variance, since small variances are noise.
 WHITENING_RIDGE = 0.1
 # A kernel is favoured, steeply, if its labelling cuts this many times fewer edges than
@@ -30,7 +31,8 @@ GAP_STEEPNESS = 6
 TRIAL_NOISE = 0.03
 CLASS_MEAN_STEPS = 10
 CONCENTRATION = 15.0  # of the soft k-means: log-odds for a unit of cosine
-# It is alone of its kind, where the other kinds of kernel come in several variants.
+# It is alone of its kind, where others come in several variants. But the evidence is
+# too fond of so simple a kernel, so it loses this if its scores cut more edges.
 CLASS_MEAN_PRIOR = 5
 
 
@@ -78,15 +80,16 @@ def look_again(
     """
     candidates = nodes.kernels + whitened_kernels(nodes, first.scores)
     candidates.append(class_mean_kernel(nodes, first.targets))
-    priors = gap_priors(candidates, first, nodes.graph)
-    priors[-1] *= CLASS_MEAN_PRIOR
+    gains = cut_gains(candidates, first, nodes.graph)
+    priors = 1 + (gains / CLEAR_GAP) ** GAP_STEEPNESS
+    priors[-1] *= CLASS_MEAN_PRIOR * np.clip(gains[-1], 1 / 3, 1) ** GAP_STEEPNESS
     return Posterior.of(candidates, first.targets, graph_share, noise, priors)
 
 
 def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     """Shrink the directions in which nodes of one believed class differ."""
     shares = nodes.graph.shares
-    denoised = nodes.components[:, :N_DENOISED]
+    denoised = nodes.components[:, :N_WHITENED]
     anchors = denoised[: len(shares)]
     beliefs = softmax(CONFIDENCE * scores[: len(shares)], axis=1)
     masses = shares @ beliefs + 1e-30
@@ -96,14 +99,11 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     variances = np.maximum(variances, 0)
     scales = np.sqrt(variances + WHITENING_RIDGE * variances.mean() + 1e-12)
     whitened = denoised @ axes / scales
-    whitened /= np.sqrt(shares @ (whitened[: len(shares)] ** 2).sum(axis=1)) + 1e-30
-    distances = kernels.squared_distances(whitened.astype(np.float32), len(nodes))
-    to_anchors = distances[:, : len(shares)]
-    graph = Graph.of(to_anchors[: len(shares)], shares, nodes.graph.n_ties - 1)
-    return [
-        kernels.rbf("whitened RBF", distances, 1.0, shares),
-        *graph.kernels("whitened graph", to_anchors, ["rough", "smooth", "band"]),
-    ]
+    distances = kernels.squared_distances(whitened.astype(np.float32), len(shares))
+    graph = Graph.of(distances[: len(shares)], shares, nodes.graph.n_ties - 1)
+    # No filter for gaps: whitening widens those that the first scores imagined.
+    filters = {kind: shape for kind, shape in FILTERS.items() if kind != "gap"}
+    return graph.kernels("whitened graph", distances, filters)
 
 
 def class_mean_kernel(nodes: Nodes, targets: Targets) -> Kernel:
@@ -125,11 +125,11 @@ def class_mean_kernel(nodes: Nodes, targets: Targets) -> Kernel:
     return kernels.linear("class means", members, shares)
 
 
-def gap_priors(candidates: list[Kernel], first: Posterior, graph: Graph) -> Array:
-    """Return a prior weight for each kernel, from the edges that its scores cut."""
+def cut_gains(candidates: list[Kernel], first: Posterior, graph: Graph) -> Array:
+    """Return how many times fewer edges each kernel's scores cut than the first's."""
     targets, labeled = first.targets, slice(-len(first.targets), None)
     cuts = []
     for kernel in candidates:
         duals = solve_duals(kernel.block(labeled, labeled), targets, TRIAL_NOISE)
         cuts.append(graph.cut(kernel.extend(duals) + OFFSET_VARIANCE * duals.sum(0)))
-    return 1 + (graph.cut(first.scores) / np.array(cuts) / CLEAR_GAP) ** GAP_STEEPNESS
+    return graph.cut(first.scores) / np.array(cuts)

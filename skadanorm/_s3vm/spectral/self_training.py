@@ -12,8 +12,6 @@ from skadanorm._s3vm.spectral.regression import precision
 ROUNDS = 5
 # Together the beliefs weigh as much as this many noisy labels of each class.
 BELIEFS_PER_CLASS = 10
-# Past this, the labels place the boundary better than self-training does, and it fades.
-ENOUGH_LABELS_PER_CLASS = 30
 # Class proportions move only the nodes whose log-odds are below about this, so a clear
 # cluster keeps its class whatever its size.
 NUDGE_LIMITS = (3.0, 1.5, 0.0)
@@ -53,9 +51,7 @@ def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
         return scores
     cuts = np.array([graph.cut(outcome) for outcome in outcomes])
     trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
-    trained *= _size(scores, shares) / _size(trained, shares)
-    trust = 1 / (1 + (len(targets) / n_classes / ENOUGH_LABELS_PER_CLASS) ** 2)
-    return trust * trained + (1 - trust) * scores
+    return trained * _size(scores, shares) / _size(trained, shares)
 
 
 def _amplitude(scores: Array, shares: Array, proportions: Array) -> float:

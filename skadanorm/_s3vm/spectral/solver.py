@@ -15,6 +15,7 @@ from skadanorm._s3vm.model import Model
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.absent import add_absent
+from skadanorm._s3vm.spectral.cross_validation import N_FOLDS, calibrate_by_folds
 from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
 from skadanorm._s3vm.spectral.opinion import (
     Opinion,
@@ -26,10 +27,9 @@ from skadanorm._s3vm.spectral.priors import class_shares, with_shares
 from skadanorm._s3vm.spectral.problem import HINGE_SLOPE, Problem
 from skadanorm._s3vm.spectral.supervised import NARROWEST, Supervised
 from skadanorm._s3vm.spectral.svm import SVM, Guidance
-from skadanorm._s3vm.spectral.tuning import N_FOLDS, tune
 
 DEFAULT_MAX_ITER = 500
-# Below this resolution the posterior is a poor judge of C and of probabilities.
+# Below this resolution the posterior is a poor judge of probabilities.
 COARSE = 0.5
 
 
@@ -69,8 +69,8 @@ def _train(
         problem.n_classes,
         settings.max_iter or DEFAULT_MAX_ITER,
     )
-    guidance, multiplier, calibration = _guide_or_tune(problem, supervised, pool, svm)
-    solution = svm.train(multiplier, guidance)
+    guidance, calibration = _guide_and_calibrate(problem, supervised, pool, svm)
+    solution = svm.train(guidance)
     if not solution.converged:
         warn_caller(
             f"The SVM solver stopped after {svm.max_iter} iterations, short of "
@@ -94,7 +94,7 @@ def _train(
         solution.coef[-1].copy(),
         calibration,
         gamma,
-        C * multiplier,
+        C,
         settings.C_graph or share / max(1 - share, 1e-9),
         solution.n_iter,
         supervised.metric,
@@ -102,10 +102,10 @@ def _train(
     )
 
 
-def _guide_or_tune(
+def _guide_and_calibrate(
     problem: Problem, supervised: Supervised, opinion: Opinion | None, svm: SVM
-) -> tuple[Guidance | None, float, Calibration]:
-    """Return the SVM's guidance, a multiplier of its costs, and its calibration."""
+) -> tuple[Guidance | None, Calibration]:
+    """Return the SVM's guidance, and its calibration."""
     is_coarse = (
         problem.resolution < COARSE
         and len(problem.examples) >= N_FOLDS * problem.n_classes
@@ -113,12 +113,10 @@ def _guide_or_tune(
     if opinion is None and problem.metric.is_learned and not is_coarse:
         # Cross-validation would be fooled by a metric that has seen the labels.
         opinion = opinion_of_labels(supervised)
-    guidance = None
-    if opinion is not None:
-        guidance, calibration = guide(problem, opinion)
-        if not is_coarse:
-            return guidance, 1.0, calibration
-    return guidance, *tune(svm, is_coarse and problem.settings.C is None)
+    if opinion is None:
+        return None, calibrate_by_folds(svm)
+    guidance, calibration = guide(problem, opinion)
+    return guidance, calibrate_by_folds(svm) if is_coarse else calibration
 
 
 def _class_shares(problem: Problem, supervised: Supervised) -> Array | None:
