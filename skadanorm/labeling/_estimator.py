@@ -1,0 +1,71 @@
+"""A fitted classifier from the kept sketch and the labels, without reading X again."""
+
+import copy
+from dataclasses import replace
+
+from skadanorm._base.threads import single_threaded_scipy
+from skadanorm._base.typing import Array
+from skadanorm._data.labels import marker_given_classes
+from skadanorm._data.weights import check_weighted_classes
+from skadanorm._s3vm import training
+from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.model import Counts
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.summary import Capacity, Sketch
+from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm._s3vm.spectral import solver
+from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._index import Index
+from skadanorm.labeling._review import Review
+
+
+@single_threaded_scipy()
+def fitted(
+    template: BudgetedS3VMClassifier,
+    index: Index,
+    answers: Answers,
+    seed: int,
+) -> BudgetedS3VMClassifier:
+    """Return a copy of the template that has learned the trusted labels."""
+    estimator, classes = _for_classes(template, answers.classes), answers.classes
+    review = Review.of(index, answers)
+    rows = index.rows(answers.rows, answers.codes).take(review.is_trusted())
+    # The sketch's size, not the pool's, is what the solver has to find memory for.
+    counts = replace(Counts.of(rows, len(classes)), n_unlabeled=len(index.prototypes))
+    model = training.new_model(estimator, index.settings, counts, index.columns, seed)
+    check_weighted_classes(counts.class_totals * model.class_factors, classes)
+
+    if isinstance(estimator.class_prior, str):
+        shares = review.class_shares(index.anchors.weights)
+        model.settings = replace(model.settings, class_prior=shares)
+    capacity = Capacity.of(index.settings, len(classes))
+    labeled = cluster_rows(
+        rows, capacity.labeled, index.is_sparse, [seed], None, keep_exemplars=True
+    )
+    unlabeled = index.prototypes
+    if capacity.unlabeled == 0:
+        unlabeled = unlabeled.take([])
+    elif capacity.unlabeled < len(unlabeled):
+        unlabeled = merge_down(index.anchors, capacity.unlabeled)
+    model.counts = replace(counts, n_unlabeled=len(index))
+    model.memory = Sketch(labeled, unlabeled).distinct()
+    model.solved = solver.solve(model, rows)
+    estimator._model = model
+    return estimator
+
+
+def _for_classes(
+    template: BudgetedS3VMClassifier, classes: Array
+) -> BudgetedS3VMClassifier:
+    estimator = copy.deepcopy(template)
+    estimator.classes_ = classes.copy()
+    estimator._marker = marker_given_classes(template.unlabeled, classes)
+    if estimator._marker is None and template.unlabeled == "auto":
+        estimator.unlabeled = None  # -1 is a class
+    prior, labels = template.class_prior, classes.tolist()
+    if isinstance(prior, str):
+        estimator.class_prior = "estimate"
+    elif hasattr(prior, "keys") and set(labels) < set(prior.keys()):
+        total = sum(prior[label] for label in labels)  # the others are yet to be found
+        estimator.class_prior = {label: prior[label] / total for label in labels}
+    return estimator
