@@ -13,6 +13,7 @@ import ablation
 import cluster
 import drift
 import few_labels
+import labeling
 import linear
 import many_labels
 import margin
@@ -32,6 +33,8 @@ BENCHMARKS = {
     "many_labels": many_labels.tables,
     "scale": scale.tables,
     "streams": streams.tables,
+    "labeling": labeling.tables,
+    "labeling_speed": labeling.speed_tables,
     "linear": linear.accuracy_tables,
     "text": linear.text_tables,
     "speed": speed.tables,
@@ -40,6 +43,7 @@ BENCHMARKS = {
     "dask": cluster.tables,
 }
 LIBRARIES = "scikit-learn numpy scipy dask graphlearning vowpalwabbit"
+LIBRARIES += " scikit-activeml cleanlab"
 RESULTS = Path(__file__).resolve().parents[2] / "doc" / "results"
 
 

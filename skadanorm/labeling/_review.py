@@ -6,7 +6,7 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral.posterior import Posterior
-from skadanorm._s3vm.spectral.regression import Regression, Targets
+from skadanorm._s3vm.spectral.regression import Regression, Targets, deal
 from skadanorm._s3vm.spectral.supervised import Supervised
 from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._index import Index
@@ -44,7 +44,7 @@ class Review:
             counts = np.bincount(codes)
             return cls(codes, left_out + counts, anchors + counts)
         n_groups = -(-len(codes) // LARGEST_GROUP)
-        groups = Targets.of(codes, np.ones(len(codes))).folds(n_groups)
+        groups = deal(codes, n_groups)
         # A small class joins every group, where it would otherwise have no peers.
         is_shared = np.bincount(codes)[codes] < 2 * n_groups
         for group in range(n_groups):

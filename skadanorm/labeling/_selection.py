@@ -32,6 +32,8 @@ LEAST_SHORTLIST, SHORTLIST_PER_ROW = 400, 5
 # Past this many, the rest of a batch is drawn by doubt alone, as the shortlist is.
 LARGEST_GREEDY_BATCH = 300
 MOST_SKIPPED_NODES = 300  # bounds the cost of steering away from skipped rows
+# A skip counts as a very noisy label, so that a few cannot hide a whole class.
+SKIP_NOISE = 5.0
 # Doubt falls by a factor e over the margin that this share of the anchors is below.
 DOUBTED_SHARE = 0.2
 # Junk is always in doubt, so a node's worth falls as this power of its isolation.
@@ -145,7 +147,8 @@ def _rank(
     is_copy = _copies_of(index, points, answers.asked)
     are_copies = pairwise_distances(points.centers) <= index.copy_distance
     worths = _worths(index, cells.isolations[shortlist])
-    picks = _greedy(belief, worths, is_copy, are_copies, n_greedy)
+    noises = np.where(np.isin(seen, answers.rows), belief.noise, SKIP_NOISE)
+    picks = _greedy(_having_seen(belief, noises), worths, is_copy, are_copies, n_greedy)
 
     is_copy |= are_copies[picks].any(axis=0)
     is_left = np.ones(len(shortlist), bool)
@@ -179,18 +182,24 @@ def _copies_of(index: Index, points: Prototypes, positions: Array) -> Array:
     return least <= index.copy_distance * to_points.gamma
 
 
+def _having_seen(belief: Belief, noises: Array) -> Belief:
+    """Return the belief at the other nodes, had the last ones been observed."""
+    if len(noises) == 0:
+        return belief
+    rest, seen = slice(-len(noises)), slice(-len(noises), None)
+    full = belief.covariance
+    among = full[seen, seen] + np.diag(noises)
+    left = full[rest, rest] - full[rest, seen] @ solve(among, full[seen, rest])
+    return Belief(belief.doubts[rest], left, belief.noise)
+
+
 def _greedy(
     belief: Belief, worths: Array, is_copy: Array, are_copies: Array, n: int
 ) -> Array:
-    """Return the picks. The nodes are the anchors, the candidates, then rows seen."""
-    n_anchors, end = len(worths) - len(is_copy), len(worths)
-    candidates, seen = slice(n_anchors, end), slice(end, None)
-    full, noise = belief.covariance, belief.noise
-    covariance = full[:end, candidates].astype(np.float64)
-    if len(full) > end:
-        among = full[seen, seen] + noise * np.eye(len(full) - end)
-        covariance -= full[:end, seen] @ solve(among, full[seen, candidates])
-    weights = worths * belief.doubts[:end]
+    """Return the picks among the candidates, which are the nodes after the anchors."""
+    n_anchors, noise = len(worths) - len(is_copy), belief.noise
+    candidates, weights = slice(n_anchors, None), worths * belief.doubts
+    covariance = belief.covariance[:, candidates].astype(np.float64)
 
     picks: list[int] = []
     is_open = ~is_copy

@@ -70,6 +70,12 @@ def test_skips_steer_away_from_their_like():
     assert {first, second} == {2, 3}
 
 
+def test_one_skip_does_not_hide_a_class():
+    X, y = blobs([100, 10, 10, 10])
+    pool = small_pool(X).skip(np.unique(y, return_index=True)[1][1:])
+    assert set(y[label_rounds(pool, y, 2, 3)]) == {0, 1, 2, 3}
+
+
 def test_every_row_comes_once_and_junk_last():
     X, y = blobs([20, 20])
     X[5], X[7] = X[6], 1e6
@@ -117,6 +123,7 @@ def test_the_greedy_batch_is_that_of_solving_each_step_afresh():
         }
         seen.append(max(gains, key=gains.get))
     belief = _selection.Belief(doubts, prior, noise)
+    belief = _selection._having_seen(belief, np.full(3, noise))
     picks = _selection._greedy(belief, worths, np.zeros(17, bool), np.eye(17) > 0, 5)
     assert_array_equal(picks + 10, seen[3:])
 
