@@ -2,27 +2,25 @@
 """One pass of AdaGrad-Norm steps over given rows, each at the cost of its nonzeros."""
 
 cimport cython
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.math cimport INFINITY, fabs, pow, sqrt
+from cpython.mem cimport PyMem_Free
+from libc.math cimport fabs, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.deferred cimport (
-    Gradient, Queue, enqueue, flush_queue, flush_sparse, gather_sparse, multiply_queue
+    Gradient, enqueue, flush_queue, flush_sparse, gather_sparse
 )
-from skadanorm._adanorm.kernel.losses cimport draw_from_ball, exponential_loss, log_loss
+from skadanorm._adanorm.kernel.losses cimport draw_from_ball
 from skadanorm._adanorm.kernel.priors cimport (
-    ClassRates, average_recency, count_row, log_corrections, log_priors
+    average_recency, log_corrections, log_priors
 )
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
-from skadanorm._adanorm.kernel.table cimport Table
-from skadanorm._adanorm.kernel.vectors cimport (
-    CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, soft_dot,
-    sparse_add, sparse_dots, sparse_soft_dots,
+from skadanorm._adanorm.kernel.scores cimport (
+    AVERAGE, CORRECTION, CURRENT, START, Scorer, zeros
 )
-
-cdef enum:
-    CURRENT, AVERAGE, START, CORRECTION  # the rows of `intercepts`
+from skadanorm._adanorm.kernel.vectors cimport (
+    CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, sparse_add
+)
 
 # The average is a difference of terms 1 / scale times its size: this costs 3 digits.
 cdef double SMALLEST_SCALE = 1e-3
@@ -35,100 +33,40 @@ cdef ptrdiff_t LARGE_MODEL = 2048
 cdef double MEASURE_LIFE = 0.25
 
 
-cdef void* zeros(size_t count, size_t size) except NULL:
-    cdef void* memory = PyMem_Calloc(count, size)
-    if memory == NULL:
-        raise MemoryError()
-    return memory
-
-
 @cython.final
 @cython.auto_pickle(False)
-cdef class Pass(Table):
-    cdef RowReader reader
-    cdef bint is_sparse, centers_lazily, scores_average
-
-    # The rule and the scaling.
-    cdef bint is_exponential, follows_distance
-    cdef double clip, eta, largest_eta, l1, l2, noise, retention, recency, memory
-    cdef double batch_size
-    cdef double constant, weight_unit, row_square, clipped_norm, wild_norm, score_unit
-    cdef const double[::1] class_factors
+cdef class Pass(Scorer):
+    cdef bint follows_distance
+    cdef double eta, largest_eta, noise, memory, constant, row_square
     cdef uint64_t seed
+    cdef double head_start, distance
+    cdef int64_t n_steps, measured_at
 
-    # The iterate, besides its table.
-    cdef double[:, ::1] intercepts
-    cdef const double[:, ::1] offset
-    cdef bint has_offset
-    cdef double square_sum, head_start, distance, lag
-    cdef int64_t n_steps, n_averaged, measured_at
-    cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
-
-    # The gradient of the step in the making, and the loss so far.
-    cdef double gradient_square, gradient_dot_coef, step_weight, loss, loss_weight
-
-    # k + 1 values each, but `factors` has 2 k. All share the allocation of `products`.
-    cdef (double*) products, slopes, slope_sums, average_scores, offset_scores
-    cdef (double*) gradient_dot_mean, intercept_gradient, priors, new_priors, factors
-
-    cdef Queue queue  # for a large dense model only
+    cdef double gradient_square  # of the step in the making
+    # k + 1 values each, but `factors` has 2 k. All share the allocation of the first.
+    cdef (double*) slope_sums, gradient_dot_mean, intercept_gradient
+    cdef (double*) priors, new_priors, factors
     cdef Gradient gradient  # for mini-batches and noise only
     cdef double* noise_draw
 
     def __cinit__(self, RowReader reader, iterate, scaling, rule):
         cdef double row_norm = scaling.row_norm
-        self.load(iterate, scaling)
-        self.reader = reader
-        self.is_sparse = reader.is_sparse and not reader.expands
-        self.centers_lazily = self.is_sparse and self.has_lazy_means
-
-        self.is_exponential = rule.loss == "exponential"
-        self.score_unit = 0.5 if self.is_exponential else 1
         self.follows_distance = rule.eta0 is None
-        self.clip, self.l1, self.l2 = rule.exponent_clip, rule.l1, rule.l2
-        self.noise, self.recency = rule.gradient_noise, rule.recency
-        self.retention, self.memory = rule.retention, rule.remembered_steps
         self.eta, self.largest_eta = rule.eta_range(row_norm)
-        self.clipped_norm, self.wild_norm = rule.damped_norms(row_norm)
-        self.row_square = row_norm * row_norm
-        self.constant, self.weight_unit = scaling.constant, scaling.weight_unit
-        self.class_factors = scaling.class_factors
-
-        self.intercepts, self.seed = iterate.intercepts, iterate.seed
-        self.has_offset = iterate.offset is not None
-        if self.has_offset:
-            self.offset = iterate.offset
-        self.square_sum, self.distance = iterate.square_sum, iterate.distance
+        self.noise, self.memory = rule.gradient_noise, rule.remembered_steps
+        self.constant, self.row_square = scaling.constant, row_norm * row_norm
+        self.seed, self.distance = iterate.seed, iterate.distance
         self.head_start = iterate.head_start if self.follows_distance else 0
         self.n_steps, self.measured_at = iterate.n_steps, iterate.measured_at
-        self.n_averaged = iterate.n_averaged
-        self.lag = iterate.lag if self.retention < 1 else 0
-        if iterate.class_rates is not None and rule.follows_priors:
-            self.follow_rates(iterate.class_rates, iterate.n_counted)
-        self.scores_average = self.retention < 1 or self.rates.totals != NULL
-        self.batch_size = rule.batch_size
-        self.allocate()
 
-    cdef follow_rates(self, double[:, ::1] rates, int64_t n_rows):
-        self.rates = ClassRates(
-            rates.shape[1], n_rows,
-            &rates[0, 0], &rates[1, 0], &rates[2, 0], &rates[3, 0]
-        )
-
-    cdef allocate(self):
         cdef ptrdiff_t size = self.k + 1
-        self.products = <double*>zeros(11 * size, sizeof(double))
-        self.average_scores = self.products + self.k
-        self.slope_sums = self.products + 2 * size
-        self.slopes = self.products + 3 * size
-        self.offset_scores = self.products + 4 * size
-        self.gradient_dot_mean = self.products + 5 * size
-        self.intercept_gradient = self.products + 6 * size
-        self.priors = self.products + 7 * size
-        self.new_priors = self.products + 8 * size
-        self.factors = self.products + 9 * size
-        self.gradient.k = self.queue.k = self.k
-        self.queue.width = self.width
+        self.slope_sums = <double*>zeros(7 * size, sizeof(double))
+        self.gradient_dot_mean = self.slope_sums + size
+        self.intercept_gradient = self.slope_sums + 2 * size
+        self.priors = self.slope_sums + 3 * size
+        self.new_priors = self.slope_sums + 4 * size
+        self.factors = self.slope_sums + 5 * size
+        self.gradient.k = self.k
         if self.batch_size > 1 or self.noise > 0:
             self.gradient.values = <double*>zeros(self.k * self.width, sizeof(double))
             self.gradient.columns = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
@@ -136,6 +74,7 @@ cdef class Pass(Table):
         elif 1 < self.k and LARGE_MODEL <= self.k * self.width and not (
             self.is_sparse or self.scores_average or self.l1 > 0
         ):
+            self.queue.k, self.queue.width = self.k, self.width
             self.queue.factors = <double*>zeros(
                 QUEUE * (2 * self.k + self.width) + CACHE_LINE, sizeof(double)
             )
@@ -144,150 +83,12 @@ cdef class Pass(Table):
             self.noise_draw = <double*>zeros(self.k * (self.width + 1), sizeof(double))
 
     def __dealloc__(self):
-        PyMem_Free(self.products)
+        PyMem_Free(self.slope_sums)
         PyMem_Free(self.queue.factors)
         PyMem_Free(self.gradient.values)
         PyMem_Free(self.gradient.columns)
         PyMem_Free(self.gradient.is_listed)
         PyMem_Free(self.noise_draw)
-
-    cdef int fold(self) except -1 nogil:
-        flush_queue(&self.queue, self.cells)
-        self.reader.work += self.k * self.width
-        return Table.fold(self)
-
-    cdef inline void multiply(self, const Row* row) noexcept nogil:
-        """Multiply the row by V, and perhaps by U, whose products come next."""
-        cdef ptrdiff_t c, k = self.k, size = 2 * k if self.scores_average else k
-        cdef const double* cells
-        if self.is_sparse:
-            sparse_dots(
-                self.products, self.cells, k, size, row.columns, row.values, row.size
-            )
-            return
-        for c in range(k):
-            if self.queue.rows != NULL:  # then add_to_class does not fetch
-                self.reader.fetch_part(c, k)
-            cells = self.cells + c * self.class_stride
-            self.products[c] = dot(cells, row.values, row.size)
-            if self.scores_average:
-                self.products[k + c] = dot(cells + self.width, row.values, row.size)
-        multiply_queue(&self.queue, row, self.products)
-
-    cdef void multiply_soft(
-        self, double of_v, double of_u, double threshold, const Row* row, double* out
-    ) noexcept nogil:
-        """Multiply the row by a combination of V and U, under a threshold."""
-        cdef ptrdiff_t c
-        if self.is_sparse:
-            sparse_soft_dots(
-                out, self.cells, self.k, of_v, of_u, threshold,
-                row.columns, row.values, row.size,
-            )
-            return
-        for c in range(self.k):
-            out[c] = soft_dot(
-                self.cells + c * self.class_stride, of_v, of_u, threshold,
-                row.values, row.size,
-            )
-
-    cdef void score_offset(self, const Row* raw) noexcept nogil:
-        cdef ptrdiff_t j, column
-        memset(self.offset_scores, 0, self.k * sizeof(double))
-        for j in range(raw.size):
-            column = j if raw.columns == NULL else raw.columns[j]
-            add_scaled(
-                self.offset_scores, raw.values[j], &self.offset[column, 0], self.k
-            )
-
-    cdef inline void score(self, const Row* row) noexcept nogil:
-        """Set the row's `products` with the iterate, and perhaps `average_scores`."""
-        cdef ptrdiff_t c
-        cdef double* average = self.average_scores
-        if self.l1 > 0:
-            self.multiply_soft(self.scale, 0, self.threshold, row, self.products)
-            if self.scores_average:
-                self.multiply_soft(
-                    self.share, self.fade, self.average_threshold, row, average
-                )
-            return
-        self.multiply(row)
-        for c in range(self.k):
-            if self.scores_average:
-                average[c] = self.fade * average[c] + self.share * self.products[c]
-            self.products[c] *= self.scale
-            if self.centers_lazily:
-                average[c] += (
-                    self.average_shift[c] * row.dot_mean - self.average_dot_mean[c]
-                )
-                self.products[c] += (
-                    self.shift[c] * (row.dot_mean - self.reader.mean_square)
-                    - self.scale * self.v_dot_mean[c]
-                )
-
-    cdef inline double loss_and_slopes(self, double* scores, int code) noexcept nogil:
-        if self.is_exponential:
-            return exponential_loss(scores, self.k, code, self.clip)
-        return log_loss(scores, self.k, code)
-
-    cdef inline double span(self) noexcept nogil:
-        """Return the number of rows since the average began."""
-        return min(self.n_averaged * self.batch_size, <double>self.rates.n_rows)
-
-    cdef void judge_average(self, int code, double weight, double loss) noexcept nogil:
-        """Compare its loss with the iterate's, or its probabilities with the label."""
-        cdef ptrdiff_t c
-        cdef double* scores = self.average_scores
-        for c in range(self.k):
-            scores[c] += self.intercepts[AVERAGE, c] + self.offset_scores[c]
-        if self.retention < 1:
-            loss = self.loss_and_slopes(scores, code) - loss
-            self.lag = self.retention * self.lag + weight * loss
-        elif weight > 0:
-            for c in range(self.k):
-                scores[c] /= self.score_unit
-            log_loss(scores, self.k, code)
-            count_row(&self.rates, code, weight, scores, self.recency, self.span())
-
-    cdef inline int differentiate(
-        self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
-    ) except -1 nogil:
-        """Read the next row and set `slopes`, for its `portion` of the step."""
-        cdef ptrdiff_t c
-        cdef double loss, weight, norm
-        self.reader.look_ahead(rows, left)
-        self.reader.read_raw(rows[0], row)
-        if self.has_offset:
-            self.score_offset(row)
-        self.reader.scale_row(row)
-        self.score(row)
-        if self.is_sparse and left > 1 and not self.is_part:  # a part is in the cache
-            self.reader.fetch_cells(rows[1], self.cells, self.column_stride)
-        for c in range(self.k):
-            self.slopes[c] = self.products[c] + (
-                self.intercepts[CURRENT, c] + self.offset_scores[c]
-            )
-        loss = self.loss_and_slopes(self.slopes, row.code)
-
-        weight = row.weight / self.weight_unit
-        self.step_weight += weight * portion
-        self.loss_weight += weight
-        self.loss += weight * (
-            self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
-        )
-        weight *= self.class_factors[row.code]
-        if row.square > self.clipped_norm * self.clipped_norm:
-            if weight * weight * row.square == INFINITY:  # too large even to be wild
-                self.square_sum = INFINITY
-            norm = sqrt(row.square)
-            weight *= self.clipped_norm / norm * min(self.wild_norm / norm, 1)
-        self.loss += weight * loss
-        if self.scores_average:
-            self.judge_average(row.code, weight, loss)
-        for c in range(self.k):
-            self.slopes[c] *= weight * portion
-            self.gradient_dot_coef += self.slopes[c] * self.products[c]
-        return self.reader.spend(self.k * row.size)
 
     cdef inline double begin_step(self, double retention) except? -1 nogil:
         """Take the step, but for adding the gradient to V; return the factor."""

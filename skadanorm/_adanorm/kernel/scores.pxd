@@ -1,0 +1,41 @@
+from libc.stdint cimport int64_t
+
+from skadanorm._adanorm.kernel.deferred cimport Queue
+from skadanorm._adanorm.kernel.priors cimport ClassRates
+from skadanorm._adanorm.kernel.reader cimport Row, RowReader
+from skadanorm._adanorm.kernel.table cimport Table
+
+cdef enum:
+    CURRENT, AVERAGE, START, CORRECTION  # the rows of `intercepts`
+
+cdef void* zeros(size_t count, size_t size) except NULL
+
+
+cdef class Scorer(Table):
+    cdef RowReader reader
+    cdef bint is_sparse, centers_lazily, scores_average
+
+    # The rule and the scaling.
+    cdef bint is_exponential
+    cdef double clip, score_unit, l1, l2, retention, recency, batch_size
+    cdef double weight_unit, clipped_norm, wild_norm
+    cdef const double[::1] class_factors
+
+    # The iterate, besides its table.
+    cdef double[:, ::1] intercepts
+    cdef const double[:, ::1] offset
+    cdef bint has_offset
+    cdef double square_sum, lag
+    cdef int64_t n_averaged
+    cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
+    cdef Queue queue  # for a large dense model only
+
+    # Sums over the rows of the step in the making, and over those of the pass.
+    cdef double gradient_dot_coef, step_weight, loss, loss_weight
+    # k values each, in one allocation and in this order.
+    cdef (double*) products, average_scores, offset_scores, slopes
+
+    cdef double span(self) noexcept nogil
+    cdef int differentiate(
+        self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
+    ) except -1 nogil

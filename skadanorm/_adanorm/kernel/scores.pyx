@@ -1,0 +1,208 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""A row's scores under the iterate and its average, and the slopes of its loss."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memset
+
+from skadanorm._adanorm.kernel.deferred cimport flush_queue, multiply_queue
+from skadanorm._adanorm.kernel.losses cimport exponential_loss, log_loss
+from skadanorm._adanorm.kernel.priors cimport count_row
+from skadanorm._adanorm.kernel.vectors cimport (
+    add_scaled, dot, soft_dot, sparse_dots, sparse_soft_dots
+)
+
+
+cdef void* zeros(size_t count, size_t size) except NULL:
+    cdef void* memory = PyMem_Calloc(count, size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
+@cython.auto_pickle(False)
+cdef class Scorer(Table):
+    def __cinit__(self, RowReader reader, iterate, scaling, rule):
+        cdef double[:, ::1] rates
+        self.load(iterate, scaling)
+        self.reader = reader
+        self.is_sparse = reader.is_sparse and not reader.expands
+        self.centers_lazily = self.is_sparse and self.has_lazy_means
+
+        self.is_exponential = rule.loss == "exponential"
+        self.clip, self.l1, self.l2 = rule.exponent_clip, rule.l1, rule.l2
+        self.score_unit = 0.5 if self.is_exponential else 1
+        self.retention, self.recency = rule.retention, rule.recency
+        self.batch_size, self.weight_unit = rule.batch_size, scaling.weight_unit
+        self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
+        self.class_factors = scaling.class_factors
+
+        self.intercepts = iterate.intercepts
+        self.has_offset = iterate.offset is not None
+        if self.has_offset:
+            self.offset = iterate.offset
+        self.square_sum, self.n_averaged = iterate.square_sum, iterate.n_averaged
+        self.lag = iterate.lag if self.retention < 1 else 0
+        if iterate.class_rates is not None and rule.follows_priors:
+            rates = iterate.class_rates
+            self.rates.n_classes, self.rates.n_rows = rates.shape[1], iterate.n_counted
+            self.rates.totals, self.rates.observed = &rates[0, 0], &rates[1, 0]
+            self.rates.predicted, self.rates.missed = &rates[2, 0], &rates[3, 0]
+        self.scores_average = self.retention < 1 or self.rates.totals != NULL
+
+        self.products = <double*>zeros(4 * self.k, sizeof(double))
+        self.average_scores = self.products + self.k
+        self.offset_scores = self.products + 2 * self.k
+        self.slopes = self.products + 3 * self.k
+
+    def __dealloc__(self):
+        PyMem_Free(self.products)
+
+    cdef int fold(self) except -1 nogil:
+        flush_queue(&self.queue, self.cells)
+        self.reader.work += self.k * self.width
+        return Table.fold(self)
+
+    cdef double span(self) noexcept nogil:
+        """Return the number of rows since the average began."""
+        return min(self.n_averaged * self.batch_size, <double>self.rates.n_rows)
+
+    cdef int differentiate(
+        self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
+    ) except -1 nogil:
+        """Read the next row and set `slopes`, for its `portion` of the step."""
+        cdef ptrdiff_t c
+        cdef double loss, weight, norm
+        self.reader.look_ahead(rows, left)
+        self.reader.read_raw(rows[0], row)
+        if self.has_offset:
+            score_offset(self, row)
+        self.reader.scale_row(row)
+        score(self, row)
+        if self.is_sparse and left > 1 and not self.is_part:  # a part is in the cache
+            self.reader.fetch_cells(rows[1], self.cells, self.column_stride)
+        for c in range(self.k):
+            self.slopes[c] = self.products[c] + (
+                self.intercepts[CURRENT, c] + self.offset_scores[c]
+            )
+        loss = loss_and_slopes(self, self.slopes, row.code)
+
+        weight = row.weight / self.weight_unit
+        self.step_weight += weight * portion
+        self.loss_weight += weight
+        self.loss += weight * (
+            self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
+        )
+        weight *= self.class_factors[row.code]
+        if row.square > self.clipped_norm * self.clipped_norm:
+            if weight * weight * row.square == INFINITY:  # too large even to be wild
+                self.square_sum = INFINITY
+            norm = sqrt(row.square)
+            weight *= self.clipped_norm / norm * min(self.wild_norm / norm, 1)
+        self.loss += weight * loss
+        if self.scores_average:
+            judge_average(self, row.code, weight, loss)
+        for c in range(self.k):
+            self.slopes[c] *= weight * portion
+            self.gradient_dot_coef += self.slopes[c] * self.products[c]
+        return self.reader.spend(self.k * row.size)
+
+
+cdef inline void multiply(Scorer self, const Row* row) noexcept nogil:
+    """Multiply the row by V, and perhaps by U, whose products come next."""
+    cdef ptrdiff_t c, k = self.k, size = 2 * k if self.scores_average else k
+    cdef const double* cells
+    if self.is_sparse:
+        sparse_dots(
+            self.products, self.cells, k, size, row.columns, row.values, row.size
+        )
+        return
+    for c in range(k):
+        if self.queue.rows != NULL:  # then add_to_class does not fetch
+            self.reader.fetch_part(c, k)
+        cells = self.cells + c * self.class_stride
+        self.products[c] = dot(cells, row.values, row.size)
+        if self.scores_average:
+            self.products[k + c] = dot(cells + self.width, row.values, row.size)
+    multiply_queue(&self.queue, row, self.products)
+
+
+cdef void multiply_soft(
+    Scorer self, double of_v, double of_u, double threshold, const Row* row, double* out
+) noexcept nogil:
+    """Multiply the row by a combination of V and U, under a threshold."""
+    cdef ptrdiff_t c
+    if self.is_sparse:
+        sparse_soft_dots(
+            out, self.cells, self.k, of_v, of_u, threshold,
+            row.columns, row.values, row.size,
+        )
+        return
+    for c in range(self.k):
+        out[c] = soft_dot(
+            self.cells + c * self.class_stride, of_v, of_u, threshold,
+            row.values, row.size,
+        )
+
+
+cdef void score_offset(Scorer self, const Row* raw) noexcept nogil:
+    cdef ptrdiff_t j, column
+    memset(self.offset_scores, 0, self.k * sizeof(double))
+    for j in range(raw.size):
+        column = j if raw.columns == NULL else raw.columns[j]
+        add_scaled(
+            self.offset_scores, raw.values[j], &self.offset[column, 0], self.k
+        )
+
+
+cdef inline void score(Scorer self, const Row* row) noexcept nogil:
+    """Set the row's `products` with the iterate, and perhaps `average_scores`."""
+    cdef ptrdiff_t c
+    cdef double* average = self.average_scores
+    if self.l1 > 0:
+        multiply_soft(self, self.scale, 0, self.threshold, row, self.products)
+        if self.scores_average:
+            multiply_soft(
+                self, self.share, self.fade, self.average_threshold, row, average
+            )
+        return
+    multiply(self, row)
+    for c in range(self.k):
+        if self.scores_average:
+            average[c] = self.fade * average[c] + self.share * self.products[c]
+        self.products[c] *= self.scale
+        if self.centers_lazily:
+            average[c] += (
+                self.average_shift[c] * row.dot_mean - self.average_dot_mean[c]
+            )
+            self.products[c] += (
+                self.shift[c] * (row.dot_mean - self.reader.mean_square)
+                - self.scale * self.v_dot_mean[c]
+            )
+
+
+cdef inline double loss_and_slopes(
+    Scorer self, double* scores, int code
+) noexcept nogil:
+    if self.is_exponential:
+        return exponential_loss(scores, self.k, code, self.clip)
+    return log_loss(scores, self.k, code)
+
+
+cdef void judge_average(
+    Scorer self, int code, double weight, double loss
+) noexcept nogil:
+    """Compare its loss with the iterate's, or its probabilities with the label."""
+    cdef ptrdiff_t c
+    cdef double* scores = self.average_scores
+    for c in range(self.k):
+        scores[c] += self.intercepts[AVERAGE, c] + self.offset_scores[c]
+    if self.retention < 1:
+        loss = loss_and_slopes(self, scores, code) - loss
+        self.lag = self.retention * self.lag + weight * loss
+    elif weight > 0:
+        for c in range(self.k):
+            scores[c] /= self.score_unit
+        log_loss(scores, self.k, code)
+        count_row(&self.rates, code, weight, scores, self.recency, self.span())
