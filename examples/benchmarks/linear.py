@@ -59,6 +59,7 @@ def measure(data, name):
     record("SGDClassifier", X_test, sgd().fit(X, y))
     record("LinearSVC", X_test, LinearSVC(random_state=0).fit(X, y))
     record("Raw: AdaNorm", raw_test, adanorm(standardize=True).fit(raw, y))
+    record("Raw: AdaNorm, robust", raw_test, adanorm(standardize="robust").fit(raw, y))
     record("Raw: SGDClassifier", raw_test, sgd().fit(raw, y))
     one_pass = feed(adanorm(standardize=True), raw, y, 256)
     record("Raw, one pass: AdaNorm", raw_test, one_pass)

@@ -13,6 +13,7 @@ import ablation
 import cluster
 import drift
 import few_labels
+import hashed
 import labeling
 import linear
 import many_labels
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "linear": linear.accuracy_tables,
     "text": linear.text_tables,
     "speed": speed.tables,
+    "hashed": hashed.tables,
     "margin": margin.tables,
     "drift": drift.tables,
     "dask": cluster.tables,

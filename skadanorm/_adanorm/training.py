@@ -1,7 +1,7 @@
 """The epochs of `fit`: arrays in, a trained state out."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from skadanorm._adanorm.diagnostics import warn_after_fit
 from skadanorm._adanorm.iterate import CORRECTION
 from skadanorm._adanorm.kernel.columns import ColumnIndex
 from skadanorm._adanorm.kernel.reader import RowReader
-from skadanorm._adanorm.kernel.statistics import add_rows
+from skadanorm._adanorm.kernel.statistics import EARLY, add_rows
 from skadanorm._adanorm.losses import WeightedLoss
 from skadanorm._adanorm.model import Coefficients
 from skadanorm._adanorm.sampling import plan_epochs, scrambled
+from skadanorm._adanorm.scaling import Scaling, Statistics
 from skadanorm._adanorm.settings import Schedule, StepRule
 from skadanorm._adanorm.state import State, with_indices
 from skadanorm._base.typing import Array, Matrix
@@ -87,6 +88,9 @@ class Training:
         self.reader = RowReader(self.X, codes, self.plan.weights)
         state = self.state = State.blank(len(classes), X.shape[1], index, rule, seed)
         visits = scrambled(self.plan.visits)
+        self._sample = None
+        if sp.issparse(X) and not rule.standardize:
+            state.statistics.robust, self._sample = None, visits[:EARLY]
         add_rows(self.reader, visits, state.statistics, state.scaling, math.inf)
         state.begin_fit(rule, class_weight, classes)
         if start is not None:
@@ -140,8 +144,12 @@ class Training:
 
     def warn(self) -> frozenset[str]:
         """Say what kept the finished run from a good fit; return the topics."""
+        statistics = self.state.statistics
+        if self._sample is not None:
+            robust = _moments_of_used_columns(self.X[self._sample])
+            statistics = replace(statistics, robust=robust)
         return warn_after_fit(
-            self.state.statistics,
+            statistics,
             self.schedule,
             self.is_over and not self.has_converged,
             self.loss_curve[-1] / self.state.prior_loss(self.rule),
@@ -195,6 +203,21 @@ def prepare_for_stream(state: State, weight_unit: float) -> None:
     )
     if not statistics.standardize:
         statistics.robust = None
+
+
+def _moments_of_used_columns(sample: Matrix) -> Array | None:
+    """Spares a warning about wide sparse rows the moments of every column."""
+    used, n_rows = ColumnIndex(), sample.shape[0]
+    slots, width = used.add(sample.indices), max(len(used), 1)
+    reader = RowReader(
+        sample, np.zeros(n_rows, np.int32), np.ones(n_rows), slots, width
+    )
+    statistics, rows = (
+        Statistics.empty(1, width, False),
+        np.arange(n_rows, dtype=np.int64),
+    )
+    add_rows(reader, rows, statistics, Scaling(np.ones(1)), math.inf)
+    return statistics.robust
 
 
 def _index_of_used_columns(X: Matrix, start: WarmStart | None) -> ColumnIndex | None:

@@ -20,8 +20,11 @@
 
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)
+/* Into the second cache, which can wait for more lines at once than the first. */
+#define prefetch_far(address) __builtin_prefetch(address, 0, 2)
 #else
 #define prefetch(address) ((void)(address))
+#define prefetch_far(address) ((void)(address))
 #endif
 
 #define CACHE_LINE 64

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.vectors cimport (
-    CACHE_LINE, dot, line_aligned, prefetch, standardise, widen
+    CACHE_LINE, dot, line_aligned, prefetch, prefetch_far, standardise, widen
 )
 
 cdef enum:
@@ -134,9 +134,9 @@ cdef class RowReader:
             index_at(self.indptr, self.index_bytes, i + 1),
         ):
             cell = table + stride * index_at(self.indices, self.index_bytes, at)
-            prefetch(cell)
+            prefetch_far(cell)
             if stride * sizeof(double) > CACHE_LINE:  # the half that the update needs
-                prefetch(cell + stride // 2)
+                prefetch_far(cell + stride // 2)
 
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil:
         """Read row i in the caller's units. It is valid until the next read."""

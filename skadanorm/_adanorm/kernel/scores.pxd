@@ -18,7 +18,7 @@ cdef class Scorer(Table):
     # The rule and the scaling.
     cdef bint is_exponential
     cdef double clip, score_unit, l1, l2, retention, recency, batch_size
-    cdef double weight_unit, clipped_norm, wild_norm
+    cdef double per_weight_unit, clipped_norm, wild_norm
     cdef const double[::1] class_factors
 
     # The iterate, besides its table.

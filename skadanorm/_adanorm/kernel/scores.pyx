@@ -34,7 +34,7 @@ cdef class Scorer(Table):
         self.clip, self.l1, self.l2 = rule.exponent_clip, rule.l1, rule.l2
         self.score_unit = 0.5 if self.is_exponential else 1
         self.retention, self.recency = rule.retention, rule.recency
-        self.batch_size, self.weight_unit = rule.batch_size, scaling.weight_unit
+        self.batch_size, self.per_weight_unit = rule.batch_size, 1 / scaling.weight_unit
         self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
         self.class_factors = scaling.class_factors
 
@@ -80,15 +80,15 @@ cdef class Scorer(Table):
             score_offset(self, row)
         self.reader.scale_row(row)
         score(self, row)
-        if self.is_sparse and left > 1 and not self.is_part:  # a part is in the cache
-            self.reader.fetch_cells(rows[1], self.cells, self.column_stride)
+        if self.is_sparse and left > 2 and not self.is_part:  # a part is in the cache
+            self.reader.fetch_cells(rows[2], self.cells, self.column_stride)
         for c in range(self.k):
             self.slopes[c] = self.products[c] + (
                 self.intercepts[CURRENT, c] + self.offset_scores[c]
             )
         loss = loss_and_slopes(self, self.slopes, row.code)
 
-        weight = row.weight / self.weight_unit
+        weight = row.weight * self.per_weight_unit
         self.step_weight += weight * portion
         self.loss_weight += weight
         self.loss += weight * (

@@ -37,7 +37,7 @@ cdef double MEASURE_LIFE = 0.25
 @cython.auto_pickle(False)
 cdef class Pass(Scorer):
     cdef bint follows_distance
-    cdef double eta, largest_eta, noise, memory, constant, row_square
+    cdef double eta, largest_eta, noise, memory, constant, per_constant, row_square
     cdef uint64_t seed
     cdef double head_start, distance
     cdef int64_t n_steps, measured_at
@@ -55,6 +55,7 @@ cdef class Pass(Scorer):
         self.eta, self.largest_eta = rule.eta_range(row_norm)
         self.noise, self.memory = rule.gradient_noise, rule.remembered_steps
         self.constant, self.row_square = scaling.constant, row_norm * row_norm
+        self.per_constant = 1 / self.constant if self.constant > 0 else 0
         self.seed, self.distance = iterate.seed, iterate.distance
         self.head_start = iterate.head_start if self.follows_distance else 0
         self.n_steps, self.measured_at = iterate.n_steps, iterate.measured_at
@@ -156,7 +157,7 @@ cdef class Pass(Scorer):
                 moved = self.intercepts[CURRENT, c] - self.intercepts[AVERAGE, c]
                 self.intercepts[AVERAGE, c] += pull * moved
                 moved = self.intercepts[CURRENT, c] - self.intercepts[START, c]
-                moved /= self.constant
+                moved *= self.per_constant
                 square += moved * moved
         self.fade *= 1 - pull
         self.share += pull * (self.scale - self.share)

@@ -1,6 +1,7 @@
 cdef extern from "../../_base/vectors.h" nogil:
     enum: CACHE_LINE, QUEUE
     void prefetch(const void* address)
+    void prefetch_far(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
     void widen(double* out, const float* x, ptrdiff_t n)
     void standardise(
