@@ -1,0 +1,1 @@
+"""Converters for skl2onnx. Only `skadanorm.onnx.register` imports them."""

@@ -1,0 +1,24 @@
+"""Export fitted models to ONNX, to predict without Python. See :doc:`/onnx`."""
+
+__all__ = ["register"]
+
+
+def register() -> None:
+    """Teach ``skl2onnx.to_onnx`` to convert this package's classifiers.
+
+    It then takes both estimators, alone, in a pipeline or in a
+    :class:`~skadanorm.model_selection.LabeledOnlyClassifier`. Calling this again does
+    no harm.
+
+    Raises
+    ------
+    ImportError
+        If the extra ``onnx`` is not installed.
+    """
+    try:
+        from skadanorm._onnx.converter import register_converters
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f'Export to ONNX needs {error.name}: pip install "skadanorm[onnx]".'
+        ) from error
+    register_converters()
