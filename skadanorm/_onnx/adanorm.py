@@ -1,7 +1,5 @@
 """The linear model as ONNX nodes, in double precision."""
 
-import numpy as np
-
 from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._adanorm.inputs import read_intercept
 from skadanorm._adanorm.model import LOCK
