@@ -17,7 +17,6 @@ import io
 import pickle
 import re
 import sys
-import unicodedata
 from pathlib import Path
 
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -63,10 +62,8 @@ def read_table(path, column, encoding):
 
 def printable(text):
     """One line, in which no character can steer the terminal."""
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf") else char
-        for char in " ".join(text.split())
-    )
+    controls = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, lambda found: ascii(found[0])[1:-1], " ".join(text.split()))
 
 
 def as_cell(text):
@@ -88,6 +85,8 @@ class Job:
     def __init__(self, path, column, encoding):
         self.header, self.rows, at, self.delimiter = read_table(path, column, encoding)
         self.texts = [row[at] for row in self.rows]
+        if not any(map(str.strip, self.texts)):
+            raise ValueError(f"the column {column!r} holds no text")
         self.store = path.with_suffix(".pool")
         self.output = path.with_suffix(".labeled.csv")
         self.X = TfidfVectorizer(sublinear_tf=True).fit_transform(self.texts)

@@ -26,7 +26,7 @@ class Task:
 
     def __init__(self, data, name):
         self.X, self.y, self.X_test, self.y_test = data.split(name, 4000, raw=True)
-        self.is_table, self.n_classes = name in TABLES, self.y.max() + 1
+        self.is_table, self.n_classes = name in TABLES, int(self.y.max()) + 1
         if self.is_table:
             scale = StandardScaler().fit(self.X).transform
             self.Z, self.Z_test = scale(self.X), scale(self.X_test)

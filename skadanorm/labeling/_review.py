@@ -19,9 +19,9 @@ LARGEST_GROUP = 1500
 # The weight of the best other class's score, beside that of the label's own. A rival
 # is weaker evidence: a hard row has one too.
 RIVAL_WEIGHT = 1 / 3
-# A label is overruled if a rival leads by more than the margin that this share of the
-# anchors is below. Rows that were chosen for being hard seldom have such a lead.
-HARD_SHARE = 0.25
+# To overrule a label, a rival must lead by more than the margin that this share of
+# the anchors is below. Rows that were chosen for being hard seldom have such a lead.
+HARD_SHARE = 0.12
 # Counting predictions makes rare classes too rare, so the labels keep this much say.
 LABELS_SAY = 0.3
 
@@ -64,7 +64,8 @@ class Review:
         """Flag the labels to learn from."""
         own, rivals = self._own_and_rivals()
         limit = np.quantile(margins(self.anchor_scores), HARD_SHARE)
-        is_trusted = rivals - own <= limit
+        # A hard row's class still scores above average; a slip's is like any other.
+        is_trusted = (rivals - own <= limit) | (own > self.left_out_scores.mean(axis=1))
         # A class that fails half the time is rare or scattered, rather than mislabeled.
         passed = np.bincount(self.codes, is_trusted) / np.bincount(self.codes)
         return is_trusted | (passed <= 0.5)[self.codes]

@@ -81,6 +81,7 @@ def test_files_as_spreadsheets_save_them(
     ("content", "message"),
     [
         ("text\ncafé\n".encode("cp1252"), "--encoding"),
+        (b"id,text\n1,\n", "holds no text"),
         (b"id,body\n1,hello\n", "--column"),
         (b"id,text\n1,hello, world\n", "line 2: more cells"),
         (b'id,text\n1,"hello\n2,world\n', "line 3"),

@@ -33,6 +33,14 @@ def test_a_misspelt_class_is_suspected_but_learned():
     assert pool.estimator_.predict_proba(X[[1]])[0, -1] > 1e-3
 
 
+def test_a_runner_up_is_a_hard_row_and_not_a_slip():
+    codes = np.array([0] * 6 + [1, 2, 3])
+    left_out = np.eye(4)[codes] - 0.25
+    left_out[:2] = [0.1, 0.7, -0.4, -0.4], [-0.2, 0.6, -0.2, -0.2]
+    review = _review.Review(codes, left_out, 0.3 * np.eye(4))
+    assert np.flatnonzero(~review.is_trusted()).tolist() == [1]
+
+
 def test_fewer_than_two_classes_cast_no_doubt():
     pool = small_pool(X)
     assert len(pool.suspects()) == 0
