@@ -81,5 +81,6 @@ def _agreeing_with(
     codes = g("Unsqueeze", codes, [1])
     is_tied = g("Not", g("Equal", g("ArgMax", probabilities, axis=1), codes))
     is_raised = g("And", is_tied, g("Equal", codes, np.arange(n_classes)))
-    raised = g("Mul", probabilities, np.nextafter(dtype(1), dtype(2)))
+    # Not times 1 + eps: onnxruntime drops a factor that is 1 in float32.
+    raised = g("Add", probabilities, g("Mul", probabilities, np.finfo(dtype).eps))
     return g("Where", is_raised, raised, probabilities)

@@ -47,6 +47,7 @@ def test_rows_far_from_all_support_vectors(solver):
     X, y = blobs()
     model = s3vm(solver=solver).fit(X, few(y))
     rows = np.vstack([X[:20] * factor for factor in (5, 10, 20, 1e3, 1e12)])
+    assert_same(model, rows)
     assert_same(model, rows.astype(np.float32))
 
 
