@@ -402,6 +402,12 @@ class AdaNormLogisticClassifier(
         require_complete(read_labels(y))
         return labeled_accuracy(self, X, y, sample_weight, None)
 
+    def __dir__(self) -> list[str]:
+        if "_model" in vars(self) and self._model.holder.index is not None:
+            # Notebooks read every attribute that is listed, and this one may be vast.
+            return [name for name in object.__dir__(self) if name != "coef_"]
+        return list(super().__dir__())
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 

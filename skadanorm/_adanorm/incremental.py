@@ -57,7 +57,7 @@ def learn_more(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> No
     rule, _ = read_settings(estimator)
     X = check_features(X, estimator, reset=False, allow_empty=True)
     weights = check_sample_weight(weights, X.shape[0])
-    # Another thread's batch may end first. This one is then learned again, after it.
+    # Another thread may train or store the model meanwhile. The batch then starts over.
     while not _try_batch(estimator, X, y, classes, weights, rule):
         pass
 
@@ -85,7 +85,7 @@ def _try_batch(
         except NeedsAllColumns:
             continue
     with LOCK:
-        if estimator._model is not model:
+        if estimator._model is not model or (work.source and model.is_borrowed):
             return False
         work.commit(vars(estimator), updates)
         vars(estimator).pop("margin_", None)

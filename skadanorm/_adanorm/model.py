@@ -68,8 +68,10 @@ class Coefficients:
         columns = np.sort(self.nonzero_columns())
         if 2 * len(columns) > self.n_features:
             return Coefficients(self.n_features, None, self.dense())
-        values = np.array(self.of(columns).T, self.values.dtype, order="C")
-        return Coefficients(self.n_features, ColumnIndex(columns), values)
+        slots = columns if self.index is None else self.index.find(columns)
+        return Coefficients(
+            self.n_features, ColumnIndex(columns), self.values[:, slots]
+        )
 
 
 @dataclass
@@ -88,6 +90,13 @@ class Model:
     )
     cached: Array | None = None  # the state's `coef_`, which nobody else has
 
+    @property
+    def holder(self) -> Coefficients | State:
+        """What the predictions come from."""
+        holder = self.given or self.state
+        assert holder is not None
+        return holder
+
     def coefficients(self) -> Coefficients:
         return self.given or self._trained()
 
@@ -100,9 +109,7 @@ class Model:
 
     def weights_for(self, X: Matrix) -> tuple[Matrix, Array]:
         """Return X, perhaps without its empty columns, and the weights for it."""
-        state, given = self.state, self.given
-        holder = given or state
-        assert holder is not None
+        holder = self.holder
         if X.shape[1] != holder.n_features:
             raise ValueError(
                 f"X has {X.shape[1]} features, but coef_ has {holder.n_features}."
@@ -153,7 +160,9 @@ class Model:
         # An index of its own, since the state's may grow.
         index = None if state.index is None else ColumnIndex(state.index.columns)
         slots = None if index is None else np.arange(len(index), dtype=np.int64)
-        values = np.ascontiguousarray(state.coefficients(self.average, slots).T)
+        values = state.coefficients(self.average, slots).T
+        if index is None:  # then this is `coef_` itself
+            values = np.ascontiguousarray(values)
         return Coefficients(state.n_features, index, values)
 
     def _dense(self) -> Array:

@@ -31,7 +31,8 @@ def to_records(attributes: Record) -> Record:
         "intercept": attributes.pop("intercept_", None),
     }
     if not model.is_compact:
-        state = model.state
+        # The records share the state's arrays, so training must now write to a copy.
+        state, model.is_borrowed = model.state, True
         attributes["resume"] = {} if state is None else _resume(state, model.average)
     return attributes
 
@@ -53,9 +54,8 @@ def from_records(stored: Record) -> Record:
 
 
 def _resume(state: State, average: bool) -> Record:
-    # A copy, since a stream goes on writing to the arrays of its state.
     used = slice(None if state.index is None else max(len(state.index), 1))
-    state = state.copy([np.array(array[used]) for array in state.slot_arrays])
+    state = state.copy([array[used] for array in state.slot_arrays])
     iterate, statistics, scaling = state.iterate, state.statistics, state.scaling
     return {
         "columns": _columns(state.index, state.n_features),

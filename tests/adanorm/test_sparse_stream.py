@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils import estimator_html_repr
 
 from skadanorm import AdaNormLogisticClassifier
 from skadanorm._adanorm import stream as stream_module
@@ -69,6 +70,7 @@ def test_memory_and_pickles_follow_the_columns_seen(width, standardize):
         )
         for model in (stream(X, y, 32, standardize=standardize), fitted.fit(X, y)):
             loaded = pickle.loads(pickle.dumps(model))
+            assert estimator_html_repr(model)
             assert loaded.partial_fit(X, y).compact().score(X, y) > 0.9
 
     assert peak_bytes(use) < 6e6
@@ -103,7 +105,7 @@ def test_copies_go_on_to_the_same_bits_and_share_nothing(params, tmp_path):
 def test_a_call_that_fails_after_its_steps_changes_nothing():
     X, y = documents(600, 2**14)
     model = stream(X, y, 50, standardize="robust", eta0=1.0)
-    before = pickle.dumps(model)
+    before = pickle.dumps(stream(X, y, 50, standardize="robust", eta0=1.0))
     with pytest.raises(ValueError, match="overflowed"):
         model.partial_fit(X[:3] * 1e99, (y[:3] + 1) % 3, sample_weight=1e99)
     assert pickle.dumps(model) == before
@@ -158,6 +160,18 @@ def test_a_thread_that_predicts_does_not_wait_for_the_steps(monkeypatch):
     during_the_steps(monkeypatch, lambda: seen.append(model.decision_function(X)))
     model.partial_fit(X[:4], y[:4])
     assert_array_equal(seen[0], before)
+
+
+def test_a_copy_that_is_made_during_the_steps_stays_as_it_is(monkeypatch):
+    X, y = documents(600, 2**14)
+    model, copies = stream(X, y, 600), []
+    before = model.decision_function(X)
+    during_the_steps(monkeypatch, lambda: copies.append(copy.copy(model)))
+    model.partial_fit(X[:4], y[:4])
+    assert_array_equal(copies[0].decision_function(X), before)
+    assert_array_equal(
+        parameters(copies[0].partial_fit(X[:4], y[:4])), parameters(model)
+    )
 
 
 def test_two_threads_that_train_take_turns(monkeypatch):
