@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -19,7 +20,7 @@ from skadanorm._s3vm.spectral import (
 from skadanorm._s3vm.spectral.basis import Basis
 from skadanorm.model_selection import mask_labels
 
-# For each group: its sets, and the labels a class or, below 1, the share of all rows.
+# For each group: sets; labels a class or, below 1, their share of all rows; draws.
 GROUPS = {
     "Few labels": (
         [
@@ -27,15 +28,17 @@ GROUPS = {
             *("optdigits", "pendigits", "segment", "spambase", "reuters_r8", "mnist"),
         ],
         (5, 30),
+        2,
     ),
     "Embeddings": (
         [
             *("emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"),
             *("emb_tweet_emotion", "emb_banking77"),
         ],
-        (2, 8),
+        (3, 8),
+        3,
     ),
-    "Many labels": (["w8a", "cod_rna", "letter"], (0.4,)),
+    "Many labels": (["w8a", "cod_rna", "letter"], (0.4,), 1),
 }
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
@@ -45,22 +48,19 @@ KERNELS = [
 ]
 
 
-def without_kernels(prefix):
-    place, whitened = Basis.place, posterior.whitened_kernels
+def with_nodes(change):
+    place = Basis.place
+    return patch.object(Basis, "place", lambda *args: change(place(*args)))
 
-    def kept(kernels):
-        return [kernel for kernel in kernels if not kernel.name.startswith(prefix)]
 
-    def place_others(basis, points):
-        nodes = place(basis, points)
-        return replace(nodes, kernels=kept(nodes.kernels))
-
-    stack = ExitStack()
-    stack.enter_context(patch.object(Basis, "place", place_others))
-    stack.enter_context(
-        patch.object(posterior, "whitened_kernels", lambda *a: kept(whitened(*a)))
+def without_kernel(name):
+    if name == "whitened graph":
+        return patch.object(posterior, "whitened_kernels", lambda *_: [])
+    return with_nodes(
+        lambda nodes: replace(
+            nodes, kernels=[k for k in nodes.kernels if k.name != name]
+        )
     )
-    return stack
 
 
 def as_they_are(posterior, *_):
@@ -72,15 +72,12 @@ def all_certain(posterior):
 
 
 SWITCHES = {
-    **{f"Kernel: {name}": (lambda n=name: without_kernels(n)) for name in KERNELS},
-    "Kernel: class means": lambda: patch.object(posterior, "CLASS_MEAN_PRIOR", 1e-3),
+    **{f"Kernel: {name}": partial(without_kernel, name) for name in KERNELS},
+    "Kernel: class means": lambda: with_nodes(partial(replace, on_unit_sphere=False)),
     "Favouring gaps": lambda: patch.object(posterior, "CLEAR_GAP", np.inf),
     "Self-training": lambda: patch.object(opinion, "self_train", as_they_are),
     "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),
     "Its weaker nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (3.0,)),
-    "Its guard on the boundary": lambda: patch.object(
-        self_training, "TOLERATED_BOUNDARY", np.inf
-    ),
     "Doubt beyond the labels": lambda: patch.object(
         opinion, "certainties", all_certain
     ),
@@ -120,13 +117,13 @@ def losses_of_draw(X, y_few, X_test, y_test, switches):
 
 def mean_losses(data, group, switches):
     """Return the geometric means over a group's tasks, for each switch."""
-    names, amounts = GROUPS[group]
+    names, amounts, n_draws = GROUPS[group]
     tasks = []
     for name in data.some(names):
         X, y, *test = data.split(name, 4000 if min(amounts) >= 1 else 10_000)
         for amount in data.some(amounts):
             count = amount if amount < 1 else amount * len(np.unique(y))
-            seeds = data.some(range(2 if amount >= 1 else 1))
+            seeds = data.some(range(n_draws))
             draws = [mask_labels(y, count, random_state=seed) for seed in seeds]
             losses = [losses_of_draw(X, y_few, *test, switches) for y_few in draws]
             tasks.append(np.mean([list(draw.values()) for draw in losses], axis=0))

@@ -156,7 +156,7 @@ def test_a_timestamp_among_many_sparse_columns(make):
 def test_features_that_say_nothing(make, hold, X):
     y = task(make)[1]
     for model in (make().fit(hold(X), y), stream(make(), hold(X), y)):
-        assert_allclose(model.predict_proba(hold(X)), 1 / 3, atol=0.25)
+        assert_allclose(model.predict_proba(hold(X)), 1 / 3, atol=0.06)
 
 
 @both_solvers

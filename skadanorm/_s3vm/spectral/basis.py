@@ -7,6 +7,7 @@ among them; anchors and placed points together are the *nodes*.
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
@@ -59,6 +60,7 @@ class Nodes:
     kernels: list[Kernel]
     components: Array  # principal ones, the largest first
     graph: Graph
+    on_unit_sphere: bool  # whether the rows have length 1, as embeddings do
 
     def __len__(self) -> int:
         return len(self.components)
@@ -106,7 +108,9 @@ class Basis:
             kernels.linear("linear, steep", steep, shares),
             *self.graph.kernels("graph", with_hubs, FILTERS),
         ]
-        return Nodes(candidates, components, self.graph)
+        lengths = row_norms(self.anchors.centers, squared=True) + self.anchors.spreads
+        on_unit_sphere = shares @ (np.abs(lengths - 1) < 0.05) > 0.9
+        return Nodes(candidates, components, self.graph, bool(on_unit_sphere))
 
     def _distances(self, points: Prototypes) -> tuple[Array, Array]:
         """Return squared distances to the anchors, and between the nodes' rows."""

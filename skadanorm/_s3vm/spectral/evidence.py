@@ -53,7 +53,7 @@ def mix_kernels(
             np.maximum(weights, 1e-12), learned if noise is None else noise
         )
 
-    capped = np.minimum(priors, LARGEST_HEAD_START * priors.min())
+    capped = np.minimum(priors, LARGEST_HEAD_START)
     variances = constrain(np.append(capped / capped.sum(), START_NOISE))
     for _ in range(MIXING_UPDATES):
         explained, expected = variances * sum(g.traces(variances) for g in groups)

@@ -62,13 +62,13 @@ class Graph:
 
         `scores` has a column for each class, and a row for each of the first nodes.
         """
-        volumes, inside = self._class_edges(scores)
-        return float(np.mean(1 - inside / (volumes + CUT_FLOOR / len(volumes))))
-
-    def boundary(self, scores: Array) -> float:
-        """Return the share of all edges that join two classes: the density there."""
-        volumes, inside = self._class_edges(scores)
-        return float(volumes.sum() - inside.sum()) + CUT_FLOOR
+        n_nodes, n_classes = min(len(scores), len(self.shares)), scores.shape[1]
+        codes, edges = scores[:n_nodes].argmax(axis=1), self.edges[:n_nodes, :n_nodes]
+        starts, ends = codes.repeat(np.diff(edges.indptr)), codes[edges.indices]
+        weights = edges.data / (edges.data.sum() or 1)
+        inside = np.bincount(starts, weights * (starts == ends), n_classes)
+        volumes = np.bincount(starts, weights, n_classes) + CUT_FLOOR / n_classes
+        return float(np.mean(1 - inside / volumes))
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
@@ -80,15 +80,6 @@ class Graph:
         roughness = np.maximum(1 - affinities[1:], 0)
         roughness /= max(roughness[:REFERENCE_EIGENVALUE][-1], BACKGROUND_EDGES)
         return roughness, vectors[:, 1:] * scales[:, np.newaxis]
-
-    def _class_edges(self, scores: Array) -> tuple[Array, Array]:
-        """Return each class's share of all edges, and of those that stay inside it."""
-        n_nodes, n_classes = min(len(scores), len(self.shares)), scores.shape[1]
-        codes, edges = scores[:n_nodes].argmax(axis=1), self.edges[:n_nodes, :n_nodes]
-        starts, ends = codes.repeat(np.diff(edges.indptr)), codes[edges.indices]
-        weights = edges.data / (edges.data.sum() or 1)
-        inside = np.bincount(starts, weights * (starts == ends), n_classes)
-        return np.bincount(starts, weights, n_classes), inside
 
 
 def leading_eigenpairs(matrix: Array) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.calibration import Calibration, calibrate, separation
+from skadanorm._s3vm.calibration import Calibration, Prior, calibrate, separation
 from skadanorm._s3vm.sketch.spacing import capped_weights
 from skadanorm._s3vm.spectral.opinion import Opinion
 from skadanorm._s3vm.spectral.problem import Problem
@@ -29,12 +29,31 @@ def guide(problem: Problem, opinion: Opinion) -> tuple[Guidance, Calibration]:
     shifts = np.log(tilts) / separation(opinion.held_out_scores, codes, weights)
     shifts -= shifts.mean()
     calibration = calibrate(
-        opinion.held_out_scores + shifts, codes, weights * tilts[codes], counts * tilts
+        opinion.held_out_scores + shifts,
+        codes,
+        weights * tilts[codes],
+        counts * tilts,
+        prior=_expected(opinion),
     )
     costs = capped_weights(opinion.points.weights)
     scores = _as_margins(opinion.scores + shifts, n_classes)
     costs = guidance_weight(problem) * costs / costs.mean()
     return Guidance(opinion.points, scores, costs), calibration
+
+
+def _expected(opinion: Opinion) -> Prior:
+    """Expect sharp probabilities of classes that the graph shows to lie apart.
+
+    With a label or two a class, little can be held out to show that.
+    """
+    n_classes = opinion.scores.shape[1]
+    usual = Prior.of(n_classes)
+    error = np.sqrt(opinion.cut)  # far more than the cut, as whole parts can be wrong
+    if error >= 0.5:
+        return usual
+    gap = np.median(np.ptp(opinion.scores, axis=1)) + 1e-3
+    sharpness = np.log((1 / error - 1) * (n_classes - 1)) / gap
+    return Prior(max(float(sharpness), usual.sharpness))
 
 
 def _as_margins(scores: Array, n_classes: int) -> Array:

@@ -32,6 +32,7 @@ class Opinion:
     points: Prototypes
     scores: Array
     held_out_scores: Array  # of each labeled node, without its own label
+    cut: float  # the share of the graph's edges between its classes; 1 without a graph
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class PoolOpinion(Opinion):
 def opinion_of_labels(supervised: Supervised) -> Opinion:
     """Return the scores of the supervised process at its own nodes."""
     scores = supervised.regression(supervised.labeled.take([])).scores
-    return Opinion(supervised.labeled, scores, supervised.held_out_scores)
+    return Opinion(supervised.labeled, scores, supervised.held_out_scores, 1.0)
 
 
 def form_opinion(problem: Problem, supervised: Supervised) -> PoolOpinion | None:
@@ -73,6 +74,7 @@ def form_opinion(problem: Problem, supervised: Supervised) -> PoolOpinion | None
         problem.unlabeled,
         prior + (scores - prior) * of_nodes[:n_unlabeled, np.newaxis] ** share,
         prior + (held_out - prior) * of_held_out[:, np.newaxis] ** share,
+        basis.graph.cut(scores),
         second.reach[:n_unlabeled],
         shares,
         second.graph_share,

@@ -31,9 +31,6 @@ GAP_STEEPNESS = 6
 TRIAL_NOISE = 0.03
 CLASS_MEAN_STEPS = 10
 CONCENTRATION = 15.0  # of the soft k-means: log-odds for a unit of cosine
-# It is alone of its kind, where others come in several variants. But the evidence is
-# too fond of so simple a kernel, so it loses this if its scores cut more edges.
-CLASS_MEAN_PRIOR = 5
 
 
 @dataclass(frozen=True)
@@ -79,10 +76,13 @@ def look_again(
     These kernels have seen every label, so the result's left-out scores flatter it.
     """
     candidates = nodes.kernels + whitened_kernels(nodes, first.scores)
-    candidates.append(class_mean_kernel(nodes, first.targets))
+    if nodes.on_unit_sphere:
+        candidates.append(class_mean_kernel(nodes, first.targets))
     gains = cut_gains(candidates, first, nodes.graph)
     priors = 1 + (gains / CLEAR_GAP) ** GAP_STEEPNESS
-    priors[-1] *= CLASS_MEAN_PRIOR * np.clip(gains[-1], 1 / 3, 1) ** GAP_STEEPNESS
+    if nodes.on_unit_sphere:
+        # The evidence is too fond of so simple a kernel, so the graph has a veto.
+        priors[-1] *= min(gains[-1], 1) ** GAP_STEEPNESS
     return Posterior.of(candidates, first.targets, graph_share, noise, priors)
 
 
@@ -107,7 +107,10 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
 
 
 def class_mean_kernel(nodes: Nodes, targets: Targets) -> Kernel:
-    """The kernel of memberships in a soft k-means by angle, started from the labels."""
+    """The kernel of memberships in a soft k-means by angle, started from the labels.
+
+    It suits embeddings. Where a row's length means something, it misleads.
+    """
     shares = nodes.graph.shares
     directions = kernels.directions(nodes.components, shares)
     anchors, labeled = directions[: len(shares)], directions[-len(targets) :]

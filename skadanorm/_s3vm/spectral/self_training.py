@@ -15,9 +15,7 @@ BELIEFS_PER_CLASS = 10
 # Class proportions move only the nodes whose log-odds are below about this, so a clear
 # cluster keeps its class whatever its size.
 NUDGE_LIMITS = (3.0, 1.5, 0.0)
-# A boundary that grows by more than this factor was pushed into a dense class.
-TOLERATED_BOUNDARY = 1.4
-# Of the rest, the strongest nudge is kept whose cut is this close to the smallest.
+# The strongest nudge is kept whose cut is this close to the smallest.
 TOLERATED_CUT = 1.25
 
 
@@ -43,12 +41,7 @@ def self_train(posterior: Posterior, graph: Graph, proportions: Array) -> Array:
             opinions = beliefs - duals / np.diag(inverse)[:, np.newaxis]
         return beliefs - duals * doubts[:, np.newaxis]
 
-    widest = TOLERATED_BOUNDARY * graph.boundary(scores)
-    outcomes = [
-        new for new in map(train, NUDGE_LIMITS) if graph.boundary(new) <= widest
-    ]
-    if not outcomes:
-        return scores
+    outcomes = [train(limit) for limit in NUDGE_LIMITS]
     cuts = np.array([graph.cut(outcome) for outcome in outcomes])
     trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
     return trained * _size(scores, shares) / _size(trained, shares)
