@@ -70,7 +70,7 @@ def _try_batch(
     classes = inputs.later_classes(classes, known)
     codes = inputs.read_codes(y, classes, X.shape[0])
     stream.check_rule(model.state, rule)
-    if classes is known and not weights.any():
+    if classes is known and not np.count_nonzero(weights):
         return True
     for takes_part in (not model.is_borrowed, False):
         with LOCK:

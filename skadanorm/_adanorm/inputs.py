@@ -107,6 +107,8 @@ def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     """Return the codes of a few plain, known labels, or None for anything else."""
     if n_rows > FEW_LABELS or not _is_plain(y) or len(y) != n_rows:
         return None
-    code_of = {label: code for code, label in enumerate(classes.tolist())}
-    codes = [code_of.get(label) for label in _as_list(y)]
-    return None if None in codes else np.array(codes, dtype=np.int32)
+    code_of = dict(zip(classes.tolist(), range(len(classes)), strict=True))
+    try:
+        return np.fromiter(map(code_of.__getitem__, _as_list(y)), np.int32, n_rows)
+    except KeyError:
+        return None

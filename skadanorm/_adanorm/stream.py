@@ -137,7 +137,7 @@ def learn_batch(
         _begin_l1(state, rule, class_weight, classes)
     if not rule.follows_priors:
         state.iterate.class_rates = None
-    arrivals = [] if totals.all() else _arrivals(codes, totals, rule.batch_size)
+    arrivals = _arrivals(codes, totals, rule.batch_size) if 0 in totals.tolist() else []
     counted = learned = 0
     loss = weight = 0.0
     warnings: dict[str, str] = {}

@@ -38,7 +38,7 @@ cdef class ColumnIndex:
 
     def __cinit__(self, columns=None, ptrdiff_t more=0):
         cdef ptrdiff_t size = 0 if columns is None else len(columns)
-        self.reserve(size + min(more, MOST_RESERVED))
+        self.reserve(size + 1 + min(more, MOST_RESERVED))
         if size:
             self.add(columns)
 
@@ -75,11 +75,20 @@ cdef class ColumnIndex:
         return self.slots_of(columns, False)
 
     cdef slots_of(self, columns, bint adds):
-        slots = np.empty(len(columns), columns.dtype)
-        if columns.itemsize == 4:
-            look_up[int32_t](self, columns, slots, adds)
-        else:
-            look_up[int64_t](self, columns, slots, adds)
+        cdef Py_buffer source, target  # a typed view would cost as much as a short row
+        columns = np.ascontiguousarray(columns)
+        slots = np.empty_like(columns)
+        PyObject_GetBuffer(columns, &source, PyBUF_SIMPLE)
+        PyObject_GetBuffer(slots, &target, PyBUF_WRITABLE)
+        cdef ptrdiff_t n = len(columns)
+        try:
+            if source.itemsize == 4:
+                look_up(self, <int32_t*>source.buf, <int32_t*>target.buf, n, adds)
+            else:
+                look_up(self, <int64_t*>source.buf, <int64_t*>target.buf, n, adds)
+        finally:
+            PyBuffer_Release(&source)
+            PyBuffer_Release(&target)
         return slots
 
     cdef inline uint64_t home(self, int64_t column) noexcept:
@@ -91,6 +100,21 @@ cdef class ColumnIndex:
         while self.buckets[at] and self.keys[self.buckets[at] - 1] != column:
             at = (at + 1) & mask
         return self.buckets + at
+
+    cdef inline int64_t insert(self, int64_t column) noexcept:
+        """Return the column's slot, with no branch on whether it is new: half are."""
+        cdef uint64_t at = self.home(column), mask = (<uint64_t>1 << self.bits) - 1
+        cdef uint32_t found, next_slot = self.size + 1
+        self.keys[self.size] = column
+        while True:
+            found = self.buckets[at]
+            found |= next_slot * (found == 0)
+            if self.keys[found - 1] == column:
+                break
+            at = (at + 1) & mask
+        self.buckets[at] = found
+        self.size += found == next_slot
+        return <int64_t>found - 1
 
     cdef int reserve(self, int64_t size) except -1:
         cdef int bits = max(self.bits, 4)
@@ -116,23 +140,19 @@ cdef class ColumnIndex:
 
 
 cdef int look_up(
-    ColumnIndex index, const index_t[::1] columns, index_t[::1] slots, bint adds
+    ColumnIndex index, index_t* columns, index_t* slots, ptrdiff_t n, bint adds
 ) except -1:
-    cdef ptrdiff_t i, n = columns.shape[0]
-    cdef uint32_t* bucket
+    cdef ptrdiff_t i
     for i in range(n):
         if i + AHEAD < n and index.bits > CACHED_BITS:
             prefetch(index.buckets + index.home(columns[i + AHEAD]))
             prefetch(index.keys + index.buckets[index.home(columns[i + AHEAD // 2])])
-        bucket = index.bucket(columns[i])
-        if adds and not bucket[0]:
-            if 2 * index.size == <int64_t>1 << index.bits:
-                index.reserve(index.size + 1)
-                bucket = index.bucket(columns[i])
-            index.keys[index.size] = columns[i]
-            index.size += 1
-            bucket[0] = index.size
-        slots[i] = <int64_t>bucket[0] - 1
+        if adds and 2 * index.size == <int64_t>1 << index.bits:
+            index.reserve(index.size + 1)
+        if adds:
+            slots[i] = index.insert(columns[i])
+        else:
+            slots[i] = <int64_t>index.bucket(columns[i])[0] - 1
     return 0
 
 
@@ -216,7 +236,7 @@ def commit(
     Python handles no signal in here, so Ctrl-C finds all of this done or none.
     """
     if len(new_columns):
-        index.reserve(index.size + len(new_columns))
+        index.reserve(index.size + len(new_columns) + 1)
         index.add(new_columns)
     for whole, part in zip(wholes, parts):
         copy_rows(whole, slots, part, True)
