@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import ablation
+import beside_peers
 import cluster
 import drift
 import few_labels
@@ -31,6 +32,8 @@ import skadanorm
 BENCHMARKS = {
     "few_labels": few_labels.tables,
     "ablation": ablation.tables,
+    "tables": beside_peers.table_tables,
+    "embeddings": beside_peers.embedding_tables,
     "many_labels": many_labels.tables,
     "scale": scale.tables,
     "streams": streams.tables,

@@ -46,6 +46,18 @@ def test_the_estimate_does_not_run_away_where_classes_overlap(seed):
     assert 0.1 < model.predict_proba(X)[:, 1].mean() < 0.9
 
 
+def test_wrong_labels_do_not_make_the_estimate_run_away():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(4):
+        y = rng.choice(4, 1000, p=[0.02, 0.32, 0.33, 0.33])
+        X = rng.normal(size=(1000, 10)) + 1.5 * np.eye(4, 10)[y]
+        hidden = np.where(np.arange(1000) < 100, y, -1)
+        hidden[:12] = np.arange(12) % 4
+        model = small(class_prior="estimate").fit(X, hidden)
+        shares.append(model.predict_proba(X)[:, 0].mean())
+    assert max(shares) < 0.2
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_without_unlabeled_rows_shares_move_the_intercept_alone(n_classes):
     X, y = blobs(90, n_classes, spread=4)

@@ -13,6 +13,9 @@ from skadanorm._s3vm.spectral.problem import Problem
 # Dirichlet concentrations, from very uneven classes to nearly even ones.
 CONCENTRATIONS = 2.0 ** np.arange(-1, 9)
 EM_STEPS = 200
+# The estimate runs away on probabilities that are too flat, as wrong labels make them,
+# and merely falls short on ones that are too sharp. So the scores are multiplied by:
+BOLDNESS = 1.5
 NUDGE_STEPS = 5
 # Estimated proportions are not exact: a nudge of 1 may leave a log-ratio this far off.
 SLACK = 0.1
@@ -42,7 +45,7 @@ def class_shares(problem: Problem, scores: Array, held_out: Array) -> Array | No
         return None
     counts = targets.counts
     calibration = calibrate(held_out, targets.codes, targets.held_out_weights, counts)
-    likelihoods = np.exp(calibration.log_probabilities(scores)) / counts
+    likelihoods = np.exp(calibration.log_probabilities(BOLDNESS * scores)) / counts
     return estimate_shares(likelihoods, problem.unlabeled.weights, len(targets))
 
 
