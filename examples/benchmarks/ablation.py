@@ -43,24 +43,21 @@ GROUPS = {
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
 KERNELS = [
-    *("RBF, wide", "RBF, narrow", "linear, even", "linear, steep"),
+    *("RBF, wide", "RBF, narrow", "linear, even", "linear, mild", "linear, steep"),
     *("graph, rough", "graph, smooth", "graph, band", "graph, gap", "whitened graph"),
 ]
-
-
-def with_nodes(change):
-    place = Basis.place
-    return patch.object(Basis, "place", lambda *args: change(place(*args)))
 
 
 def without_kernel(name):
     if name == "whitened graph":
         return patch.object(posterior, "whitened_kernels", lambda *_: [])
-    return with_nodes(
-        lambda nodes: replace(
-            nodes, kernels=[k for k in nodes.kernels if k.name != name]
-        )
-    )
+    place = Basis.place
+
+    def place_others(basis, points):
+        nodes = place(basis, points)
+        return replace(nodes, kernels=[k for k in nodes.kernels if k.name != name])
+
+    return patch.object(Basis, "place", place_others)
 
 
 def as_they_are(posterior, *_):
@@ -73,7 +70,6 @@ def all_certain(posterior):
 
 SWITCHES = {
     **{f"Kernel: {name}": partial(without_kernel, name) for name in KERNELS},
-    "Kernel: class means": lambda: with_nodes(partial(replace, on_unit_sphere=False)),
     "Favouring gaps": lambda: patch.object(posterior, "CLEAR_GAP", np.inf),
     "Self-training": lambda: patch.object(opinion, "self_train", as_they_are),
     "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),

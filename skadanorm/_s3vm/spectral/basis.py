@@ -7,7 +7,6 @@ among them; anchors and placed points together are the *nodes*.
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
@@ -19,8 +18,8 @@ from skadanorm._s3vm.spectral.graph import FILTERS, Graph, leading_eigenpairs
 from skadanorm._s3vm.spectral.kernels import Kernel
 
 FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
-# Weighted by this power of their variance, the first component counts nearly alone.
-STEEP_POWER = 2.5
+# Components are weighted by these powers of their variance: a few, or the first alone.
+MILD_POWER, STEEP_POWER = 0.5, 2.5
 LEAST_VARIANCE = 1e-3  # relative to the largest; smaller ones are not blown up in full
 
 
@@ -60,7 +59,6 @@ class Nodes:
     kernels: list[Kernel]
     components: Array  # principal ones, the largest first
     graph: Graph
-    on_unit_sphere: bool  # whether the rows have length 1, as embeddings do
 
     def __len__(self) -> int:
         return len(self.components)
@@ -105,12 +103,12 @@ class Basis:
                 for name, gamma in self.gammas.items()
             ),
             kernels.linear("linear, even", evened, shares),
+            kernels.cosine("linear, mild", components * variances**MILD_POWER, shares),
+            # Not by angle: with one component left, that would split data at its mean.
             kernels.linear("linear, steep", steep, shares),
             *self.graph.kernels("graph", with_hubs, FILTERS),
         ]
-        lengths = row_norms(self.anchors.centers, squared=True) + self.anchors.spreads
-        on_unit_sphere = shares @ (np.abs(lengths - 1) < 0.05) > 0.9
-        return Nodes(candidates, components, self.graph, bool(on_unit_sphere))
+        return Nodes(candidates, components, self.graph)
 
     def _distances(self, points: Prototypes) -> tuple[Array, Array]:
         """Return squared distances to the anchors, and between the nodes' rows."""

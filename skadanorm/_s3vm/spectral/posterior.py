@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.preprocessing import normalize
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral import kernels
@@ -29,8 +28,6 @@ WHITENING_RIDGE = 0.1
 CLEAR_GAP = 2.0
 GAP_STEEPNESS = 6
 TRIAL_NOISE = 0.03
-CLASS_MEAN_STEPS = 10
-CONCENTRATION = 15.0  # of the soft k-means: log-odds for a unit of cosine
 
 
 @dataclass(frozen=True)
@@ -76,13 +73,8 @@ def look_again(
     These kernels have seen every label, so the result's left-out scores flatter it.
     """
     candidates = nodes.kernels + whitened_kernels(nodes, first.scores)
-    if nodes.on_unit_sphere:
-        candidates.append(class_mean_kernel(nodes, first.targets))
     gains = cut_gains(candidates, first, nodes.graph)
     priors = 1 + (gains / CLEAR_GAP) ** GAP_STEEPNESS
-    if nodes.on_unit_sphere:
-        # The evidence is too fond of so simple a kernel, so the graph has a veto.
-        priors[-1] *= min(gains[-1], 1) ** GAP_STEEPNESS
     return Posterior.of(candidates, first.targets, graph_share, noise, priors)
 
 
@@ -104,28 +96,6 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     # No filter for gaps: whitening widens those that the first scores imagined.
     filters = {kind: shape for kind, shape in FILTERS.items() if kind != "gap"}
     return graph.kernels("whitened graph", distances, filters)
-
-
-def class_mean_kernel(nodes: Nodes, targets: Targets) -> Kernel:
-    """The kernel of memberships in a soft k-means by angle, started from the labels.
-
-    It suits embeddings. Where a row's length means something, it misleads.
-    """
-    shares = nodes.graph.shares
-    directions = kernels.directions(nodes.components, shares)
-    anchors, labeled = directions[: len(shares)], directions[-len(targets) :]
-    weights = (shares * len(shares)).astype(np.float32)[:, np.newaxis]
-    sums = of_labels = (targets.values > 0).T.astype(np.float32) @ labeled
-    for _ in range(CLASS_MEAN_STEPS):
-        members = softmax(CONCENTRATION * anchors @ normalize(sums).T, axis=1)
-        sums = of_labels + (weights * members).T @ anchors
-    cosines = directions @ normalize(sums).T
-    # A label must not vouch for itself.
-    without = normalize(sums[targets.codes] - labeled)
-    cosines[np.arange(-len(targets), 0), targets.codes] = (without * labeled).sum(1)
-    members = softmax(CONCENTRATION * cosines, axis=1)
-    members -= shares @ members[: len(shares)]
-    return kernels.linear("class means", members, shares)
 
 
 def cut_gains(candidates: list[Kernel], first: Posterior, graph: Graph) -> Array:

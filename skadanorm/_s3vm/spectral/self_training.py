@@ -11,7 +11,7 @@ from skadanorm._s3vm.spectral.regression import precision
 
 ROUNDS = 5
 # Together the beliefs weigh as much as this many noisy labels of each class.
-BELIEFS_PER_CLASS = 10
+BELIEFS_PER_CLASS = 25
 # Class proportions move only the nodes whose log-odds are below about this, so a clear
 # cluster keeps its class whatever its size.
 NUDGE_LIMITS = (3.0, 1.5, 0.0)

@@ -7,11 +7,10 @@ test_learning.py, and doubt beyond the labels in test_novelty.py.
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.preprocessing import normalize
 
 from skadanorm._s3vm.spectral.basis import Basis
 from skadanorm._s3vm.spectral.kernels import ALL
-from skadanorm._s3vm.spectral.posterior import Posterior, look_again
+from skadanorm._s3vm.spectral.posterior import Posterior
 from skadanorm._s3vm.spectral.regression import Targets
 from tests.s3vm.data import digits, keep_labels, points, small
 
@@ -30,7 +29,7 @@ def nodes_of_digits():
 @pytest.mark.parametrize(
     "name",
     [
-        *("RBF, wide", "RBF, narrow", "linear, even", "linear, steep"),
+        *("RBF, wide", "RBF, narrow", "linear, even", "linear, mild", "linear, steep"),
         *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
     ],
 )
@@ -61,17 +60,6 @@ def test_whitening_separates_long_parallel_classes():
     X = np.random.default_rng(0).normal(size=(600, 6)) * [4, 4, 4, 4, 4, 1]
     X[:, -1] += 5 * y
     assert mean_error(X, y, 4, n_draws=6) < 0.13
-
-
-@pytest.mark.parametrize("length", [1, 3])
-def test_class_means_count_for_round_clusters_of_unit_rows_only(length):
-    rng, y = np.random.default_rng(0), np.arange(360) % 20
-    X = length * normalize(rng.normal(size=(20, 100))[y] + rng.normal(size=(360, 100)))
-    nodes = Basis.of(points(X[:300]), 5, None).place(points(X[300:]))
-    first = Posterior.of(nodes.kernels, Targets.of(y[300:], np.ones(60)))
-    second = look_again(first, nodes, None, None)
-    weight = second.weights @ [k.name == "class means" for k in second.kernels]
-    assert weight > 0.1 if length == 1 else weight == 0
 
 
 def test_self_training_and_its_nudges_help_from_one_label_a_class():
