@@ -43,7 +43,8 @@ GROUPS = {
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
 KERNELS = [
-    *("RBF, wide", "RBF, narrow", "linear, even", "linear, mild", "linear, steep"),
+    *("RBF, wide", "RBF, medium", "RBF, narrow"),
+    *("linear, even", "linear, mild", "linear, steep"),
     *("graph, rough", "graph, smooth", "graph, band", "graph, gap", "whitened graph"),
 ]
 

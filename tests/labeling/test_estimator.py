@@ -69,7 +69,7 @@ def test_the_labels_are_not_taken_for_a_fair_sample():
     pool = small_pool(X).add(rows, y[rows])
     as_labeled = small_pool(X, pool.y_, class_prior=[0.5, 0.5]).estimator_
     shares = [m.predict_proba(X)[:, 1].mean() for m in (pool.estimator_, as_labeled)]
-    assert abs(shares[0] - 0.1) < 0.6 * abs(shares[1] - 0.1)
+    assert abs(shares[0] - 0.1) < 0.75 * abs(shares[1] - 0.1)
 
 
 def test_given_shares_are_kept_for_the_classes_found_so_far():

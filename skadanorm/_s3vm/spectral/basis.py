@@ -18,6 +18,7 @@ from skadanorm._s3vm.spectral.graph import FILTERS, Graph, leading_eigenpairs
 from skadanorm._s3vm.spectral.kernels import Kernel
 
 FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
+WIDE_GAMMA = 1 / 8  # nearly linear over the data, and reaches a scattered class
 # Components are weighted by these powers of their variance: a few, or the first alone.
 MILD_POWER, STEEP_POWER = 0.5, 2.5
 LEAST_VARIANCE = 1e-3  # relative to the largest; smaller ones are not blown up in full
@@ -79,7 +80,7 @@ class Basis:
         """Analyse the anchors, whose codes are not read. `gamma` fixes RBF widths."""
         spacing = Spacing.of(anchors)
         distances, shares = spacing.distances, spacing.shares
-        gammas = {"wide": 1.0, "narrow": 2 * spacing.local_gamma}
+        gammas = {"wide": WIDE_GAMMA, "medium": 1.0, "narrow": 2 * spacing.local_gamma}
         return cls(
             anchors,
             spacing,

@@ -29,7 +29,8 @@ def nodes_of_digits():
 @pytest.mark.parametrize(
     "name",
     [
-        *("RBF, wide", "RBF, narrow", "linear, even", "linear, mild", "linear, steep"),
+        *("RBF, wide", "RBF, medium", "RBF, narrow"),
+        *("linear, even", "linear, mild", "linear, steep"),
         *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
     ],
 )
