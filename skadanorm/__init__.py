@@ -4,4 +4,4 @@ from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 
 __all__ = ["AdaNormLogisticClassifier", "BudgetedS3VMClassifier"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -14,18 +14,32 @@ from skadanorm._base.storage import FORMAT_VERSION
 from .raw import read_raw
 
 FILES = sorted(Path(__file__).parent.glob("format*/*.pkl"))
+POOLS = sorted(Path(__file__).parent.glob("format*/*.pool"))
 
 
-@pytest.fixture(params=FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def name_of(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
+trainable = pytest.mark.parametrize(
+    "case",
+    [path for path in FILES if not path.stem.startswith("compact")],
+    ids=name_of,
+    indirect=True,
+)
+
+
+@pytest.fixture(params=FILES, ids=name_of)
 def case(request):
     stored = pickle.loads(request.param.read_bytes())
     loaded = {"model": pickle.loads(stored["model"]), "raw": read_raw(stored["model"])}
     return SimpleNamespace(path=request.param, **stored | loaded)
 
 
-def test_every_earlier_format_has_models():
-    expected = {f"format{version}" for version in range(1, FORMAT_VERSION)}
-    assert {path.parent.name for path in FILES} >= expected
+def test_every_format_has_models():
+    expected = {f"format{version + 1}" for version in range(FORMAT_VERSION)}
+    assert {path.parent.name for path in FILES} == expected
+    assert {path.parent.name for path in POOLS} == expected - {"format1"}
 
 
 def test_it_predicts_the_same(case):
@@ -53,6 +67,7 @@ def test_it_prints_and_clones(case):
     assert copy.fit(case.X, case.y).score(case.X, case.y) > 0.9
 
 
+@trainable
 def test_it_trains_on(case):
     # Two classes trade places, so only learning can make the model right again.
     swapped = (3 - case.y) % 3
@@ -62,8 +77,20 @@ def test_it_trains_on(case):
     assert case.model.score(case.X, swapped) > 0.9
 
 
+@trainable
 def test_it_can_be_stored_again(case):
     again = pickle.loads(pickle.dumps(case.model))
     for model in again, case.model:
         model.partial_fit(case.X, case.y)
     assert_array_equal(again.predict_proba(case.X), case.model.predict_proba(case.X))
+
+
+@pytest.mark.parametrize("path", POOLS, ids=name_of)
+def test_a_pool_keeps_its_answers_and_goes_on(path):
+    case = pickle.loads(path.read_bytes())
+    pool = pickle.loads(case["pool"])
+    assert_array_equal(pool.y_, case["y_"])
+    assert repr(pool) == case["text"]
+    assert dict(pool.accuracy()) == pytest.approx(case["accuracy"])
+    rows = pool.suggest(5)
+    assert pool.add(rows, case["y"][rows]).estimator_.score(case["X"], case["y"]) > 0.9

@@ -10,8 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.storage import FORMAT_VERSION
+from skadanorm.labeling import LabelPool
 from skadanorm.model_selection import LabeledOnlyClassifier
 from tests.learners import adanorm, sgd, spectral, stream, task
+
+SHARES = [0.3, 0.3, 0.4]
 
 
 def wide(X):
@@ -33,6 +36,17 @@ def models():
             np.asarray,
             True,
         ),
+        ("adanorm_robust", adanorm, {"standardize": "robust"}, wide, True),
+        ("adanorm_l1", adanorm, {"alpha": 1e-3, "l1_ratio": 0.5}, wide, False),
+        ("learned", spectral, {"metric": "learned"}, np.asarray, False),
+        ("learned_sparse", spectral, {"metric": "learned"}, wide, False),
+        (
+            "cosine",
+            spectral,
+            {"metric": "cosine", "class_prior": SHARES},
+            np.asarray,
+            False,
+        ),
         ("spectral", spectral, {}, np.asarray, False),
         ("spectral_stream", spectral, {}, np.asarray, True),
         ("spectral_sparse", spectral, {}, wide, False),
@@ -45,6 +59,19 @@ def models():
         model = stream(model, form(X), y) if is_stream else model.fit(form(X), y)
         X, y = task(adanorm, seed=1)
         yield name, model, form(X), y
+        if name in ("adanorm_l1", "learned", "spectral_sparse", "sgd"):
+            yield f"compact_{name}", model.compact(), form(X), y
+
+
+def pool():
+    """Return a stored pool in mid-job, and what it must remember."""
+    X, y = task(adanorm)
+    pool = LabelPool(X, estimator=spectral(), random_state=0)
+    rows = pool.suggest(9)
+    rows = pool.add(rows, y[rows]).skip(pool.suggest(2)).audit(10)
+    pool.add(rows, y[rows])
+    remembered = {"y_": pool.y_, "accuracy": dict(pool.accuracy()), "text": repr(pool)}
+    return {"pool": pickle.dumps(pool, protocol=4), "X": X, "y": y, **remembered}
 
 
 if __name__ == "__main__":
@@ -59,3 +86,4 @@ if __name__ == "__main__":
             "probabilities": model.predict_proba(X),
         }
         (folder / f"{name}.pkl").write_bytes(pickle.dumps(case, protocol=4))
+    (folder / "labeling.pool").write_bytes(pickle.dumps(pool(), protocol=4))
