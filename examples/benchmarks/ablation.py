@@ -45,7 +45,8 @@ LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometri
 KERNELS = [
     *("RBF, wide", "RBF, medium", "RBF, narrow"),
     *("linear, even", "linear, mild", "linear, steep"),
-    *("graph, rough", "graph, smooth", "graph, band", "graph, gap", "whitened graph"),
+    *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
+    *("angle graph", "whitened graph"),
 ]
 
 
@@ -56,7 +57,8 @@ def without_kernel(name):
 
     def place_others(basis, points):
         nodes = place(basis, points)
-        return replace(nodes, kernels=[k for k in nodes.kernels if k.name != name])
+        kept = [k for k in nodes.kernels if not k.name.startswith(name)]
+        return replace(nodes, kernels=kept)
 
     return patch.object(Basis, "place", place_others)
 

@@ -338,7 +338,8 @@ class BudgetedS3VMClassifier(
         -------
         scores : ndarray of shape (n_samples,)
             Low for junk, and for classes that have no label. Use them to rank rows:
-            their scale differs between models.
+            their scale differs between models. All are 0 until two classes have
+            a label.
         """
         expansion = self._expansion()
         return expansion.familiarities(self._features(expansion, X), self.n_jobs)

@@ -16,6 +16,8 @@ from skadanorm._s3vm.sketch.prototypes import in_layout, stack
 
 # More favours telling rows that were not in the pool, less those that were.
 NEARNESS_POWER = 1.5
+# A class without labels scores this far below the mean of the others.
+ABSENT_GAP = 10.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Expansion:
             if self.reach is not None:
                 kernel *= self.reach
             nearness = kernel.max(axis=1, initial=0).astype(np.float64)
-            return (scores.max(axis=1) - scores.mean(axis=1)) * nearness**NEARNESS_POWER
+            gaps = scores.max(axis=1, keepdims=True) - scores
+            lead = gaps.mean(axis=1, where=gaps < 0.99 * ABSENT_GAP)
+            return lead * nearness**NEARNESS_POWER
 
         return self._reduce(X, familiarity, n_jobs)
 

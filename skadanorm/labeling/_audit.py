@@ -33,9 +33,10 @@ class Audits:
         return np.setdiff1d(self.rows, answers.asked)
 
     def with_draw(self, rows: Array, predictions: Array, answers: Answers) -> "Audits":
-        """Return the audits with these rows in place of those that have no label."""
-        kept = np.isin(self.rows, answers.rows)
-        n_chosen = np.full(len(rows), len(answers.rows) - kept.sum())
+        """Return the audits with these rows in place of their earlier entries."""
+        kept = ~np.isin(self.rows, rows)
+        n_audited = np.isin(self.rows, answers.rows).sum()
+        n_chosen = np.full(len(rows), len(answers.rows) - n_audited)
         return Audits(
             np.append(self.rows[kept], rows),
             np.append(self.predictions[kept], predictions.astype(object)),

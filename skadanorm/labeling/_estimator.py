@@ -1,6 +1,7 @@
 """A fitted classifier from the kept sketch and the labels, without reading X again."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
 
 from skadanorm._base.threads import single_threaded_scipy
@@ -68,4 +69,7 @@ def _for_classes(
     elif hasattr(prior, "keys") and set(labels) < set(prior.keys()):
         total = sum(prior[label] for label in labels)  # the others are yet to be found
         estimator.class_prior = {label: prior[label] / total for label in labels}
+    if isinstance(template.class_weight, Mapping):  # it too may name classes to come
+        weights = template.class_weight
+        estimator.class_weight = {label: weights.get(label, 1.0) for label in labels}
     return estimator

@@ -15,7 +15,7 @@ from skadanorm._base.threads import single_threaded_scipy
 from skadanorm._base.typing import Array
 from skadanorm._data.features import check_features
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.settings import read_settings
+from skadanorm._s3vm.settings import Settings, read_settings, with_class_shares
 from skadanorm.labeling._answers import Answers, read_positions
 from skadanorm.labeling._audit import Audits, draw_rows
 from skadanorm.labeling._estimator import fitted
@@ -68,6 +68,7 @@ class LabelPool(StoredMixin):
     ) -> None:
         template = _template(estimator)
         settings = read_settings(template)
+        _check_shares(settings, template.class_prior)
         seed = template.random_state if random_state is None else random_state
         self._seed = draw_seed(seed)
         X = check_features(X, template, allow_nan=settings.metric == "learned")
@@ -261,6 +262,12 @@ def _template(estimator: Any) -> BudgetedS3VMClassifier:
             "to choose rows."
         )
     return clone(estimator)
+
+
+def _check_shares(settings: Settings, prior: Any) -> None:
+    """Refuse bad shares now, rather than after hours of labelling."""
+    labels = list(prior.keys()) if hasattr(prior, "keys") else range(np.size(prior))
+    with_class_shares(settings, prior, np.array(labels))
 
 
 def _fields(state: Any) -> Record:

@@ -11,3 +11,5 @@ __all__ = [
     "labeled_scorer",
     "mask_labels",
 ]
+
+mask_labels.__module__ = __name__  # what a pickle names must not move

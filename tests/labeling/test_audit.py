@@ -38,7 +38,7 @@ def test_rows_are_scored_before_they_are_learned(pool):
     rows = pool.audit(40)
     predicted = pool.estimator_.predict(X[rows])
     pool.add(rows[:30], y[rows[:30]])
-    assert pool.estimator_.score(X[rows[:30]], y[rows[:30]]) > pool.accuracy().estimate
+    assert (pool.estimator_.predict(X[rows]) != predicted).any()
     pool.add(rows[30:], y[rows[30:]])
     assert pool.accuracy().estimate == np.mean(predicted == y[rows])
     assert pool.accuracy().n_audited == 40

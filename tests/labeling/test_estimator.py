@@ -116,3 +116,20 @@ def test_a_memory_map_is_never_copied(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < 0.75 * X.nbytes
+
+
+def test_a_weight_may_name_a_class_to_come_but_bad_shares_are_refused_at_once():
+    X, y = blobs([30, 30, 30])
+    rows = np.flatnonzero(y < 2)[::5]
+    pool = small_pool(X, class_weight={2: 3}).add(rows, y[rows])
+    assert pool.estimator_.classes_.tolist() == [0, 1]
+    with pytest.raises(ValueError, match="sum to 1"):
+        small_pool(X, class_prior={0: 50, 1: 20, 2: 30})
+
+
+def test_a_smaller_audit_leaves_the_open_one_standing():
+    X, y = blobs([40, 40])
+    pool = small_pool(X).add(np.arange(0, 80, 8), y[::8])
+    rows = pool.audit(20)
+    pool.audit(5)
+    assert pool.add(rows, y[rows]).accuracy().n_audited == 20

@@ -65,7 +65,8 @@ def test_without_unlabeled_rows_shares_move_the_intercept_alone(n_classes):
     plain, moved = small().fit(X, y), small(class_prior=shares).fit(X, y)
     assert_array_equal(moved.dual_coef_, plain.dual_coef_)
     assert (moved.predict(X) == 0).sum() > (plain.predict(X) == 0).sum() + 5
-    estimated = small(class_prior="estimate").fit(X, y)
+    with pytest.warns(UserWarning, match="needs unlabeled rows"):
+        estimated = small(class_prior="estimate").fit(X, y)
     assert_array_equal(estimated.intercept_, plain.intercept_)
 
 

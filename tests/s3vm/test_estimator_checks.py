@@ -5,6 +5,7 @@ from skadanorm import BudgetedS3VMClassifier
 from tests.s3vm.data import blobs, keep_labels
 
 
+@pytest.mark.filterwarnings("ignore:class_prior=.estimate. needs")
 @parametrize_with_checks(
     [
         BudgetedS3VMClassifier(),

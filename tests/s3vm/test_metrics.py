@@ -71,6 +71,16 @@ def test_streams_and_partitions_are_as_good_as_fit(train, is_sorted):
     assert train(learned(), X[rows], hidden[rows]).score(X, y) > expected - 0.02
 
 
+def test_cells_stay_missing_in_a_column_that_a_stream_fills_later():
+    X, y = blobs(120, n_classes=2, spread=2)
+    X, hidden = X + 100, np.where(np.arange(120) < 30, y, -1)
+    X[:30, 1] = np.nan
+    model = learned().partial_fit(X[:30], hidden[:30], classes=[0, 1])
+    model.partial_fit(X[30:], hidden[30:])
+    assert (model.support_vectors_[:, 1] == 0).sum() == 30
+    assert model.score(X, y) > learned().fit(X, hidden).score(X, y) - 0.02
+
+
 @pytest.mark.parametrize("is_wide", [False, True])
 def test_the_attributes_give_the_scores_by_the_documented_formula(is_wide):
     X, y = documents(200, n_words=1500) if is_wide else table(300)

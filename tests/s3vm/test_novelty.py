@@ -36,6 +36,12 @@ def test_rows_unlike_any_in_training_score_low(params, n_known):
     assert_allclose(model.compact().score_samples(X), scores, atol=1e-3)
 
 
+def test_a_class_that_is_declared_but_not_yet_labeled_changes_no_score():
+    X, y = blobs(100, n_classes=2, spread=2)
+    two, three = (small().partial_fit(X, keep_labels(y, 9), range(n)) for n in (2, 3))
+    assert_allclose(three.score_samples(X), two.score_samples(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["spectral", "sgd"])
 def test_models_of_format_1_score_rows_too(name):
     path = Path(__file__).parents[1] / "stored" / "format1" / f"{name}.pkl"

@@ -79,7 +79,9 @@ class Quantiles:
         # Ranks are not standardised, or a rare category would be far from all else.
         coordinates = (ranks * np.sqrt(12) + squashed) / 2
         coordinates = np.where(n_values == 2, TWO_VALUED_RANGE * places, coordinates)
-        return QuantileWarp(self.values, np.round(centred(coordinates) / GRID) * GRID)
+        # Half a step off the grid, so that only a missing cell is exactly 0.
+        steps = np.round(centred(coordinates) / GRID) + 0.5
+        return QuantileWarp(self.values, steps * GRID)
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,10 @@ class QuantileWarp:
         return warped
 
     def inverse(self, warped: Matrix) -> Array:
-        """Return rows that have these coordinates."""
-        return _interpolate(warped, self.coordinates, self.knots)
+        """Return rows that have these coordinates, with missing cells missing again."""
+        cells = _interpolate(warped, self.coordinates, self.knots)
+        cells[(warped.toarray() if sp.issparse(warped) else warped) == 0] = np.nan
+        return cells
 
 
 @dataclass(frozen=True)

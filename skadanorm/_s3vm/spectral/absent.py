@@ -6,10 +6,7 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.calibration import Calibration, class_scores
-from skadanorm._s3vm.expansion import Expansion
-
-# A class without labels scores this far below the mean of the others.
-ABSENT_GAP = 10.0
+from skadanorm._s3vm.expansion import ABSENT_GAP, Expansion
 
 
 def add_absent(expansion: Expansion, is_present: Array) -> Expansion:

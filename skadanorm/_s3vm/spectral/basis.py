@@ -1,4 +1,4 @@
-"""The first stage, which sees no label: a graph, eigenvectors and candidate kernels.
+"""The first stage, which sees no label: graphs, eigenvectors and candidate kernels.
 
 The costly work is done once, on the *anchors*. Any other point can then be placed
 among them; anchors and placed points together are the *nodes*.
@@ -14,10 +14,16 @@ from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral import kernels
-from skadanorm._s3vm.spectral.graph import FILTERS, Graph, leading_eigenpairs
+from skadanorm._s3vm.spectral.graph import (
+    FILTERS,
+    GAP_FILTER,
+    Graph,
+    leading_eigenpairs,
+)
 from skadanorm._s3vm.spectral.kernels import Kernel
 
 FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
+N_DENOISED = 30  # leading components, in which neighbours are sought again
 WIDE_GAMMA = 1 / 8  # nearly linear over the data, and reaches a scattered class
 # Components are weighted by these powers of their variance: a few, or the first alone.
 MILD_POWER, STEEP_POWER = 0.5, 2.5
@@ -74,6 +80,7 @@ class Basis:
     gammas: dict[str, float]  # of the RBF candidates, in the spacing's unit
     principal: PrincipalAxes
     graph: Graph
+    angle_graph: Graph  # for text, whose plain distances are mostly noise
 
     @classmethod
     def of(cls, anchors: Prototypes, n_neighbors: int, gamma: float | None) -> "Basis":
@@ -81,12 +88,15 @@ class Basis:
         spacing = Spacing.of(anchors)
         distances, shares = spacing.distances, spacing.shares
         gammas = {"wide": WIDE_GAMMA, "medium": 1.0, "narrow": 2 * spacing.local_gamma}
+        principal = PrincipalAxes.of(distances, shares)
+        angles = _angles(principal.components(distances), shares)
         return cls(
             anchors,
             spacing,
             gammas if gamma is None else {"given": gamma * spacing.unit},
-            PrincipalAxes.of(distances, shares),
+            principal,
             Graph.of(distances + HUB_PENALTY * spacing.spreads, shares, n_neighbors),
+            Graph.of(angles, shares, n_neighbors),
         )
 
     def place(self, points: Prototypes) -> Nodes:
@@ -107,7 +117,10 @@ class Basis:
             kernels.cosine("linear, mild", components * variances**MILD_POWER, shares),
             # Not by angle: with one component left, that would split data at its mean.
             kernels.linear("linear, steep", steep, shares),
-            *self.graph.kernels("graph", with_hubs, FILTERS),
+            *self.graph.kernels("graph", with_hubs, FILTERS | GAP_FILTER),
+            *self.angle_graph.kernels(
+                "angle graph", _angles(components, shares), FILTERS
+            ),
         ]
         return Nodes(candidates, components, self.graph)
 
@@ -129,3 +142,8 @@ class Basis:
         between += spreads
         between += spreads[:, np.newaxis]
         return to_anchors, between
+
+
+def _angles(components: Array, shares: Array) -> Array:
+    directions = kernels.directions(components[:, :N_DENOISED], shares)
+    return kernels.squared_distances(directions, len(shares))

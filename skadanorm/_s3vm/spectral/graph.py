@@ -13,12 +13,9 @@ from skadanorm._s3vm.spectral.kernels import Kernel, cosine
 N_EIGENVECTORS = 200
 # Graph kernels are (Laplacian + shift)^-power, the shift in units of this eigenvalue.
 REFERENCE_EIGENVALUE = 20
-FILTERS = {
-    "rough": (1, 0.1),
-    "smooth": (2, 0.1),
-    "band": (4, 1.0),
-    "gap": (2, 0.003),  # nearly constant on each well-separated part
-}
+FILTERS = {"rough": (1, 0.1), "smooth": (2, 0.1), "band": (4, 1.0)}
+# Nearly constant on each well-separated part. Only the plain graph's gaps are real.
+GAP_FILTER = {"gap": (2, 0.003)}
 # A faint edge between all nodes, so that no part of a graph is cut off.
 BACKGROUND_EDGES = 1e-4
 # Added to each class's cut and volume, as a share of an even class's volume: an empty

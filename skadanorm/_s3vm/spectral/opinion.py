@@ -18,6 +18,8 @@ from skadanorm._s3vm.spectral.supervised import Supervised
 CHEAP_ANCHORS = 1000
 # A node is doubted if its variance is above that of this share of left-out labels.
 USUAL_VARIANCE = 0.75
+# Its scores shrink only past this many times that, as shrinking moves boundaries too.
+TOLERATED_VARIANCE = 3
 # Unlabeled rows are dropped if so many labels show that they save less of the loss.
 FEWEST_TO_JUDGE, LEAST_GAIN = 30, 0.05
 # Beside a learned metric, the basis counts for half at first, a quarter at this many
@@ -39,7 +41,7 @@ class Opinion:
 class PoolOpinion(Opinion):
     """An opinion on the unlabeled prototypes, with what else they showed."""
 
-    reach: Array  # the share of each one's variance that the labels explain
+    reach: Array  # how well the labels cover each one, up to 1
     class_shares: Array | None  # None for those of the labels
     graph_share: float
     local_gamma: float
@@ -69,13 +71,14 @@ def form_opinion(problem: Problem, supervised: Supervised) -> PoolOpinion | None
     of_labels = class_proportions(targets.counts)
     trained = self_train(second, basis.graph, of_labels if shares is None else shares)
     scores, prior = share * trained + alone, 2 * (of_labels - 1 / targets.n_classes)
-    of_nodes, of_held_out = certainties(second)
+    certainty = certainties(second)
+    of_nodes, of_held_out = (np.minimum(TOLERATED_VARIANCE * c, 1) for c in certainty)
     return PoolOpinion(
         problem.unlabeled,
         prior + (scores - prior) * of_nodes[:n_unlabeled, np.newaxis] ** share,
         prior + (held_out - prior) * of_held_out[:, np.newaxis] ** share,
         basis.graph.cut(scores),
-        second.reach[:n_unlabeled],
+        (second.reach * certainty[0])[:n_unlabeled],
         shares,
         second.graph_share,
         basis.spacing.local_gamma / basis.spacing.unit,
@@ -88,7 +91,7 @@ def basis_share(n_labels: int) -> float:
 
 
 def certainties(posterior: Posterior) -> tuple[Array, Array]:
-    """Return a factor up to 1 for each node's scores, and each left-out label's.
+    """Return the usual variance over each node's and left-out label's, up to 1.
 
     Kernels that go by angle give a cluster that no label reaches to some class, as
     firmly as any other. Its variance tells it from them.

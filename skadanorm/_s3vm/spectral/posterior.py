@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.spectral import kernels
-from skadanorm._s3vm.spectral.basis import Nodes
+from skadanorm._s3vm.spectral.basis import N_DENOISED, Nodes
 from skadanorm._s3vm.spectral.evidence import mix_kernels
 from skadanorm._s3vm.spectral.graph import FILTERS, Graph
 from skadanorm._s3vm.spectral.kernels import ALL, Kernel
@@ -20,7 +20,6 @@ from skadanorm._s3vm.spectral.regression import (
 
 # The log-odds between two classes at a typical node.
 CONFIDENCE = 8.0
-N_WHITENED = 30  # leading components, in which neighbours are sought again
 # Whitening adds this share of the mean variance, since small variances are noise.
 WHITENING_RIDGE = 0.1
 # A kernel is favoured, steeply, if its labelling cuts this many times fewer edges than
@@ -81,7 +80,7 @@ def look_again(
 def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     """Shrink the directions in which nodes of one believed class differ."""
     shares = nodes.graph.shares
-    denoised = nodes.components[:, :N_WHITENED]
+    denoised = nodes.components[:, :N_DENOISED]
     anchors = denoised[: len(shares)]
     beliefs = softmax(CONFIDENCE * scores[: len(shares)], axis=1)
     masses = shares @ beliefs + 1e-30
@@ -93,9 +92,7 @@ def whitened_kernels(nodes: Nodes, scores: Array) -> list[Kernel]:
     whitened = denoised @ axes / scales
     distances = kernels.squared_distances(whitened.astype(np.float32), len(shares))
     graph = Graph.of(distances[: len(shares)], shares, nodes.graph.n_ties - 1)
-    # No filter for gaps: whitening widens those that the first scores imagined.
-    filters = {kind: shape for kind, shape in FILTERS.items() if kind != "gap"}
-    return graph.kernels("whitened graph", distances, filters)
+    return graph.kernels("whitened graph", distances, FILTERS)
 
 
 def cut_gains(candidates: list[Kernel], first: Posterior, graph: Graph) -> Array:

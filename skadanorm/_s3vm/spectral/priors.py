@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
 from skadanorm._s3vm.calibration import calibrate, class_scores
 from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.spectral.problem import Problem
@@ -41,7 +42,13 @@ def class_shares(problem: Problem, scores: Array, held_out: Array) -> Array | No
     prior, targets = problem.class_prior, problem.targets
     if not isinstance(prior, str):
         return prior / prior.sum()
-    if prior == "labels" or len(scores) == 0:
+    if prior == "labels":
+        return None
+    if len(scores) == 0:
+        warn_caller(
+            "class_prior='estimate' needs unlabeled rows, and C_graph and "
+            "budget_unlabeled above 0. The labels' class shares are used instead."
+        )
         return None
     counts = targets.counts
     calibration = calibrate(held_out, targets.codes, targets.held_out_weights, counts)

@@ -63,7 +63,7 @@ def test_two_values_are_as_far_apart_however_rare_one_is(share):
 
 def test_constant_and_empty_columns_vanish():
     rows = np.column_stack([np.full(9, 1e9), np.full(9, np.nan)])
-    assert_array_equal(summary(rows).warp()(np.array([[3.0, 4.0]])), 0)
+    assert_allclose(summary(rows).warp()(np.array([[3.0, 4.0]])), 0, atol=1e-5)
 
 
 def test_the_inverse_undoes_it():

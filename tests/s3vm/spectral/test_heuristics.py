@@ -32,6 +32,7 @@ def nodes_of_digits():
         *("RBF, wide", "RBF, medium", "RBF, narrow"),
         *("linear, even", "linear, mild", "linear, steep"),
         *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
+        *("angle graph, rough", "angle graph, smooth", "angle graph, band"),
     ],
 )
 def test_each_kernel_explains_its_own_functions_better_than_all_others(
