@@ -170,7 +170,7 @@ def waits(data):
             times = {
                 "Making the pool (s)": making,
                 "suggest(20) (s)": seconds(pool.suggest, 20),
-                "estimator_ (s)": seconds(getattr, pool, "estimator_"),
+                "The model (s)": seconds(getattr, pool, "estimator_"),
                 "suspects (s)": seconds(pool.suspects),
             }
             row = {"Rows": f"{n_rows:,}", "Labels": f"{count:,}"}
