@@ -13,12 +13,14 @@ def register() -> None:
     Raises
     ------
     ImportError
-        If the extra ``onnx`` is not installed.
+        If the extra ``onnx`` is not installed, or skl2onnx does not support the
+        installed scikit-learn.
     """
     try:
         from skadanorm._onnx.converter import register_converters
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise ImportError(
-            f'Export to ONNX needs {error.name}: pip install "skadanorm[onnx]".'
+            f"Export to ONNX failed to load its libraries ({error}). For versions "
+            'that work together: pip install "skadanorm[onnx]".'
         ) from error
     register_converters()

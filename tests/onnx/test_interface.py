@@ -119,4 +119,6 @@ def test_the_libraries_are_imported_only_by_register():
         "sys.modules['skl2onnx'] = None; skadanorm.onnx.register()"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert b'needs skl2onnx: pip install "skadanorm[onnx]"' in result.stderr
+    message = result.stderr.splitlines()[-1]
+    assert b"skl2onnx" in message
+    assert message.endswith(b'pip install "skadanorm[onnx]".')
