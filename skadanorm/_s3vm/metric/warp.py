@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.storage import Record
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.metric.interpolation import interpolate_columns
 
 N_KNOTS = 64
 SQUASH = 3.0  # z-scores saturate at this, so that no cell can outweigh a row
@@ -216,7 +217,6 @@ def _condense(values: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _interpolate(block: Matrix, inputs: Array, outputs: Array) -> Array:
-    columns = np.array((block.toarray() if sp.issparse(block) else block).T, order="C")
-    for column, at, to in zip(columns, inputs, outputs, strict=True):
-        column[:] = np.interp(column, at, to)
-    return np.ascontiguousarray(columns.T)
+    cells = block.toarray(order="C") if sp.issparse(block) else block.copy(order="C")
+    interpolate_columns(cells, *map(np.ascontiguousarray, (inputs, outputs)))
+    return cells

@@ -66,6 +66,19 @@ def test_constant_and_empty_columns_vanish():
     assert_allclose(summary(rows).warp()(np.array([[3.0, 4.0]])), 0, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("layout", [np.asfortranarray, sp.csr_matrix])
+def test_the_warp_is_numpys_interpolation(dtype, layout):
+    warp = summary(X).warp()
+    beyond = np.outer([-1e30, 1e30, np.nan], np.ones(4))
+    rows = np.vstack([X + 0.1, warp.knots.T, beyond]).astype(dtype)
+    columns = zip(rows.T, warp.knots, warp.coordinates, strict=True)
+    expected = np.nan_to_num(np.transpose([np.interp(*column) for column in columns]))
+    warped = warp(layout(rows))
+    assert warped.dtype == dtype
+    assert_allclose(warped, expected, rtol=0, atol=4 * np.finfo(dtype).eps)
+
+
 def test_the_inverse_undoes_it():
     warp = summary(X[:50]).warp()
     assert_allclose(warp.inverse(warp(X[:50])), X[:50], atol=1e-6)

@@ -1,0 +1,3 @@
+from skadanorm._base.typing import Array
+
+def interpolate_columns(cells: Array, inputs: Array, outputs: Array) -> None: ...
