@@ -20,25 +20,36 @@ def guidance_weight(problem: Problem) -> float:
     return GUIDANCE_WEIGHT * problem.resolution**2
 
 
-def guide(problem: Problem, opinion: Opinion) -> tuple[Guidance, Calibration]:
-    """Return the SVM's targets and its calibration."""
-    targets, n_classes = problem.targets, problem.n_classes
-    codes, counts, weights = targets.codes, targets.counts, targets.held_out_weights
-    tilts = problem.class_factors * targets.class_weights
-    # Class weights multiply the odds, as in Bayes' rule.
-    shifts = np.log(tilts) / separation(opinion.held_out_scores, codes, weights)
-    shifts -= shifts.mean()
-    calibration = calibrate(
-        opinion.held_out_scores + shifts,
-        codes,
-        weights * tilts[codes],
-        counts * tilts,
+def guide(problem: Problem, opinion: Opinion) -> Guidance:
+    """Return the SVM's targets."""
+    costs = capped_weights(opinion.points.weights)
+    scores = _as_margins(opinion.scores + _shifts(problem, opinion), problem.n_classes)
+    costs = guidance_weight(problem) * costs / costs.mean()
+    return Guidance(opinion.points, scores, costs)
+
+
+def calibrate_by_opinion(problem: Problem, opinion: Opinion) -> Calibration:
+    """Return the calibration of an SVM that follows the opinion."""
+    targets, tilts = problem.targets, _tilts(problem)
+    return calibrate(
+        opinion.held_out_scores + _shifts(problem, opinion),
+        targets.codes,
+        targets.held_out_weights * tilts[targets.codes],
+        targets.counts * tilts,
         prior=_expected(opinion),
     )
-    costs = capped_weights(opinion.points.weights)
-    scores = _as_margins(opinion.scores + shifts, n_classes)
-    costs = guidance_weight(problem) * costs / costs.mean()
-    return Guidance(opinion.points, scores, costs), calibration
+
+
+def _tilts(problem: Problem) -> Array:
+    return problem.class_factors * problem.targets.class_weights
+
+
+def _shifts(problem: Problem, opinion: Opinion) -> Array:
+    """Return the offsets by which class weights multiply the odds."""
+    codes, weights = problem.targets.codes, problem.targets.held_out_weights
+    slope = separation(opinion.held_out_scores, codes, weights)
+    shifts = np.log(_tilts(problem)) / slope
+    return shifts - shifts.mean()
 
 
 def _expected(opinion: Opinion) -> Prior:

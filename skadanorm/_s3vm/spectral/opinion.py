@@ -67,7 +67,8 @@ def form_opinion(problem: Problem, supervised: Supervised) -> PoolOpinion | None
     if share < 1:
         alone = (1 - share) * supervised.scores(problem.unlabeled)
         held_out = share * held_out + (1 - share) * supervised.held_out_scores
-    shares = class_shares(problem, share * first.scores[:n_unlabeled] + alone, held_out)
+    untrained = share * first.scores[:n_unlabeled] + alone
+    shares = class_shares(problem, lambda: (untrained, held_out))
     of_labels = class_proportions(targets.counts)
     trained = self_train(second, basis.graph, of_labels if shares is None else shares)
     scores, prior = share * trained + alone, 2 * (of_labels - 1 / targets.n_classes)

@@ -1,5 +1,6 @@
 """The classes' shares: as the labels suggest, or as the unlabeled rows do."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,9 @@ from skadanorm._s3vm.spectral.problem import Problem
 # Dirichlet concentrations, from very uneven classes to nearly even ones.
 CONCENTRATIONS = 2.0 ** np.arange(-1, 9)
 EM_STEPS = 200
-# The estimate runs away on probabilities that are too flat, as wrong labels make them,
-# and merely falls short on ones that are too sharp. So the scores are multiplied by:
-BOLDNESS = 1.5
+# On probabilities that are too flat, as wrong labels make them, the estimate runs to
+# the class with the fewest labels. So scores grow by up to this share as it gets rare.
+BOLDNESS = 0.5
 NUDGE_STEPS = 5
 # Estimated proportions are not exact: a nudge of 1 may leave a log-ratio this far off.
 SLACK = 0.1
@@ -33,26 +34,29 @@ def class_proportions(counts: Array) -> Array:
     return softmax(evidence) @ ((counts + priors) / totals[:, np.newaxis])
 
 
-def class_shares(problem: Problem, scores: Array, held_out: Array) -> Array | None:
+def class_shares(
+    problem: Problem, evidence: Callable[[], tuple[Array, Array]]
+) -> Array | None:
     """Return the shares that `class_prior` asks for; None for those of the labels.
 
-    To estimate them takes scores of the unlabeled nodes, and held-out ones of the same
-    model.
+    Only an estimate needs the evidence: scores of the unlabeled nodes, and held-out
+    ones of the same model.
     """
     prior, targets = problem.class_prior, problem.targets
     if not isinstance(prior, str):
         return prior / prior.sum()
     if prior == "labels":
         return None
-    if len(scores) == 0:
+    if len(problem.unlabeled) == 0:
         warn_caller(
             "class_prior='estimate' needs unlabeled rows, and C_graph and "
             "budget_unlabeled above 0. The labels' class shares are used instead."
         )
         return None
-    counts = targets.counts
+    (scores, held_out), counts = evidence(), targets.counts
     calibration = calibrate(held_out, targets.codes, targets.held_out_weights, counts)
-    likelihoods = np.exp(calibration.log_probabilities(BOLDNESS * scores)) / counts
+    scores = scores * (1 + BOLDNESS * (1 - counts.min() / counts.max()))
+    likelihoods = np.exp(calibration.log_probabilities(scores)) / counts
     return estimate_shares(likelihoods, problem.unlabeled.weights, len(targets))
 
 

@@ -16,7 +16,11 @@ from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.absent import add_absent
 from skadanorm._s3vm.spectral.cross_validation import N_FOLDS, calibrate_by_folds
-from skadanorm._s3vm.spectral.guidance import guidance_weight, guide
+from skadanorm._s3vm.spectral.guidance import (
+    calibrate_by_opinion,
+    guidance_weight,
+    guide,
+)
 from skadanorm._s3vm.spectral.opinion import (
     Opinion,
     PoolOpinion,
@@ -115,15 +119,16 @@ def _guide_and_calibrate(
         opinion = opinion_of_labels(supervised)
     if opinion is None:
         return None, calibrate_by_folds(svm)
-    guidance, calibration = guide(problem, opinion)
-    return guidance, calibrate_by_folds(svm) if is_coarse else calibration
+    return guide(problem, opinion), (
+        calibrate_by_folds(svm) if is_coarse else calibrate_by_opinion(problem, opinion)
+    )
 
 
 def _class_shares(problem: Problem, supervised: Supervised) -> Array | None:
-    if isinstance(problem.class_prior, str) and problem.class_prior == "labels":
-        return None
-    scores = supervised.scores(problem.unlabeled)
-    return class_shares(problem, scores, supervised.held_out_scores)
+    return class_shares(
+        problem,
+        lambda: (supervised.scores(problem.unlabeled), supervised.held_out_scores),
+    )
 
 
 def _gamma_and_C(
