@@ -6,7 +6,7 @@ from typing import Any
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._distributed.partitions import Partitions
-from skadanorm._s3vm.metric.advice import FEWEST_ROWS, sample_rows, warn_of_scales
+from skadanorm._s3vm.metric.advice import sample_rows, warn_of_scales
 from skadanorm._s3vm.metric.rows import (
     distinct,
     in_metric,
@@ -54,8 +54,7 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     model.memory, sample = partitions.map_reduce(
         _sketch, partial(_merge, capacity), model.metric, capacity, model.seed
     )
-    if settings.metric == "euclidean" and len(sample) >= FEWEST_ROWS:
-        warn_of_scales(sample)
+    warn_of_scales(sample, settings.metric)
     model.expansion()
     return {"_model": model}
 

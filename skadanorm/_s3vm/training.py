@@ -55,8 +55,7 @@ def prepare_rows(rows: Rows, settings: Settings) -> tuple[Rows, Columns | None]:
     columns = summarize_columns(rows) if settings.metric == "learned" else None
     metric = Metric.of(settings.metric, columns)
     rows = distinct(in_metric(rows, metric))
-    if settings.metric == "euclidean" and len(rows) >= FEWEST_ROWS:
-        warn_of_scales(sample_rows(rows))
+    warn_of_scales(sample_rows(rows), settings.metric)
     return rows, columns
 
 
@@ -77,11 +76,11 @@ def add_batch(
     model.memory = model.solver.update(model, rows, estimator.n_jobs)
 
     n_before = model.counts.n_rows - len(rows)
-    if settings.metric == "euclidean" and n_before < FEWEST_ROWS <= model.counts.n_rows:
+    if n_before < FEWEST_ROWS <= model.counts.n_rows:
         seen = (
             rows if len(rows) >= FEWEST_ROWS else model.solver.kept_rows(model.memory)
         )
-        warn_of_scales(sample_rows(seen))
+        warn_of_scales(sample_rows(seen), settings.metric)
     return model
 
 

@@ -21,13 +21,13 @@ def sample_rows(rows: Rows) -> Array:
     return sample.toarray() if sp.issparse(sample) else sample
 
 
-def warn_of_scales(sample: Array) -> None:
+def warn_of_scales(sample: Array, metric: str) -> None:
     """Compare the bulk of the widest column with the whole range of narrow ones.
 
     Columns that seldom vary, such as an image's corners, say nothing of units, and a
     few dead ones are common in embeddings.
     """
-    if len(sample) == 0:
+    if metric != "euclidean" or len(sample) < FEWEST_ROWS:
         return
     low, high = np.quantile(sample, [0.05, 0.95], axis=0)
     ranges = np.ptp(sample, axis=0)[high > low]
