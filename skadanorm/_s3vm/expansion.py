@@ -16,8 +16,6 @@ from skadanorm._s3vm.sketch.prototypes import in_layout, stack
 
 # More favours telling rows that were not in the pool, less those that were.
 NEARNESS_POWER = 1.5
-# A class without labels scores this far below the mean of the others.
-ABSENT_GAP = 10.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class Expansion:
     n_iter: int
     metric: Metric = field(default_factory=Metric)
     reach: Array | None = None  # how well labels cover each vector; None is fully
+    is_present: Array | None = None  # the classes that can win; None is all
 
     @cached_property
     def support_vectors(self) -> Matrix:
@@ -63,8 +62,9 @@ class Expansion:
             if self.reach is not None:
                 kernel *= self.reach
             nearness = kernel.max(axis=1, initial=0).astype(np.float64)
-            gaps = scores.max(axis=1, keepdims=True) - scores
-            lead = gaps.mean(axis=1, where=gaps < 0.99 * ABSENT_GAP)
+            if self.is_present is not None:
+                scores = scores[:, self.is_present]
+            lead = scores.max(axis=1) - scores.mean(axis=1)
             return lead * nearness**NEARNESS_POWER
 
         return self._reduce(X, familiarity, n_jobs)
@@ -87,6 +87,7 @@ class Expansion:
             "dual_coef": self.dual_coef,
             "intercept": self.intercept,
             "reach": self.reach,
+            "is_present": self.is_present,
             "sharpness": self.calibration.sharpness,
             "doubt": self.calibration.doubt,
             "C": self.C,
@@ -109,6 +110,7 @@ class Expansion:
             record["n_iter"],
             Metric.from_record(record["metric"]),
             record["reach"],
+            record["is_present"],
         )
 
     def _reduce(

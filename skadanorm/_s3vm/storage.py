@@ -70,11 +70,13 @@ def upgrade_format_1(stored: Record) -> Record:
         "columns": None,
         "memory": memory.upgrade_format_1(model["memory"]),
     }
-    predictor = model["solved"] and _predictor_of_format_1(model["solved"])
+    predictor = model["solved"] and _predictor_of_format_1(model["solved"], resume)
     return stored | {"predictor": predictor, "resume": resume}
 
 
-def _predictor_of_format_1(solved: Record) -> Record:
+def _predictor_of_format_1(solved: Record, resume: Record) -> Record:
+    is_spectral = resume["settings"]["solver"] == "spectral"
+    is_present = resume["class_totals"] * resume["class_factors"] > 0
     blocks = solved["first_vectors"], solved["other_vectors"]
     kept = "gamma", "dual_coef", "intercept", "C", "C_graph", "n_iter"
     return {
@@ -82,6 +84,7 @@ def _predictor_of_format_1(solved: Record) -> Record:
         "support_vectors": [pack_matrix(block) for block in blocks],
         "is_sparse": sp.issparse(max(blocks, key=lambda block: block.shape[0])),
         "reach": None,
+        "is_present": is_present if is_spectral else None,
         **_fields(solved["calibration"]),
         **{name: solved[name] for name in kept},
     }

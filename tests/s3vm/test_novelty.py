@@ -1,6 +1,7 @@
 """Rows of classes that nobody has labeled."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,17 @@ def test_a_class_that_is_declared_but_not_yet_labeled_changes_no_score():
     X, y = blobs(100, n_classes=2, spread=2)
     two, three = (small().partial_fit(X, keep_labels(y, 9), range(n)) for n in (2, 3))
     assert_allclose(three.score_samples(X), two.score_samples(X), atol=1e-6)
+
+
+def test_familiarity_follows_the_scores_however_far_apart_they_are():
+    X, y = blobs(100, n_classes=3)
+    expansion = small().fit(X, y)._model.expansion()
+    louder = replace(
+        expansion,
+        dual_coef=20 * expansion.dual_coef,
+        intercept=20 * expansion.intercept,
+    )
+    assert_allclose(louder.familiarities(X, 1), 20 * expansion.familiarities(X, 1))
 
 
 @pytest.mark.parametrize("name", ["spectral", "sgd"])

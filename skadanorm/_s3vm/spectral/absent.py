@@ -6,7 +6,10 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.calibration import Calibration, class_scores
-from skadanorm._s3vm.expansion import ABSENT_GAP, Expansion
+from skadanorm._s3vm.expansion import Expansion
+
+# A class without labels scores this far below the mean of the others.
+ABSENT_GAP = 10.0
 
 
 def add_absent(expansion: Expansion, is_present: Array) -> Expansion:
@@ -26,4 +29,5 @@ def add_absent(expansion: Expansion, is_present: Array) -> Expansion:
         dual_coef=full[:, :-1].copy(),
         intercept=full[:, -1].copy(),
         calibration=replace(expansion.calibration, sharpness=sharpness),
+        is_present=is_present,
     )
