@@ -4,11 +4,11 @@ Label a CSV file of texts in the terminal
 
 Shows the texts that are most worth labelling, and takes the labels that you type::
 
-    python label_texts.py tickets.csv --column text
+    python examples/label_texts.py tickets.csv --column text
 
 After each round it writes ``tickets.labeled.csv``, with labels and predictions, and
 ``tickets.pool``, from which the same command resumes. Ctrl-C saves too.
-Sentence embeddings in place of the tf-idf features need far fewer labels.
+The features are tf-idf; to use sentence embeddings, change ``self.X`` in ``Job``.
 """
 
 import argparse

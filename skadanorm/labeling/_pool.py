@@ -33,8 +33,8 @@ class LabelPool(StoredMixin):
     Parameters
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows. A C-ordered array of floats, such as a memory map, is not copied, and
-        must not change afterwards.
+        The rows, as numbers. A C-ordered array in float32 or float64, such as a memory
+        map, is not copied, and must not change afterwards.
     y : array-like of shape (n_samples,), default=None
         The labels so far, with the other rows marked as the estimator's `unlabeled`
         says.
@@ -109,7 +109,8 @@ class LabelPool(StoredMixin):
         rows : int or array-like of shape (n,)
             Positions of any rows, suggested or not.
         labels : label or array-like of shape (n,)
-            One for each row. The marker of unlabeled rows takes a label back.
+            One for each row. The marker of unlabeled rows, by default None or -1, takes
+            a label back.
 
         Returns
         -------
@@ -152,8 +153,8 @@ class LabelPool(StoredMixin):
     def audit(self, n: int) -> Array:
         """Draw rows at random, and note what the model says of them now.
 
-        Label them through `add`, then call `accuracy`. Until they are answered, another
-        call returns the same rows.
+        Label them through `add`, then call `accuracy`. Another call starts with those
+        that are still unanswered. It needs labels of two classes, as `estimator_` does.
 
         Parameters
         ----------
@@ -189,6 +190,11 @@ class LabelPool(StoredMixin):
             ``estimate`` is the accuracy on the rows without a label, ``low`` and
             ``high`` bound its 90% interval, and ``n_audited`` counts the rows behind
             them.
+
+        Raises
+        ------
+        ValueError
+            If no audited row has a label.
         """
         return self._audits.accuracy(self._answers)
 
@@ -199,7 +205,10 @@ class LabelPool(StoredMixin):
 
     @property
     def estimator_(self) -> BudgetedS3VMClassifier:
-        """The model of the labels so far. The first look after `add` solves it."""
+        """The model of the labels so far. The first look after `add` solves it.
+
+        It raises `NotFittedError` until two classes have a label.
+        """
         if len(self._answers.classes) < 2:
             raise NotFittedError(
                 "A model needs labels of at least two classes, and the pool has "
