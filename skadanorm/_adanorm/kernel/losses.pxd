@@ -1,3 +1,4 @@
+# cython: cdivision=True
 """What one row or one step needs besides the model: its loss, and its noise."""
 
 from libc.math cimport M_PI, cos, exp, fabs, log, pow, sqrt

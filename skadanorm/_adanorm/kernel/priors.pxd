@@ -1,3 +1,4 @@
+# cython: cdivision=True
 """The intercept of a stream, which follows the frequencies of the classes.
 
 Steps alone would have to carry it to the log of a rare class's share, and that distance

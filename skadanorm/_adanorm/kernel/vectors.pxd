@@ -1,3 +1,4 @@
+# cython: cdivision=True
 cdef extern from "../../_base/vectors.h" nogil:
     enum: CACHE_LINE, QUEUE
     void prefetch(const void* address)
