@@ -16,6 +16,10 @@ from skadanorm._base.typing import Array
 MOST_FEATURES_PER_CONSTANT = 100
 MOST_ROBUST_FEATURES_PER_CONSTANT = 30
 
+# A column's weight falls no further than this share of all. It counts for nothing by
+# then, and underflow would garble the scale that its coefficients go with.
+FORGOTTEN_SHARE = 1e-50
+
 # The weight, the mean and the summed squared deviation of each column's values.
 Moments: TypeAlias = tuple[Array, Array, Array]
 T = TypeVar("T")
@@ -64,11 +68,14 @@ class Statistics:
         """Scale down the weight of every row seen so far."""
         self.class_totals *= retention
         self.square_total *= retention
-        if self.plain is not None:
-            self.plain[:, ::2] *= retention
-        for robust in (self.robust, self.norms):
-            if robust is not None:
-                robust[:, [0, 2, 3, 5]] *= retention
+        least = FORGOTTEN_SHARE * self.class_totals.sum()
+        for moments in (self.plain, self.robust, self.norms):
+            if moments is None:
+                continue
+            for at in (0,) if moments is self.plain else (0, 3):
+                kept = np.where(moments[:, at] > least, retention, 1.0)
+                moments[:, at] *= kept
+                moments[:, at + 2] *= kept
 
     def merged(self, other: "Statistics") -> "Statistics":
         """Return the statistics of the rows of both, which must share a weight unit."""
@@ -88,9 +95,8 @@ class Statistics:
     def typical_square(self) -> float:
         """Return the mean squared norm of unstandardised rows, wild ones pulled in."""
         assert self.norms is not None
-        w, mean, deviations, open_w, open_mean, open_deviations, _ = self.norms[
-            0
-        ].tolist()
+        (moments,) = self.norms.tolist()
+        w, mean, deviations, open_w, open_mean, open_deviations, _ = moments
         squares = w * mean**2 + deviations + open_w * open_mean**2 + open_deviations
         return squares / float(self.class_totals.sum())
 
@@ -122,10 +128,8 @@ class Scaling:
     def find_filled(self) -> None:
         """Bring `filled` up to date with the slots."""
         if self.center is not None:
-            means = np.abs(self.center * self.scale)
-            self.filled = np.flatnonzero(means > self.largest_lazy_mean).astype(
-                np.int64
-            )
+            is_filled = np.abs(self.center * self.scale) > self.largest_lazy_mean
+            self.filled = np.flatnonzero(is_filled).astype(np.int64)
 
     def to_caller(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
         """Return the model that gives the same scores on rows in the caller's units."""

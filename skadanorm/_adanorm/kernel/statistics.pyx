@@ -195,6 +195,8 @@ def scale_columns(scaling, statistics, rule):
     cdef bint centers = rule.fit_intercept, centers_all = plain != NULL and rule.l1 == 0
     cdef double total = statistics.class_totals.sum(), row_square = 0, lazy_square = 0
     cdef double share, absent, mean, variance, wanted, size
+    # No column counts as rarer than a new one, or a forgotten one would gain for ever.
+    cdef double new_share = 1 / (min(statistics.n_rows, rule.half_life) + 1)
     cdef double unit = 0 if plain != NULL else typical_unit(robust, n, total)
     cdef Moments m
     scaling.center, scaling.scale = np.zeros(n), np.zeros(n)
@@ -218,7 +220,7 @@ def scale_columns(scaling, statistics, rule):
         if plain != NULL:
             wanted = min(share / RARE_SHARE, 1)
         elif share < SPARSE_SHARE:
-            wanted = share * rarity_gain(share) ** 2
+            wanted = share * rarity_gain(max(share, new_share)) ** 2
             if robust[j].count < block:
                 size = sqrt(spread(&m, True) / m.weight)
                 wanted *= (size / shared_unit(size, unit)) ** 2
@@ -228,5 +230,4 @@ def scale_columns(scaling, statistics, rule):
     scaling.row_square, scaling.lazy_square = row_square, lazy_square
     scaling.largest_lazy_mean = 1.0 if centers_all else 0.0
     if plain == NULL:
-        share = 1 / (min(statistics.n_rows, rule.half_life) + 1)
-        scaling.new_gain, scaling.new_unit = rarity_gain(share), unit
+        scaling.new_gain, scaling.new_unit = rarity_gain(new_share), unit
