@@ -88,9 +88,8 @@ def copy_part(state: State, X: Matrix, rule: StepRule) -> Workspace | None:
     """Return a copy of the columns that X changes; None if it will need them all."""
     if not sp.issparse(X) or rule.gradient_noise or not 0 < len(X.data) < state.n_slots:
         return None
-    if rule.standardize and state.statistics.n_rows + X.shape[0] >= _due_at(
-        state, rule
-    ):
+    n_rows = state.statistics.n_rows + X.shape[0]
+    if rule.standardize and n_rows >= _due_at(state, rule):
         return None
     filled = state.scaling.filled
     used = ColumnIndex(state.columns_in(filled), len(X.data))
@@ -135,6 +134,8 @@ def learn_batch(
         state.scaling.class_factors = class_factors(class_weight, classes, totals)
     if rule.l1 and state.scaling.lazy_square > 0:
         _begin_l1(state, rule, class_weight, classes)
+    if not rule.l1 and state.iterate.thresholds[0] > 0:
+        state.fold(kept_threshold=0)  # before a new scaling can bring lazy means
     if not rule.follows_priors:
         state.iterate.class_rates = None
     arrivals = _arrivals(codes, totals, rule.batch_size) if 0 in totals.tolist() else []
@@ -198,9 +199,9 @@ def _count_until_due(
     statistics, due_at = state.statistics, _due_at(state, rule)
     rows = rows[: max(due_at - statistics.n_rows, 1)]
     # One row that outweighs all remembered ones shows the scaling to be wrong. Where
-    # wild rows are pulled in, only an early one can.
+    # wild rows are pulled in, only an early one can, or the first that is not zero.
     limit = _memory(state, rule) * state.scaling.row_square
-    if rule.standardize is not True and state.scaled_rows > WILD**2:
+    if rule.standardize is not True and state.scaled_rows > WILD**2 and limit > 0:
         limit = math.inf
     count, exceeded = add_rows(reader, rows, statistics, state.scaling, limit)
     return count, exceeded or statistics.n_rows >= due_at
@@ -260,9 +261,7 @@ def restarted_at(
     size = iterate.distance * scaling.row_norm
     iterate.head_start = max(ASSIGNED_HEAD_START, size * size)
     iterate.intercepts[START] = iterate.intercepts[0]
-    iterate.class_rates = (
-        None  # the intercept holds priors that the stream has not seen
-    )
+    iterate.class_rates = None  # the intercept holds the priors of other rows
     return state
 
 
@@ -271,7 +270,7 @@ def with_more_classes(
 ) -> State:
     """Return a copy in which the old classes have `codes`.
 
-    A new class starts at the mean of the others, and with the prior of half a row.
+    A new class gets zeros, the others' mean intercept, and the prior of half a row.
     """
     state = state.copy()
     state.fold()

@@ -293,8 +293,8 @@ cdef class Pass(Scorer):
         cdef ptrdiff_t c
         # Dense rows subtract all of the centre, and keep no products with it.
         cdef bint sets_means_aside = self.has_lazy_means and not self.is_sparse
-        if sets_means_aside or (self.l1 == 0 and self.threshold > 0):
-            self.measure(0)
+        if sets_means_aside:
+            self.fold()
         if self.rates.totals != NULL:
             log_priors(&self.rates, self.score_unit, self.priors)
         while left > 0:
