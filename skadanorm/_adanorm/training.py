@@ -169,6 +169,11 @@ class Training:
             earlier.fold(kept_threshold=0)  # it may be that of another alpha
             state.iterate = earlier.iterate
             state.iterate.class_rates, state.iterate.intercepts[CORRECTION] = None, 0
+            is_rescaled = earlier.statistics.standardize != self.rule.standardize
+            if is_rescaled or self.rule.eta0 is None:
+                # The gradients of far larger rows would leave these hardly a step.
+                ratio = state.scaling.row_norm / earlier.scaling.row_norm
+                state.iterate.square_sum = state.iterate.square_sum * ratio * ratio
             state.fold()
         columns = state.columns_in(np.arange(state.n_slots, dtype=np.int64))
         model = start.coef.of(columns).T, start.intercept
@@ -212,10 +217,8 @@ def _moments_of_used_columns(sample: Matrix) -> Array | None:
     reader = RowReader(
         sample, np.zeros(n_rows, np.int32), np.ones(n_rows), slots, width
     )
-    statistics, rows = (
-        Statistics.empty(1, width, False),
-        np.arange(n_rows, dtype=np.int64),
-    )
+    statistics = Statistics.empty(1, width, False)
+    rows = np.arange(n_rows, dtype=np.int64)
     add_rows(reader, rows, statistics, Scaling(np.ones(1)), math.inf)
     return statistics.robust
 
