@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skadanorm._adanorm import records
-from skadanorm._adanorm.incremental import learn_more, start_stream
+from skadanorm._adanorm.incremental import partial_fit
 from skadanorm._adanorm.inputs import read_intercept, start_training
 from skadanorm._adanorm.losses import decision_scores, log_probabilities
 from skadanorm._adanorm.model import (
@@ -269,9 +269,7 @@ class AdaNormLogisticClassifier(
         self : AdaNormLogisticClassifier
             The updated estimator.
         """
-        model = vars(self).get("_model")
-        learn = start_stream if model is None or model.state is None else learn_more
-        learn(self, X, y, classes, sample_weight)
+        partial_fit(self, X, y, classes, sample_weight)
         return self
 
     def compact(self) -> Self:

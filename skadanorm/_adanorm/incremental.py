@@ -21,11 +21,29 @@ from skadanorm._data.labels import declared_classes, read_labels, require_comple
 from skadanorm._data.weights import check_sample_weight
 
 
-@all_or_nothing
-def start_stream(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
-    """Learn the first batch, from nothing or from assigned coefficients."""
+def partial_fit(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
+    """Learn a batch. The estimator changes in the last step, or not at all."""
     rule, _ = read_settings(estimator)
-    model = vars(estimator).get("_model")
+    # Another thread may train or store the model meanwhile. The batch then starts over.
+    is_done = False
+    while not is_done:
+        model = vars(estimator).get("_model")
+        is_first = model is None or model.state is None
+        attempt = _try_first_batch if is_first else _try_later_batch
+        is_done = attempt(estimator, model, X, y, classes, weights, rule)
+
+
+@all_or_nothing
+def _try_first_batch(
+    estimator: Any,
+    model: Model | None,
+    X: Any,
+    y: Any,
+    classes: Any,
+    weights: Any,
+    rule: StepRule,
+) -> bool:
+    """Start from nothing, or from assigned coefficients."""
     if model is not None and model.is_compact:
         raise ValueError(
             "This model comes from compact(), so it only predicts: it lacks what "
@@ -35,9 +53,15 @@ def start_stream(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> 
     X = check_features(X, estimator, allow_empty=True)
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
-    if classes is None and model is not None:
-        classes = vars(estimator).get("classes_")
-    classes, _ = declared_classes(classes, None, labels)
+    assigned = None if model is None else vars(estimator).get("classes_")
+    classes, _ = declared_classes(
+        assigned if classes is None else classes, None, labels
+    )
+    if assigned is not None and list(assigned) != classes.tolist():
+        raise ValueError(
+            f"To train on, classes_ and the rows of coef_ need the order "
+            f"{classes.tolist()}, but classes_ is {np.asarray(assigned).tolist()}."
+        )
     codes = inputs.read_codes(y, classes, X.shape[0])
     weights = check_sample_weight(weights, len(codes))
 
@@ -49,24 +73,23 @@ def start_stream(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> 
         start = inputs.read_start(estimator, model, len(classes), X.shape[1])
         state = stream.restarted_at(state, start.coef, start.intercept, rule)
     work = stream.copy_all(state, X, rule)
-    vars(estimator).update(_learn(estimator, work, X, codes, weights, classes, rule))
+    updates = _learn(estimator, work, X, codes, weights, classes, rule)
+    return _commit(estimator, model, work, updates)
 
 
-def learn_more(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
-    """Learn a later batch. The estimator changes in the last step, or not at all."""
-    rule, _ = read_settings(estimator)
+def _try_later_batch(
+    estimator: Any,
+    model: Any,
+    X: Any,
+    y: Any,
+    classes: Any,
+    weights: Any,
+    rule: StepRule,
+) -> bool:
     X = check_features(X, estimator, reset=False, allow_empty=True)
     weights = check_sample_weight(weights, X.shape[0])
-    # Another thread may train or store the model meanwhile. The batch then starts over.
-    while not _try_batch(estimator, X, y, classes, weights, rule):
-        pass
-
-
-def _try_batch(
-    estimator: Any, X: Matrix, y: Any, classes: Any, weights: Array, rule: StepRule
-) -> bool:
     with LOCK:
-        model, known = estimator._model, np.asarray(estimator.classes_)
+        known = np.asarray(estimator.classes_)
     classes = inputs.later_classes(classes, known)
     codes = inputs.read_codes(y, classes, X.shape[0])
     stream.check_rule(model.state, rule)
@@ -84,8 +107,17 @@ def _try_batch(
             break
         except NeedsAllColumns:
             continue
+    return _commit(estimator, model, work, updates)
+
+
+def _commit(
+    estimator: Any, model: Any, work: stream.Workspace, updates: dict[str, Any]
+) -> bool:
+    """Replace `model`, unless another thread has replaced or borrowed it."""
     with LOCK:
-        if estimator._model is not model or (work.source and model.is_borrowed):
+        if vars(estimator).get("_model") is not model:
+            return False
+        if work.source and model.is_borrowed:
             return False
         work.commit(vars(estimator), updates)
         vars(estimator).pop("margin_", None)
