@@ -38,9 +38,7 @@ class Iterate:
     head_start: float = 0.0  # added to S for an assigned model, in squared row norms
     distance: float = 0.0  # the largest from the start so far
     lag: float = 0.0  # with a half-life: the average's recent loss less the iterate's
-    class_rates: Array | None = (
-        None  # (4, n_classes) in a stream: see kernel/priors.pxd
-    )
+    class_rates: Array | None = None  # (4, n_classes): see kernel/priors.pxd
     n_counted: int = 0  # the rows in `class_rates`
     offset: Array | None = None  # (n_slots, n_scores): fixed, in the caller's units
     is_part: bool = False  # whether the table holds only some of the model's columns

@@ -85,9 +85,7 @@ class Model:
     # Those that were loaded or handed out. They take precedence over the state's.
     given: Coefficients | None = None
     is_compact: bool = False
-    is_borrowed: bool = (
-        False  # whether the state's arrays may be another's, or a file's
-    )
+    is_borrowed: bool = False  # the state's arrays may be another's, or a file's
     cached: Array | None = None  # the state's `coef_`, which nobody else has
 
     @property

@@ -49,11 +49,8 @@ def plan_epochs(
     if schedule.early_stopping:
         is_held = _hold_out(codes[rows], schedule.validation_fraction, seed)
         visit_weights[rows] = totals
-        held_out, rows, totals = (
-            np.sort(rows[is_held]),
-            rows[~is_held],
-            totals[~is_held],
-        )
+        held_out = np.sort(rows[is_held])
+        rows, totals = rows[~is_held], totals[~is_held]
 
     visits, total = rows, totals.sum()
     if merges and totals.max() > totals.min():

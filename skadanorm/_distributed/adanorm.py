@@ -236,11 +236,8 @@ def _differentiate_partition(
     total_weight: float,
 ) -> tuple[float, Array, Array]:
     """Return its part of the mean loss, and of the gradient in coef and intercept."""
-    total, by_column, by_score = (
-        0.0,
-        np.zeros(model[0].T.shape),
-        np.zeros(len(model[1])),
-    )
+    coef, intercept = model
+    total, by_column, by_score = 0.0, np.zeros(coef.T.shape), np.zeros(len(intercept))
     for block, part, slopes in loss.by_block(X, codes, weights / total_weight, model):
         total += part
         by_column += block.T @ slopes
