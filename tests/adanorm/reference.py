@@ -73,7 +73,8 @@ def fit_in_order(
     if fit_intercept:
         constant = 1.0
         if eta0 == "auto":
-            peers = 1 if half_life else min(n_features, 100)
+            most = 30 if standardize == "robust" else 100
+            peers = 1 if half_life else min(n_features, most)
             constant = np.sqrt(np.average((Z**2).sum(1), 0, weights) / peers)
             logs = np.log(totals * factors) / (2 if loss == "exponential" else 1)
             offset = np.diff(logs) if len(logs) == 2 else logs - logs.mean()

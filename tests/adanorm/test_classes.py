@@ -88,3 +88,10 @@ def test_a_refused_batch_adds_no_class():
         model.partial_fit(X, y + 2, [0, 1, 2])
     assert pickle.dumps(model) == before
     assert_array_equal(model.classes_, [0, 1])
+
+
+def test_a_shift_of_all_intercepts_does_not_favour_a_new_class():
+    X, y = noisy(300, n_classes=3)
+    model = stream(X, y, 300)
+    model.intercept_ -= 100
+    assert np.mean(model.partial_fit(X[:0], [], range(4)).predict(X) == 3) < 0.1

@@ -68,6 +68,23 @@ def test_a_stream_goes_on_from_assigned_coefficients(
     assert model.score(X, swapped) > peer.score(X, y) - 0.03
 
 
+@pytest.mark.parametrize(("weight", "intercept"), [(100.0, 0.0), (0.0, 100.0)])
+def test_a_wrong_label_hardly_moves_a_large_assigned_model(weight, intercept):
+    X, y = noisy(500)
+    model, row = stream(X, y, 500, average=False), np.ones((1, 6))
+    model.coef_, model.intercept_ = weight * row, np.array([intercept])
+    before = model.decision_function(row)
+    model.partial_fit(np.r_[row, row], [0, 0])
+    assert_allclose(model.decision_function(row), before, atol=3)
+
+
+def test_an_assigned_intercept_does_not_count_a_rare_class_twice():
+    model = AdaNormLogisticClassifier()
+    model.coef_, model.intercept_ = np.zeros((1, 6)), np.array([-5.0])
+    model.partial_fit(noisy(100)[0], np.zeros(100), [0, 1])
+    assert_allclose(model.intercept_, -5, atol=0.1)
+
+
 def test_assigned_weights_of_unseen_columns_last():
     X, y = documents(600, 2**12)
     model, unseen = stream(X, y, 50, standardize="robust"), X.getnnz(axis=0).argmin()
@@ -99,6 +116,15 @@ def test_coefficients_that_do_not_fit_are_refused(coef, cause):
     with pytest.raises(ValueError, match=cause):
         model.partial_fit(X, y)
     assert not hasattr(clone(model), "coef_")
+
+
+@pytest.mark.parametrize("classes", [None, ["no", "yes"]])
+def test_assigned_classes_are_not_reordered_under_their_coefficients(classes):
+    model = AdaNormLogisticClassifier()
+    model.coef_, model.classes_ = np.ones((1, 1)), np.array(["yes", "no"])
+    with pytest.raises(ValueError, match="need the order"):
+        model.partial_fit([[1.0]], ["no"], classes)
+    assert model.predict([[1.0]]) == "no"
 
 
 @both_layouts

@@ -73,6 +73,28 @@ def test_a_twentieth_of_all_cells_can_be_wild(train):
     assert model.score(X, y) > by_fit(X, y).score(X, y) - 0.015
 
 
+def test_fit_sees_through_a_long_run_of_wild_values_at_the_start():
+    X, y = noisy(4000)
+    dirty = X.copy()
+    dirty[:160] *= 1e4
+    model = by_fit(dirty, y, standardize="robust", shuffle=False)
+    assert_allclose(model.coef_, by_fit(X, y).coef_, atol=0.3)
+
+
+@every_way
+def test_wild_rows_get_a_warning(train):
+    X, y = noisy(2000)
+    X[[50, 700]] *= 1e5
+    (message,) = caught(lambda: train(X, y))
+    assert "values are wild" in message
+
+
+def test_uneven_scales_that_did_no_harm_get_no_warning():
+    X, y = noisy(200)
+    X[:, 0] = 1000 * (2 * y - 1)
+    assert caught(lambda: by_fit(X, y)) == []
+
+
 def test_rows_in_a_heavy_tail_do_not_take_over_the_steps():
     X, y = noisy(4000, n_classes=4)
     rng = np.random.default_rng(1)
@@ -130,11 +152,12 @@ def test_a_stream_is_warned_once_however_it_is_cut_or_stored(size):
     assert [warning.filename.endswith("data.py") for warning in found] == [True]
 
 
-@pytest.mark.parametrize("size", [10, 3000])
+@pytest.mark.parametrize("size", [10, 200, 3000])
 def test_rows_sorted_by_label_get_one_warning(size):
     X, y = noisy(3000, n_classes=4)
     order = np.tile(np.argsort(y), 2)
     (message,) = caught(lambda: stream(X[order], y[order], size))
     assert "Shuffle" in message
+    assert caught(lambda: stream(X[order], y[order], size, half_life=100)) == []
     assert caught(lambda: stream(X, y, size)) == []
     assert caught(lambda: stream(X, np.arange(3000) % 500 == 0, size)) == []

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
 from skadanorm._distributed.adanorm import check_distributable
@@ -52,6 +53,24 @@ def test_the_result_is_a_repeatable_and_ordinary_model():
     resumed = pickle.loads(pickle.dumps(model)).partial_fit(X[:50], y[:50])
     assert_allclose(parameters(resumed), parameters(model), atol=0.1)
     assert resumed.t_ == model.t_ + 50
+
+
+@pytest.mark.parametrize(("eta0", "share"), [("auto", 0.75), (1e4, 1 + 1e-9)])
+def test_the_start_is_the_better_of_the_merged_model_and_the_prior(eta0, share):
+    X, y = noisy(1000)
+    estimator = AdaNormLogisticClassifier(
+        eta0=eta0, max_iter=1, tol=None, random_state=0
+    )
+    model, _ = fit_on_parts(estimator, X, y, CUTS["even"](y))
+    assert model.loss_curve_[0] < share * np.log(2)
+
+
+def test_rounds_stop_at_a_quarter_of_tol():
+    X, y = noisy(500)
+    estimator = AdaNormLogisticClassifier(tol=0.05, n_iter_no_change=1, random_state=0)
+    model, _ = fit_on_parts(estimator, X + 2, y, CUTS["one class each"](y))
+    gains = -np.diff(model.loss_curve_) / log_loss(y, np.full(500, y.mean()))
+    assert gains[-1] <= 0.05 / 4 < gains[:-1].min() < 0.05
 
 
 def test_max_iter_caps_the_rounds():

@@ -70,6 +70,12 @@ def test_heavy_weights_do_not_lengthen_an_epoch():
     assert 200 < model.t_ <= 4 * 200
 
 
+@pytest.mark.parametrize(("n_rows", "group"), [(20, 10), (250, 4), (1000, 1)])
+def test_short_epochs_are_judged_in_groups(n_rows, group):
+    model = seeded(tol=10.0, n_iter_no_change=1).fit(*noisy(n_rows))
+    assert model.n_iter_ == 2 * group
+
+
 def test_running_out_of_epochs_names_the_remedy():
     with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
         seeded(max_iter=2).fit(*noisy(100))
@@ -93,6 +99,21 @@ def test_a_warm_start_goes_on_where_fit_ended(standardize):
     assert_array_equal(parameters(warm.fit(X, y).fit(X, y)), parameters(whole))
     with pytest.raises(ValueError, match="warm_start"):
         warm.fit(X, y + 1)
+
+
+@pytest.mark.parametrize(
+    ("unit", "params"),
+    [
+        (1, {}),
+        (1000, {"standardize": True}),
+        (1000, {"standardize": True, "eta0": 1.0}),
+    ],
+)
+def test_a_warm_start_learns_in_other_units(unit, params):
+    X, y = noisy(500)
+    model = seeded(warm_start=True).fit(X * 1000, 1 - y).set_params(**params)
+    expected = seeded().fit(X, y).score(X, y)
+    assert model.fit(X * unit, y).score(X * unit, y) > expected - 0.02
 
 
 def test_a_warm_start_takes_the_coefficients_that_it_is_given():

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
-from tests.adanorm.data import documents, noisy, stream
+from tests.adanorm.data import documents, noisy, parameters, stream
 from tests.adanorm.reference import elastic_net
 
 
@@ -68,6 +68,27 @@ def test_a_penalty_can_begin_and_end_in_mid_stream():
         assert np.mean(model.coef_[:, 5:] == 0) == pytest.approx(
             float(alpha > 0), abs=0.1
         )
+
+
+@pytest.mark.parametrize("alpha", [0.005, 0.0])
+def test_a_warm_start_follows_a_falling_alpha(alpha):
+    X, y = few_useful(600)
+    params = {"l1_ratio": 1.0, "max_iter": 50, "tol": None, "random_state": 0}
+    model = AdaNormLogisticClassifier(alpha=0.1, warm_start=True, **params).fit(X, y)
+    model.set_params(alpha=alpha).fit(X, y)
+    objective = log_loss(y, model.predict_proba(X)) + alpha * abs(model.coef_).sum()
+    assert objective < 1.01 * elastic_net(X, y, alpha, 1.0)[1]
+
+
+def test_a_penalty_can_end_at_any_row():
+    X, y = few_useful(40)
+    for end in range(20, 30):  # among them are rows that bring a new scaling
+        models = []
+        for rows in (X, sp.csr_array(X)):
+            params = {"alpha": 0.03, "l1_ratio": 1.0, "standardize": True}
+            model = stream(rows[:end], y[:end], end, **params).set_params(alpha=0)
+            models.append(model.partial_fit(rows[end : end + 2], y[end : end + 2]))
+        assert_allclose(*map(parameters, models), atol=1e-9)
 
 
 def test_with_a_half_life_a_long_useless_feature_can_return():

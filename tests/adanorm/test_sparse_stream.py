@@ -174,11 +174,12 @@ def test_a_copy_that_is_made_during_the_steps_stays_as_it_is(monkeypatch):
     )
 
 
-def test_two_threads_that_train_take_turns(monkeypatch):
+@pytest.mark.parametrize("start", [0, 600])
+def test_two_threads_that_train_take_turns(start, monkeypatch):
     X, y = documents(608, 2**14)
-    model = stream(X[:600], y[:600], 600)
-    during_the_steps(monkeypatch, lambda: model.partial_fit(X[600:604], y[600:604]))
-    model.partial_fit(X[604:], y[604:])
+    model, other = stream(X[:start], y[:start], 600), (X[start:604], y[start:604])
+    during_the_steps(monkeypatch, lambda: model.partial_fit(*other, [0, 1, 2]))
+    model.partial_fit(X[604:], y[604:], [0, 1, 2])
     assert_allclose(parameters(model), parameters(stream(X, y, 608)), atol=1e-9)
 
 

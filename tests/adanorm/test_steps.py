@@ -59,6 +59,10 @@ def test_wide_rows_equal_the_reference(n_classes, alpha):
     assert_equals_reference(X, y, np.asarray, alpha=alpha)
 
 
+def test_robust_scaling_of_clean_rows_equals_the_reference():
+    assert_equals_reference(*noisy(31, 100), np.asarray, standardize="robust")
+
+
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_a_float_eta0_is_equation_1(method):
     X, y = noisy(80)

@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import recall_score
 
 from skadanorm import AdaNormLogisticClassifier
+from skadanorm._adanorm.state import State
 from tests.adanorm.data import noisy, parameters, stream
 
 
@@ -75,6 +77,18 @@ def test_half_life_forgets_the_moments():
     assert model.score(X[1000:], y[1000:]) > 0.75
 
 
+@pytest.mark.parametrize("standardize", [True, "robust"])
+def test_a_column_that_is_long_absent_keeps_its_coefficient(standardize):
+    X, y = noisy(1000, 3, density=0.2)
+    model = stream(X, y, 1000, standardize=standardize, half_life=32)
+    X[:, 0] = 0
+    settled = model.partial_fit(X, y).coef_[0, 0]
+    # Over a thousand half-lives: its weight among the rows would underflow.
+    model.partial_fit(np.tile(X, (36, 1)), np.tile(y, 36))
+    assert model.coef_[0, 0] == pytest.approx(settled, rel=0.15)
+    assert abs(settled) > 0.1
+
+
 def test_a_short_half_life_stays_bounded_on_noise():
     X, _ = noisy(5000, 50)
     assert np.linalg.norm(stream(X, np.arange(5000) % 2, 5000, half_life=3).coef_) < 10
@@ -141,3 +155,41 @@ def test_a_class_can_return_after_it_has_been_forgotten():
     kept = (y > 0) | (np.arange(8000) < 500) | (np.arange(8000) >= 7000)
     model = stream(X[kept], y[kept], 1000, class_weight="balanced", half_life=100)
     assert model.score(X, y) > stream(X, y, 1000, half_life=100).score(X, y) - 0.05
+
+
+@pytest.mark.filterwarnings("ignore:The largest feature")
+@pytest.mark.parametrize(
+    ("params", "most"),
+    [({}, 30), ({"standardize": "robust"}, 15), ({"half_life": 2}, 1000 / 8 + 15)],
+    ids=str,
+)
+def test_the_scales_are_seldom_refreshed(params, most):
+    X, y = noisy(1000)
+    X[200::50] *= 1e5
+    rescale = State.rescale
+    with mock.patch.object(State, "rescale", autospec=True, side_effect=rescale) as spy:
+        stream(X, y, 1000, **params)
+    assert spy.call_count <= most
+
+
+@pytest.mark.filterwarnings("ignore:A few wild values")
+def test_a_row_that_outweighs_all_others_brings_new_scales_at_once():
+    X, y = noisy(1010)
+    X[1000:, 0] += 1e4
+    model = stream(X, y, 1000, standardize=True)
+    assert np.abs(model.decision_function(X[1000:])).max() < 100
+
+
+def test_the_unit_does_not_matter_after_many_rows_of_zeros():
+    X, y = noisy(600)
+    X[:200] = 0
+    small, large = (stream(X * unit, y, 600) for unit in (2.0**-20, 2.0**20))
+    assert_allclose(small.coef_, large.coef_ * 2.0**40)
+
+
+def test_a_few_rows_hardly_move_the_intercept_of_a_fit():
+    X, y = noisy(50)
+    model = AdaNormLogisticClassifier(average=False, random_state=0).fit(X, y)
+    before, surest = model.intercept_, model.decision_function(X).argmax()
+    model.partial_fit(X[[surest] * 20], y[[surest] * 20])
+    assert_allclose(model.intercept_, before, atol=0.1)
