@@ -73,8 +73,8 @@ class BudgetedS3VMClassifier(
         Multiplies the weights of each class's rows. In a stream, "balanced" follows
         the labels seen so far.
     n_jobs : int or None, default=None
-        Threads that share the blocks of rows in sketching and prediction. With None,
-        only the matrix products are threaded, by BLAS.
+        Threads that share the blocks of rows in sketching and prediction. None is one,
+        or what ``joblib.parallel_config`` sets; BLAS threads the matrix products.
     random_state : int, RandomState or None, default=None
         Seeds the sketch, or the draws of "sgd".
     verbose : int, default=0
