@@ -48,8 +48,11 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     codes = g("ArgMax", scores, axis=1, keepdims=0)
     g("Gather", classes, codes, to_name=label.full_name)
     dtype = np.float64 if isinstance(numbers.type, DoubleTensorType) else np.float32
-    # A pipeline hands its options to the scope, but not to the container.
-    if scope.get_options(model, {"raw_scores": False})["raw_scores"]:
+    # A pipeline asks for scores through the scope only, a stack through the container.
+    if any(
+        holder.get_options(model, {"raw_scores": False})["raw_scores"]
+        for holder in (scope, container)
+    ):
         result = g.cast(scores, dtype)
     else:
         result = g.cast(family.probabilities(g, estimator, scores), dtype)

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import to_onnx
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -71,6 +73,17 @@ def test_in_a_search():
 def test_raw_scores_reach_a_pipeline_inside_a_search():
     search = GridSearchCV(make_pipeline(StandardScaler(), fitted()), {}, cv=2)
     assert_same(search.fit(X, y), X.astype(np.float32), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("method", ["decision_function", "predict_proba", "calibrated"])
+def test_an_ensemble_gets_the_numbers_that_it_was_fitted_on(method):
+    if method == "calibrated":
+        model = CalibratedClassifierCV(fitted(), cv=2)
+    else:
+        model = StackingClassifier([("only", fitted())], cv=2, stack_method=method)
+    rows = X.astype(np.float32)
+    _, probabilities = run(export(model.fit(X, y), rows, zipmap=False), rows)
+    assert_allclose(probabilities, model.predict_proba(rows), atol=1e-5)
 
 
 @pytest.mark.parametrize("opset", [13, 18])
