@@ -12,6 +12,8 @@ from skadanorm._hard_margin import DEFAULT_TOL, NotSeparableError, solve_hard_ma
 
 __all__ = ["NotSeparableError", "margin_path", "max_margin"]
 
+margin_path.__module__ = __name__  # what a pickle names must not move
+
 
 def max_margin(
     X: Any, y: Any, *, fit_intercept: bool = True, tol: float = DEFAULT_TOL
