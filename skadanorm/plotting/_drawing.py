@@ -57,6 +57,17 @@ def draw_band(ax: Any, x: Array, values: Array, style: str, label: str | None) -
     return line
 
 
+def compare_errors(ax: Any, x: Array, xlabel: str, curves: dict[str, Array]) -> Any:
+    """Draw two named tables of test errors, the second dashed; return their lines."""
+    lines = [
+        draw_band(ax, x, np.multiply(errors, 100), style, label)
+        for (label, errors), style in zip(curves.items(), ("o-", "s--"), strict=True)
+    ]
+    ax.set(xlabel=xlabel, ylabel="Test error (%)")
+    finish(ax)
+    return lines
+
+
 def finish(ax: Any) -> None:
     """Start the vertical axis at 0, and name each kind of curve once."""
     ax.set_ylim(0, 1.05 * ax.dataLim.y1 or 1)

@@ -33,6 +33,10 @@ class Folds:
         splitter = SemiSupervisedSplit(cv, unlabeled=_labels.UNLABELED)
         self.splits = list(splitter.split(self.X, self.codes, groups))
 
+    def fewest_labels(self) -> int:
+        """Return the number of labels that every training set can give."""
+        return min(int(self.labeled[train].sum()) for train, _ in self.splits)
+
     def fit(self, estimator: Any, rows: Array, kept: Array) -> Any:
         """Fit a clone on `rows`, of which only those in `kept` show their label."""
         y = self.classes[self.codes[rows]]

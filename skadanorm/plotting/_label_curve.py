@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
 from skadanorm.model_selection import _masking
-from skadanorm.plotting._drawing import draw_band, finish, one_axes, pyplot
+from skadanorm.plotting._drawing import compare_errors, one_axes, pyplot
 from skadanorm.plotting._folds import Folds, as_list, log_spaced
 
 # The default label counts end at this multiple of the first, where the gain has faded.
@@ -117,16 +117,11 @@ class LabelCurveDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or in a new figure, and return the display."""
         ax = one_axes(ax)
-        curves = (
-            (self.errors, "o-", "With unlabeled rows"),
-            (self.baseline_errors, "s--", "Labeled rows only"),
-        )
-        self.lines_ = [
-            draw_band(ax, self.n_labeled, np.multiply(errors, 100), style, label)
-            for errors, style, label in curves
-        ]
-        ax.set(xlabel="Labeled rows", ylabel="Test error (%)")
-        finish(ax)
+        curves = {
+            "With unlabeled rows": self.errors,
+            "Labeled rows only": self.baseline_errors,
+        }
+        self.lines_ = compare_errors(ax, self.n_labeled, "Labeled rows", curves)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -145,7 +140,7 @@ def _label_curve(
     """Return label counts, and the errors by count and split, with and without."""
     folds = Folds(estimator, X, y, cv, groups)
     n_classes = len(folds.classes)
-    available = min(int(folds.labeled[train].sum()) for train, _ in folds.splits)
+    available = folds.fewest_labels()
     if n_labeled is None:
         n_labeled = log_spaced(n_classes, min(LABEL_RANGE * n_classes, available))
     counts = np.unique(

@@ -12,7 +12,7 @@ from skadanorm._base.parameters import check_integer, draw_seed
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
-from skadanorm.plotting._drawing import draw_band, finish, one_axes, pyplot
+from skadanorm.plotting._drawing import compare_errors, one_axes, pyplot
 from skadanorm.plotting._folds import Folds
 
 LEAST_DEFAULT_BATCH = 10
@@ -112,7 +112,7 @@ class LabelPoolDisplay:
         estimator = BudgetedS3VMClassifier() if estimator is None else estimator
         folds = Folds(estimator, X, y, cv, groups)
         size = batch_size or max(2 * len(folds.classes), LEAST_DEFAULT_BATCH)
-        available = min(int(folds.labeled[train].sum()) for train, _ in folds.splits)
+        available = folds.fewest_labels()
         if n_rounds * size > available:
             raise ValueError(
                 f"{n_rounds} rounds of {size} need {n_rounds * size} labels, but a "
@@ -129,16 +129,8 @@ class LabelPoolDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or in a new figure, and return the display."""
         ax = one_axes(ax)
-        curves = (
-            (self.errors, "o-", "Suggested labels"),
-            (self.random_errors, "s--", "Random labels"),
-        )
-        self.lines_ = [
-            draw_band(ax, self.n_labeled, np.multiply(errors, 100), style, label)
-            for errors, style, label in curves
-        ]
-        ax.set(xlabel="Labels spent", ylabel="Test error (%)")
-        finish(ax)
+        curves = {"Suggested labels": self.errors, "Random labels": self.random_errors}
+        self.lines_ = compare_errors(ax, self.n_labeled, "Labels spent", curves)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
