@@ -43,6 +43,11 @@ def check_features(
         if not allow_nan:
             raise ValueError("X has masked entries. Fill them in, or drop those rows.")
         X = np.where(X.mask, np.nan, X.data)
+    if _has_missing_times(X):
+        raise ValueError(
+            "X has missing dates or durations (NaT). Convert those columns to numbers, "
+            "such as seconds, with NaN where they are missing."
+        )
     X = _na_as_nan(X)
     rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
     if estimator is None:
@@ -130,6 +135,19 @@ def _fits_as_it_is(X: Any, estimator: Any) -> bool:
         and X.indptr.shape == (X.shape[0] + 1,)
         and is_canonical(X.indices, X.indptr, X.shape[1])
     )
+
+
+def _has_missing_times(X: Any) -> bool:
+    """Whether X holds NaT, which a cast to float would turn into -9.2e18."""
+    pd, pl = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pd and isinstance(X, pd.DataFrame):
+        times = [i for i, dtype in enumerate(X.dtypes) if dtype.kind in "mM"]
+        return any(X.iloc[:, i].hasnans for i in times)
+    if pl and isinstance(X, pl.DataFrame):
+        times = [i for i, dtype in enumerate(X.dtypes) if dtype.is_temporal()]
+        return any(X.to_series(i).null_count() for i in times)
+    is_times = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
+    return is_times and bool(np.isnat(X).any())
 
 
 def _na_as_nan(X: Any) -> Any:

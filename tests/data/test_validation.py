@@ -34,6 +34,16 @@ def test_a_stale_claim_of_sorted_indices_is_not_believed():
     assert X.indices.tolist() == [2, 0]
 
 
+@pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("dtype", ["timedelta64[ms]", "datetime64[ms]"])
+def test_a_missing_time_is_not_read_as_a_number(hold, dtype):
+    X = np.array([[1, 2], [3, 4], [5, 6]]).astype(dtype)
+    assert check_features(hold(X)).tolist() == [[1, 2], [3, 4], [5, 6]]
+    X[1, 0] = "NaT"
+    with pytest.raises(ValueError, match="missing dates or durations"):
+        check_features(hold(X), allow_nan=True)
+
+
 def test_many_values_within_the_limit_may_sum_beyond_it():
     check_magnitude(np.full(10**6, 9e14, np.float32))
     with pytest.raises(ValueError, match=r"2e\+15"):
