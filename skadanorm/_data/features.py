@@ -50,10 +50,18 @@ def check_features(
         )
     X = _na_as_nan(X)
     rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
-    if estimator is None:
-        X = check_array(X, input_name="X", **rules)
-    else:
-        X = validate_data(estimator, X, reset=reset, **rules)
+    try:
+        if estimator is None:
+            X = check_array(X, input_name="X", **rules)
+        else:
+            X = validate_data(estimator, X, reset=reset, **rules)
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"X holds text ({error}). Encode it first: categories with OneHotEncoder, "
+            "and free text with a vectorizer or as embeddings."
+        ) from error
     if sp.issparse(X):
         X = _canonical_csr(X)
     elif not X.flags.aligned:

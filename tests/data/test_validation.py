@@ -44,6 +44,14 @@ def test_a_missing_time_is_not_read_as_a_number(hold, dtype):
         check_features(hold(X), allow_nan=True)
 
 
+@pytest.mark.parametrize("hold", [np.column_stack, pd.DataFrame, pl.DataFrame])
+def test_text_among_the_features_names_the_cure(hold):
+    columns = {"size": [1.5, 2.5], "colour": ["red", "blue"]}
+    X = hold(list(columns.values()) if hold is np.column_stack else columns)
+    with pytest.raises(ValueError, match=r"text .*'red'.* OneHotEncoder"):
+        check_features(X)
+
+
 def test_many_values_within_the_limit_may_sum_beyond_it():
     check_magnitude(np.full(10**6, 9e14, np.float32))
     with pytest.raises(ValueError, match=r"2e\+15"):
