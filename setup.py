@@ -22,7 +22,15 @@ MSVC_FLAGS = ["/O2", "/fp:precise", "/std:c11"]
 
 
 class BuildWithFlags(build_ext):
-    """Chooses the flags once the compiler is known."""
+    """Compiles on all cores, and chooses the flags once the compiler is known."""
+
+    def build_extensions(self) -> None:
+        from Cython.Build import cythonize
+
+        for ext in self.extensions:  # beforehand, since Cython is not safe in threads
+            ext.sources = cythonize(ext, force=self.force, quiet=True)[0].sources
+        self.parallel = self.parallel or True
+        super().build_extensions()
 
     def build_extension(self, ext: Extension) -> None:
         is_msvc = self.compiler.compiler_type == "msvc"
