@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm._s3vm.spectral import (
     adapter,
+    cross_validation,
     opinion,
     posterior,
     self_training,
@@ -38,7 +39,7 @@ GROUPS = {
         (3, 8),
         3,
     ),
-    "Many labels": (["w8a", "cod_rna", "letter"], (0.4,), 1),
+    "Many labels": (["w8a", "cod_rna", "letter", "covtype_15k"], (0.4,), 1),
 }
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
@@ -81,6 +82,9 @@ SWITCHES = {
         opinion, "certainties", all_certain
     ),
     "Dropping unhelpful rows": lambda: patch.object(opinion, "helps", lambda *_: True),
+    "Cross-validating C": lambda: patch.object(
+        cross_validation, "C_MULTIPLIERS", np.ones(1)
+    ),
 }
 
 

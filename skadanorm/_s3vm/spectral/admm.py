@@ -59,7 +59,7 @@ class HingeProblem:
     quadratic: Array
     linear: Array
     signs: Array
-    counted: Array  # shaped like signs; False holds a row out of a column
+    multipliers: Array  # of the costs, shaped like signs; 0 holds a row out
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class _Iterate:
 
     def __init__(self, problem: HingeProblem) -> None:
         self.problem = problem
-        self.margins = problem.counted.astype(np.float64)
+        self.margins = (problem.multipliers > 0).astype(np.float64)
         self.activity = np.zeros_like(self.margins)
         self.scores = np.empty_like(self.margins)
 
@@ -122,7 +122,7 @@ class _Iterate:
             wished = RELAXATION * fitted + (1 - RELAXATION) * before
             wished -= self.activity[rows] / penalty
             activity = np.maximum(penalty * (1 - wished), 0)
-            np.minimum(activity, problem.counted[rows], out=activity)
+            np.minimum(activity, problem.multipliers[rows], out=activity)
             margins = wished + activity / penalty
             for at, change in enumerate([fitted - margins, margins - before, activity]):
                 squares[at] += np.vdot(change * costs[rows, np.newaxis], change)

@@ -1,4 +1,4 @@
-"""The SVM's probabilities, from examples that it was trained without."""
+"""Cross-validation of the final SVM: a last word on C, and its probabilities."""
 
 from dataclasses import replace
 
@@ -9,14 +9,18 @@ from skadanorm._s3vm.calibration import Calibration, calibrate
 from skadanorm._s3vm.spectral.regression import deal
 from skadanorm._s3vm.spectral.svm import SVM
 
-N_FOLDS = 5
+# The evidence saw clusters, which are cleaner than rows, so its C can be off.
+C_MULTIPLIERS = np.array([1, 1 / 8, 8])
+# Another C must raise the held-out log-likelihood by this much: less is chance.
+CONVINCING_GAIN = 3.0
 MOST_EXAMPLES = 10_000
-MOST_SCORES = 100_000  # examples times classes times folds: bounds the cost
-ENOUGH_HELD_OUT = 1000  # to calibrate on; further folds are skipped
+N_FOLDS = 5
+MOST_SCORES = 100_000  # examples times classes times folds: bounds cross-validation
+ENOUGH_HELD_OUT = 1000  # to choose and calibrate on; further folds are skipped
 
 
-def calibrate_by_folds(svm: SVM) -> Calibration:
-    """Calibrate the SVM without its guidance, through which labels would leak."""
+def tune(svm: SVM, may_change_C: bool) -> tuple[float, Calibration]:
+    """Return a multiplier for the costs, and the calibration of that SVM's scores."""
     examples = svm.examples
     totals = np.bincount(examples.codes, examples.weights)
     most = min(MOST_EXAMPLES, max(MOST_SCORES // len(totals), 10 * len(totals)))
@@ -24,16 +28,33 @@ def calibrate_by_folds(svm: SVM) -> Calibration:
         ranks = np.linspace(0, len(examples) - 1, most).astype(np.int64)
         examples = examples.take(np.argsort(examples.codes, kind="stable")[ranks])
         svm = replace(svm, examples=examples)
-    tested, scores = cross_validate(svm)
-    return calibrate(scores, examples.codes[tested], examples.weights[tested], totals)
+    multipliers = C_MULTIPLIERS if may_change_C else C_MULTIPLIERS[:1]
+    tested, all_scores = cross_validate(svm, multipliers)
+    codes, weights = examples.codes[tested], examples.weights[tested]
+    calibrations = [calibrate(scores, codes, weights, totals) for scores in all_scores]
+    if len(tested) == 0:
+        return 1.0, calibrations[0]
+    likelihoods = [
+        calibration.log_probabilities(scores)[np.arange(len(codes)), codes]
+        @ weights
+        / weights.mean()
+        for scores, calibration in zip(all_scores, calibrations, strict=True)
+    ]
+    best = int(np.argmax(likelihoods + CONVINCING_GAIN * (multipliers == 1)))
+    return float(multipliers[best]), calibrations[best]
 
 
-def cross_validate(svm: SVM) -> tuple[Array, Array]:
-    """Return the positions of held-out examples, and their scores."""
+def cross_validate(svm: SVM, multipliers: Array) -> tuple[Array, Array]:
+    """Return the positions of held-out examples, and their scores.
+
+    The scores are shaped (multipliers of the costs, examples, outputs).
+    """
     codes = svm.examples.codes
     held_out = folds(codes)[:, : max(MOST_SCORES // (len(codes) * svm.n_classes), 1)]
+    scores = svm.scores_of_many(np.kron(multipliers, ~held_out))
+    scores = scores.reshape(len(codes), len(multipliers), held_out.shape[1], -1)
     tested, fold = np.nonzero(held_out)
-    return tested, svm.scores_without(held_out)[tested, fold]
+    return tested, scores[tested, :, fold].swapaxes(0, 1)
 
 
 def folds(codes: Array) -> Array:

@@ -15,7 +15,7 @@ from skadanorm._s3vm.model import Model
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.absent import add_absent
-from skadanorm._s3vm.spectral.cross_validation import N_FOLDS, calibrate_by_folds
+from skadanorm._s3vm.spectral.cross_validation import N_FOLDS, tune
 from skadanorm._s3vm.spectral.guidance import (
     calibrate_by_opinion,
     guidance_weight,
@@ -33,7 +33,7 @@ from skadanorm._s3vm.spectral.supervised import NARROWEST, Supervised
 from skadanorm._s3vm.spectral.svm import SVM, Guidance
 
 DEFAULT_MAX_ITER = 500
-# Below this resolution the posterior is a poor judge of probabilities.
+# Below this resolution the posterior is a poor judge of C and of probabilities.
 COARSE = 0.5
 
 
@@ -73,8 +73,8 @@ def _train(
         problem.n_classes,
         settings.max_iter or DEFAULT_MAX_ITER,
     )
-    guidance, calibration = _guide_and_calibrate(problem, supervised, pool, svm)
-    solution = svm.train(guidance)
+    guidance, multiplier, calibration = _guide_and_tune(problem, supervised, pool, svm)
+    solution = svm.train(multiplier, guidance)
     if not solution.converged:
         warn_caller(
             f"The SVM solver stopped after {svm.max_iter} iterations, short of "
@@ -98,7 +98,7 @@ def _train(
         solution.coef[-1].copy(),
         calibration,
         gamma,
-        C,
+        C * multiplier,
         settings.C_graph or share / max(1 - share, 1e-9),
         solution.n_iter,
         supervised.metric,
@@ -106,10 +106,10 @@ def _train(
     )
 
 
-def _guide_and_calibrate(
+def _guide_and_tune(
     problem: Problem, supervised: Supervised, opinion: Opinion | None, svm: SVM
-) -> tuple[Guidance | None, Calibration]:
-    """Return the SVM's guidance, and its calibration."""
+) -> tuple[Guidance | None, float, Calibration]:
+    """Return the SVM's guidance, a multiplier of its costs, and its calibration."""
     is_coarse = (
         problem.resolution < COARSE
         and len(problem.examples) >= N_FOLDS * problem.n_classes
@@ -117,11 +117,10 @@ def _guide_and_calibrate(
     if opinion is None and problem.metric.is_learned and not is_coarse:
         # Cross-validation would be fooled by a metric that has seen the labels.
         opinion = opinion_of_labels(supervised)
-    if opinion is None:
-        return None, calibrate_by_folds(svm)
-    return guide(problem, opinion), (
-        calibrate_by_folds(svm) if is_coarse else calibrate_by_opinion(problem, opinion)
-    )
+    guidance = None if opinion is None else guide(problem, opinion)
+    if opinion is not None and not is_coarse:
+        return guidance, 1.0, calibrate_by_opinion(problem, opinion)
+    return guidance, *tune(svm, is_coarse and problem.settings.C is None)
 
 
 def _class_shares(problem: Problem, supervised: Supervised) -> Array | None:

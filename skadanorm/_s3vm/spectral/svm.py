@@ -43,8 +43,8 @@ class SVM:
     n_classes: int
     max_iter: int
 
-    def train(self, guidance: Guidance | None) -> HingeSolution:
-        """Fit the SVM. The last coefficient is the intercept."""
+    def train(self, multiplier: float, guidance: Guidance | None) -> HingeSolution:
+        """Fit the SVM, its costs multiplied. The last coefficient is the intercept."""
         targets = signs(self.examples.codes, self.n_classes)
         quadratic = np.pad(self.gram, (0, 1))  # the intercept is free
         linear = np.zeros((len(quadratic), targets.shape[1]))
@@ -53,25 +53,31 @@ class SVM:
             design = roots * _with_ones(self.kernel(points.centers, points.spreads))
             quadratic += design.T @ design
             linear = design.T @ (roots * guidance.scores)
-        counted = np.broadcast_to(True, targets.shape)
-        problem = HingeProblem(self._design, quadratic, linear, targets, counted)
+        problem = HingeProblem(
+            self._design,
+            quadratic / multiplier,
+            linear / multiplier,
+            targets,
+            np.broadcast_to(1.0, targets.shape),
+        )
         return solve_hinge(problem, self.max_iter)
 
-    def scores_without(self, held_out: Array) -> Array:
-        """Fit one unguided SVM for each column of flags, without those examples.
+    def scores_of_many(self, multipliers: Array) -> Array:
+        """Fit one unguided SVM for each column of multipliers of the examples' costs.
 
         Return their scores, shaped (examples, SVMs, outputs).
         """
         targets = signs(self.examples.codes, self.n_classes)
+        tiled = np.tile(targets, multipliers.shape[1])
         problem = HingeProblem(
             self._design,
             np.pad(self.gram, (0, 1)),
             np.zeros((1, 1)),
-            np.tile(targets, held_out.shape[1]),
-            ~held_out.repeat(targets.shape[1], axis=1),
+            tiled,
+            multipliers.repeat(targets.shape[1], axis=1),
         )
         scores = solve_hinge(problem, self.max_iter, HELD_OUT_SLACK).scores
-        return scores.reshape(*held_out.shape, -1)
+        return scores.reshape(*multipliers.shape, -1)
 
     def project(self, dual_coef: Array, kept: Array) -> Array:
         """Return the nearest function, in the kernel's norm, on some of the vectors."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from skadanorm._s3vm.spectral import cross_validation, problem
 from skadanorm._s3vm.spectral.basis import Basis
 from skadanorm._s3vm.spectral.kernels import ALL
 from skadanorm._s3vm.spectral.posterior import Posterior
@@ -86,3 +87,15 @@ def test_rows_that_do_not_help_give_the_supervised_model(metric, n_labels):
     alone = small(metric=metric, budget_labeled=1000, C_graph=0).fit(X, hidden)
     assert model.C_graph_ == 0
     assert_allclose(model.decision_function(X), alone.decision_function(X), atol=1e-6)
+
+
+def test_held_out_rows_correct_the_C_that_clusters_suggest(monkeypatch):
+    monkeypatch.setattr(problem, "MOST_LABELED_NODES", 100)
+    X = np.random.default_rng(1).random((3000, 2))
+    y = np.floor(5 * X).sum(axis=1) % 2  # a chessboard
+    tuned = small().fit(X[:1000], y[:1000])
+    assert small(C=0.01).fit(X[:1000], y[:1000]).C_ == 0.01
+    monkeypatch.setattr(cross_validation, "C_MULTIPLIERS", np.ones(1))
+    plain = small().fit(X[:1000], y[:1000])
+    assert pytest.approx(8 * plain.C_) == tuned.C_
+    assert tuned.score(X[1000:], y[1000:]) > plain.score(X[1000:], y[1000:]) + 0.01

@@ -31,7 +31,7 @@ def test_each_iteration_matches_the_reference(n_steps, exact):
         np.eye(6),
         linear,
         signs,
-        np.ones((40, 2), bool),
+        np.ones((40, 2)),
     )
     found = admm.solve_hinge(problem, n_steps).coef
     for column in range(2):
@@ -71,11 +71,13 @@ def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
     solver = svm.SVM(rows.as_prototypes(False), Metric(), 1.5, rows, 2, 20_000)
-    tested, scores = cross_validation.cross_validate(solver)
+    multipliers = np.array([1.0, 4.0])
+    tested, scores = cross_validation.cross_validate(solver, multipliers)
     assert tested.tolist() == list(range(40))
-    for fold in cross_validation.folds(rows.codes).T:
-        svc = SVC(C=2, gamma=1.5, tol=1e-8).fit(X[~fold], y[~fold])
-        assert_allclose(scores[fold, 0], svc.decision_function(X[fold]), atol=0.01)
+    for multiplier, found in zip(multipliers, scores, strict=True):
+        for fold in cross_validation.folds(rows.codes).T:
+            svc = SVC(C=2 * multiplier, gamma=1.5, tol=1e-8).fit(X[~fold], y[~fold])
+            assert_allclose(found[fold, 0], svc.decision_function(X[fold]), atol=0.01)
 
 
 def test_every_label_enters_the_loss_past_the_budget(exact):
