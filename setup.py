@@ -1,4 +1,4 @@
-"""Builds every Cython file of the package. All else is in pyproject.toml."""
+"""Builds every Cython file. The rest is in setup.cfg and pyproject.toml."""
 
 import sysconfig
 from pathlib import Path
