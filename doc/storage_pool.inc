@@ -38,6 +38,9 @@ integer; and four records. Its model is not stored, but solved again when it is 
    * - ``answers.skipped``
      - int64, (skipped,)
      - The skipped rows, sorted.
+   * - ``answers.confirmed``
+     - int64, (confirmed,)
+     - The rows whose labels are known to be right, sorted.
    * - ``answers.marks_by_missing``
      - bool
      - Whether the ``y`` that started the pool had missing values.

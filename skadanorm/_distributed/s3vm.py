@@ -6,17 +6,17 @@ from typing import Any
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._distributed.partitions import Partitions
-from skadanorm._s3vm.metric.advice import sample_rows, warn_of_scales
-from skadanorm._s3vm.metric.rows import (
+from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.warp import Columns, merge_columns
+from skadanorm._s3vm.model.settings import read_settings
+from skadanorm._s3vm.model.state import Counts
+from skadanorm._s3vm.sketch.advice import sample_rows, warn_of_scales
+from skadanorm._s3vm.sketch.rows import (
     distinct,
     in_metric,
     summarize_columns,
     weighted_rows,
 )
-from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns, merge_columns
-from skadanorm._s3vm.model import Counts
-from skadanorm._s3vm.settings import read_settings
 from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
 from skadanorm._s3vm.training import new_model
 
@@ -50,7 +50,7 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     model = new_model(estimator, settings, counts, columns)
     classes = estimator.classes_
     check_weighted_classes(counts.class_totals * model.class_factors, classes)
-    capacity = Capacity.of(settings, len(classes))
+    capacity = settings.capacity(len(classes))
     model.memory, sample = partitions.map_reduce(
         _sketch, partial(_merge, capacity), model.metric, capacity, model.seed
     )

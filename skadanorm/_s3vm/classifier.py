@@ -17,10 +17,10 @@ from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._s3vm import inputs, storage, training
-from skadanorm._s3vm.compaction import compacted
-from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.model import CompactModel, Counts, Model
-from skadanorm._s3vm.settings import read_settings
+from skadanorm._s3vm.model.compaction import compacted
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.settings import read_settings
+from skadanorm._s3vm.model.state import CompactModel, Counts, Model
 
 
 class BudgetedS3VMClassifier(

@@ -19,8 +19,8 @@ from skadanorm._data.labels import (
     read_labels,
 )
 from skadanorm._data.weights import check_sample_weight
-from skadanorm._s3vm.metric.rows import weighted_rows
 from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.rows import weighted_rows
 
 
 def read_all(

@@ -5,10 +5,10 @@ from dataclasses import asdict
 import scipy.sparse as sp
 
 from skadanorm._base.storage import Record, pack_matrix
-from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.metric.warp import columns_from_record, columns_to_record
-from skadanorm._s3vm.model import CompactModel, Counts, Model
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.settings import Settings
+from skadanorm._s3vm.model.state import CompactModel, Counts, Model
 from skadanorm._s3vm.sgd import state
 from skadanorm._s3vm.sketch import summary
 from skadanorm._s3vm.training import SOLVERS

@@ -8,14 +8,14 @@ import numpy as np
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
 from skadanorm._data.weights import class_factors
-from skadanorm._s3vm.metric.advice import FEWEST_ROWS, sample_rows, warn_of_scales
-from skadanorm._s3vm.metric.rows import distinct, in_metric, summarize_columns
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.metric.warp import Columns
-from skadanorm._s3vm.model import Counts, Model, Solver
-from skadanorm._s3vm.settings import Settings, with_class_shares
+from skadanorm._s3vm.model.settings import Settings, with_class_shares
+from skadanorm._s3vm.model.state import Counts, Model, Solver
 from skadanorm._s3vm.sgd import adapter as sgd
+from skadanorm._s3vm.sketch.advice import FEWEST_ROWS, sample_rows, warn_of_scales
 from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.rows import distinct, in_metric, summarize_columns
 from skadanorm._s3vm.spectral import adapter as spectral
 
 SOLVERS: dict[str, Solver] = {"spectral": spectral, "sgd": sgd}

@@ -1,6 +1,6 @@
 """What the user has said of the rows: labels and skips, checked before they count."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,7 @@ class Answers:
     labels: Array
     skipped: Array
     marks_by_missing: bool  # the user's y did, so `column` does too
+    confirmed: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def of(cls, y: Any, n_rows: int, unlabeled: Any) -> "Answers":

@@ -10,9 +10,9 @@ from skadanorm._data.labels import marker_given_classes
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._s3vm import training
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.model import Counts
+from skadanorm._s3vm.model.state import Counts
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
-from skadanorm._s3vm.sketch.summary import Capacity, Sketch
+from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral import solver
 from skadanorm.labeling._answers import Answers
@@ -39,7 +39,7 @@ def fitted(
     if isinstance(estimator.class_prior, str):
         shares = review.class_shares(index.anchors.weights)
         model.settings = replace(model.settings, class_prior=shares)
-    capacity = Capacity.of(index.settings, len(classes))
+    capacity = index.settings.capacity(len(classes))
     labeled = cluster_rows(
         rows, capacity.labeled, index.is_sparse, [seed], None, keep_exemplars=True
     )

@@ -13,14 +13,14 @@ from skadanorm._data.labels import UNLABELED
 from skadanorm._data.row_order import content_keys
 from skadanorm._s3vm import training
 from skadanorm._s3vm.metric.distances import Distances
-from skadanorm._s3vm.metric.rows import in_metric, weighted_rows
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.metric.warp import Columns, columns_from_record, columns_to_record
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.sketch.cleaning import BULK_SHARE, COPY_RADIUS, REFERENCE_NEIGHBOR
 from skadanorm._s3vm.sketch.isolation import weighted_quantile
 from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
+from skadanorm._s3vm.sketch.rows import in_metric, weighted_rows
 from skadanorm._s3vm.sketch.spacing import fixed_gamma
 from skadanorm._s3vm.sketch.summary import Capacity, sketch_rows
 from skadanorm._s3vm.spectral.basis import Basis

@@ -1,6 +1,6 @@
 """The pool: it checks what users pass, and keeps what each step has worked out."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,17 +11,13 @@ from sklearn.utils import Bunch
 from skadanorm._base.parameters import check_integer, draw_seed
 from skadanorm._base.predictions import winners
 from skadanorm._base.storage import Record, StoredMixin
-from skadanorm._base.threads import single_threaded_scipy
 from skadanorm._base.typing import Array
 from skadanorm._data.features import check_features
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.settings import Settings, read_settings, with_class_shares
+from skadanorm._s3vm.model.settings import Settings, read_settings, with_class_shares
 from skadanorm.labeling._answers import Answers, read_positions
 from skadanorm.labeling._audit import Audits, draw_rows
-from skadanorm.labeling._estimator import fitted
-from skadanorm.labeling._index import Cells, Index
-from skadanorm.labeling._review import Review
-from skadanorm.labeling._selection import choose_rows
+from skadanorm.labeling._learner import Index, Learner
 
 
 class LabelPool(StoredMixin):
@@ -70,16 +66,12 @@ class LabelPool(StoredMixin):
         settings = read_settings(template)
         _check_shares(settings, template.class_prior)
         seed = template.random_state if random_state is None else random_state
-        self._seed = draw_seed(seed)
+        seed = draw_seed(seed)
         X = check_features(X, template, allow_nan=settings.metric == "learned")
-        self._template = template
-        self._answers = Answers.of(y, X.shape[0], template.unlabeled)
+        answers = Answers.of(y, X.shape[0], template.unlabeled)
         self._audits = Audits.none()
-        self._index = Index.of(X, settings, self._seed, template.n_jobs)
-        self._cells = Cells.of(self._index, template.n_jobs)
-        self._fitted: BudgetedS3VMClassifier | None = None
+        self._learner = Learner(template, Index.of(X, template, seed), answers, seed)
 
-    @single_threaded_scipy()
     def suggest(self, n: int) -> Array:
         """Return the rows that are most worth labelling. The pool does not change.
 
@@ -96,10 +88,8 @@ class LabelPool(StoredMixin):
             when there are no others.
         """
         check_integer("n", n, at_least=0)
-        reserved = self._audits.pending(self._answers)
-        return choose_rows(
-            self._index, self._cells, self._answers, reserved, int(n), self._seed
-        )
+        reserved = self._audits.pending(self._learner.answers)
+        return self._learner.suggest(int(n), reserved)
 
     def add(self, rows: Any, labels: Any) -> Self:
         """Record labels: of new classes too, or in place of earlier ones.
@@ -117,9 +107,11 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool. If the call raises, nothing has changed.
         """
-        positions = read_positions(rows, len(self._index))
-        answers = self._answers.with_labels(positions, labels, self._template.unlabeled)
-        self._fitted, self._answers = None, answers
+        positions = read_positions(rows, len(self._learner.index))
+        answers = self._learner.answers.with_labels(
+            positions, labels, self._learner.template.unlabeled
+        )
+        self._learner = replace(self._learner, answers=answers)
         return self
 
     def skip(self, rows: Any) -> Self:
@@ -135,10 +127,12 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool.
         """
-        self._answers = self._answers.with_skips(read_positions(rows, len(self._index)))
+        answers = self._learner.answers.with_skips(
+            read_positions(rows, len(self._learner.index))
+        )
+        self._learner = replace(self._learner, answers=answers)
         return self
 
-    @single_threaded_scipy()
     def suspects(self) -> Array:
         """Rank the labels by what the other labels and rows say against them.
 
@@ -147,8 +141,8 @@ class LabelPool(StoredMixin):
         rows : ndarray of shape (n_labeled,)
             Positions of all labeled rows, the most likely wrong first.
         """
-        suspicions = Review.of(self._index, self._answers).suspicions()
-        return self._answers.rows[np.argsort(-suspicions, kind="stable")]
+        suspicions = self._learner.suspicions
+        return self._learner.answers.rows[np.argsort(-suspicions, kind="stable")]
 
     def audit(self, n: int) -> Array:
         """Draw rows at random, and note what the model says of them now.
@@ -169,12 +163,16 @@ class LabelPool(StoredMixin):
         """
         check_integer("n", n, at_least=0)
         estimator = self.estimator_
-        rows = draw_rows(len(self._index), self._answers, int(n), self._seed)
+        rows = draw_rows(
+            len(self._learner.index), self._learner.answers, int(n), self._learner.seed
+        )
         if len(rows):
             # Not through predict, which would miss a data frame's column names.
-            scores = estimator._expansion().scores(self._index.X[rows], None)
+            scores = estimator._expansion().scores(self._learner.index.X[rows], None)
             predictions = estimator.classes_[winners(scores)]
-            self._audits = self._audits.with_draw(rows, predictions, self._answers)
+            self._audits = self._audits.with_draw(
+                rows, predictions, self._learner.answers
+            )
         return rows
 
     def accuracy(self) -> Bunch:
@@ -196,12 +194,14 @@ class LabelPool(StoredMixin):
         ValueError
             If no audited row has a label.
         """
-        return self._audits.accuracy(self._answers)
+        return self._audits.accuracy(self._learner.answers)
 
     @property
     def y_(self) -> Array:
         """A new array of the labels so far, with other rows marked as for `fit`."""
-        return self._answers.column(len(self._index), self._template.unlabeled)
+        return self._learner.answers.column(
+            len(self._learner.index), self._learner.template.unlabeled
+        )
 
     @property
     def estimator_(self) -> BudgetedS3VMClassifier:
@@ -209,50 +209,45 @@ class LabelPool(StoredMixin):
 
         It raises `NotFittedError` until two classes have a label.
         """
-        if len(self._answers.classes) < 2:
+        if len(self._learner.answers.classes) < 2:
             raise NotFittedError(
                 "A model needs labels of at least two classes, and the pool has "
-                f"{len(self._answers.classes)}. Call rows = pool.suggest(n), label "
-                "them, and pass them to pool.add(rows, labels)."
+                f"{len(self._learner.answers.classes)}. Call rows = pool.suggest(n), "
+                "label them, and pass them to pool.add(rows, labels)."
             )
-        if self._fitted is None:
-            self._fitted = fitted(
-                self._template, self._index, self._answers, self._seed
-            )
-        return self._fitted
+        return self._learner.estimator
 
     def __repr__(self) -> str:
-        answers = self._answers
+        answers = self._learner.answers
         return (
-            f"<LabelPool of {len(self._index)} rows: {len(answers.rows)} labeled in "
-            f"{len(answers.classes)} classes, {len(answers.skipped)} skipped>"
+            f"<LabelPool of {len(self._learner.index)} rows: "
+            f"{len(answers.rows)} labeled in {len(answers.classes)} classes, "
+            f"{len(answers.skipped)} skipped>"
         )
 
     def __dir__(self) -> list[str]:
         # Notebooks read every attribute that is listed, which would run the solve.
-        is_pending = self._fitted is None
+        is_pending = not self._learner.is_solved
         return [n for n in super().__dir__() if not (is_pending and n == "estimator_")]
 
     def _to_records(self, attributes: Record) -> Record:
         return {
-            "estimator": self._template,
-            "seed": self._seed,
-            "index": self._index.to_record(),
-            "cells": _fields(self._cells),
-            "answers": _fields(self._answers),
+            "estimator": self._learner.template,
+            "seed": self._learner.seed,
+            **self._learner.index.to_record(),
+            "answers": _fields(self._learner.answers),
             "audits": _fields(self._audits),
         }
 
     def _from_records(self, stored: Record) -> Record:
         template = stored["estimator"]
+        index, answers = (
+            Index.from_record(stored, template),
+            Answers(**stored["answers"]),
+        )
         return {
-            "_template": template,
-            "_seed": stored["seed"],
-            "_index": Index.from_record(stored["index"], read_settings(template)),
-            "_cells": Cells(**stored["cells"]),
-            "_answers": Answers(**stored["answers"]),
+            "_learner": Learner(template, index, answers, stored["seed"]),
             "_audits": Audits(**stored["audits"]),
-            "_fitted": None,
         }
 
 

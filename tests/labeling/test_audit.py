@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ def test_the_interval_covers_the_truth(started):
     truth, results = model.score(X[is_open], y[is_open]), []
     for seed in range(300):
         pool = copy.copy(first)
-        pool._seed, pool._fitted = seed, model  # another draw for the same model
+        pool._learner = replace(first._learner, seed=seed)  # another draw
+        vars(pool._learner)["estimator"] = model  # for the same model
         rows = pool.audit(60)
         results.append(pool.add(rows, y[rows]).accuracy())
     assert 0.89 <= np.mean([r.low <= truth <= r.high for r in results]) <= 0.97

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
-from skadanorm._s3vm.calibration import calibrate
+from skadanorm._s3vm.model.calibration import calibrate
 from tests.s3vm.data import digits, keep_labels, small
 
 

@@ -10,10 +10,10 @@ import scipy.sparse as sp
 
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Matrix
-from skadanorm._s3vm.calibration import Prior, calibrate
-from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.model import Counts, Model
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.calibration import Prior, calibrate
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.settings import Settings
+from skadanorm._s3vm.model.state import Counts, Model
 from skadanorm._s3vm.sgd import solver
 from skadanorm._s3vm.sgd.state import (
     Reservoir,

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.sgd.state import SGDState
 
 # Small data needs many visits to each row before the step size 1 / t has settled.

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.columns import select_columns, used_columns
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
 from skadanorm._s3vm.sgd.distances import RowTable
 from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_vertices

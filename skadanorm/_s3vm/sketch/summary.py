@@ -1,6 +1,5 @@
 """All that the default solver remembers of its rows, at a size set by the budgets."""
 
-import sys
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +9,6 @@ import scipy.sparse as sp
 from skadanorm._base.storage import Record, pack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.labels import UNLABELED
-from skadanorm._s3vm.settings import Settings
 from skadanorm._s3vm.sketch.cleaning import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import (
@@ -103,17 +101,6 @@ class Capacity:
 
     labeled: int
     unlabeled: int
-
-    @classmethod
-    def of(cls, settings: Settings, n_classes: int) -> "Capacity":
-        """Follow the budgets, but keep a place for every class."""
-        labeled, unlabeled = settings.budget_labeled, settings.budget_unlabeled
-        if settings.C_graph == 0:
-            unlabeled = 0
-        return cls(
-            sys.maxsize if labeled is None else max(labeled, n_classes),
-            sys.maxsize if unlabeled is None else unlabeled,
-        )
 
 
 def sketch_rows(

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.calibration import Calibration, class_scores
-from skadanorm._s3vm.expansion import Expansion
+from skadanorm._s3vm.model.calibration import Calibration, class_scores
+from skadanorm._s3vm.model.expansion import Expansion
 
 # A class without labels scores this far below the mean of the others.
 ABSENT_GAP = 10.0

@@ -5,11 +5,11 @@ from dataclasses import replace
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
-from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.metric.rows import distinct
-from skadanorm._s3vm.model import Counts, Model
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.settings import Settings
+from skadanorm._s3vm.model.state import Counts, Model
 from skadanorm._s3vm.sketch.prototypes import Rows, concatenate
+from skadanorm._s3vm.sketch.rows import distinct
 from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
 from skadanorm._s3vm.spectral import solver
 
@@ -73,4 +73,4 @@ def add_classes(memory: Sketch, positions: Array, n_classes: int) -> Sketch:
 
 
 def _capacity(model: Model) -> Capacity:
-    return Capacity.of(model.settings, len(model.class_factors))
+    return model.settings.capacity(len(model.class_factors))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.calibration import Calibration, calibrate
+from skadanorm._s3vm.model.calibration import Calibration, calibrate
 from skadanorm._s3vm.spectral.regression import deal
 from skadanorm._s3vm.spectral.svm import SVM
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.calibration import Calibration, Prior, calibrate, separation
+from skadanorm._s3vm.model.calibration import Calibration, Prior, calibrate, separation
 from skadanorm._s3vm.sketch.spacing import capped_weights
 from skadanorm._s3vm.spectral.opinion import Opinion
 from skadanorm._s3vm.spectral.problem import Problem

@@ -8,8 +8,8 @@ from scipy.special import gammaln, softmax
 
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
-from skadanorm._s3vm.calibration import calibrate, class_scores
-from skadanorm._s3vm.expansion import Expansion
+from skadanorm._s3vm.model.calibration import calibrate, class_scores
+from skadanorm._s3vm.model.expansion import Expansion
 from skadanorm._s3vm.spectral.problem import Problem
 
 # Dirichlet concentrations, from very uneven classes to nearly even ones.

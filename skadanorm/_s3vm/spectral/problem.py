@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.model import Model
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.settings import Settings
+from skadanorm._s3vm.model.state import Model
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.spacing import capped_weights, fixed_gamma

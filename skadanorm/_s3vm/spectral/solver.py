@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from skadanorm._base.threads import single_threaded_scipy
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
-from skadanorm._s3vm.calibration import Calibration
-from skadanorm._s3vm.expansion import Expansion
-from skadanorm._s3vm.model import Model
+from skadanorm._s3vm.model.calibration import Calibration
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.state import Model
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.absent import add_absent

@@ -7,12 +7,12 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import pairwise_distances
+from skadanorm._s3vm.metric.relevance import laplace_gamma, learn_components
 from skadanorm._s3vm.metric.space import KernelAt, Metric
 from skadanorm._s3vm.sketch.prototypes import Prototypes, concatenate
 from skadanorm._s3vm.sketch.spacing import Spacing
 from skadanorm._s3vm.spectral.evidence import choose_kernel
 from skadanorm._s3vm.spectral.regression import Regression, Targets, deal
-from skadanorm._s3vm.spectral.relevance import laplace_gamma, learn_components
 
 # The values of gamma that are tried: steps from nearly linear to this many times the
 # gamma that suits the spacing of the nodes.
@@ -36,7 +36,9 @@ class Supervised:
     ) -> "Supervised":
         """Learn the metric if it asks for that, and choose the rest by the evidence."""
         if metric.is_learned:
-            components = learn_components(labeled.centers, targets)
+            components = learn_components(
+                labeled.centers, targets.codes, targets.weights
+            )
             metric = replace(metric, components=components)
             distances = pairwise_distances(metric.project(labeled.centers))
             gammas = np.array([laplace_gamma(distances)])
@@ -61,7 +63,11 @@ class Supervised:
         scores = np.empty_like(self.targets.values)
         for fold in range(METRIC_FOLDS):
             held = folds == fold
-            others = self.labeled.centers[~held], self.targets.take(~held)
+            others = (
+                self.labeled.centers[~held],
+                self.targets.codes[~held],
+                self.targets.weights[~held],
+            )
             metric = replace(self.metric, components=learn_components(*others))
             regression = replace(self, metric=metric).regression(nowhere)
             scores[held] = regression.left_out_scores[held]

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.expansion import signs
 from skadanorm._s3vm.metric.space import KernelAt, Metric
+from skadanorm._s3vm.model.expansion import signs
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
 from skadanorm._s3vm.spectral.admm import (
     Design,

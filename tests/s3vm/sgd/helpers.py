@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm._s3vm import sgd
-from skadanorm._s3vm.settings import read_settings
+from skadanorm._s3vm.model.settings import read_settings
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 DEFAULTS = {

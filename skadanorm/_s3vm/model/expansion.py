@@ -10,8 +10,8 @@ import numpy as np
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.threads import map_blocks
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.calibration import Calibration, class_scores
 from skadanorm._s3vm.metric.space import KernelAt, Metric
+from skadanorm._s3vm.model.calibration import Calibration, class_scores
 from skadanorm._s3vm.sketch.prototypes import in_layout, stack
 
 # More favours telling rows that were not in the pool, less those that were.

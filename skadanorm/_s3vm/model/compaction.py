@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.metric.columns import combine_rows
+from skadanorm._s3vm.model.expansion import Expansion
 
 # A quarter of what the manual promises, as the probes are only a sample of all rows.
 TOLERANCE = 2.5e-5

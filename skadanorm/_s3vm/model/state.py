@@ -11,10 +11,10 @@ import numpy as np
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
-from skadanorm._s3vm.expansion import Expansion
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.metric.warp import Columns
-from skadanorm._s3vm.settings import Settings
+from skadanorm._s3vm.model.expansion import Expansion
+from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 

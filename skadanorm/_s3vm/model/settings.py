@@ -1,6 +1,7 @@
 """The estimator's parameters, checked and in the form that the solvers take."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from skadanorm._base.parameters import (
     check_shared_parameters,
 )
 from skadanorm._base.typing import Array
+from skadanorm._s3vm.sketch.summary import Capacity
 
 SHARES_TOLERANCE = 0.02  # lets shares be rounded, but not be counts or weights
 
@@ -41,6 +43,15 @@ class Settings:
             n_unlabeled = 0
         counts = (n_labeled, self.budget_labeled), (n_unlabeled, self.budget_unlabeled)
         return int(sum(min(n, math.inf if cap is None else cap) for n, cap in counts))
+
+    def capacity(self, n_classes: int) -> Capacity:
+        """Return a sketch's size: the budgets, but with a place for every class."""
+        labeled = self.budget_labeled
+        unlabeled = 0 if self.C_graph == 0 else self.budget_unlabeled
+        return Capacity(
+            sys.maxsize if labeled is None else max(labeled, n_classes),
+            sys.maxsize if unlabeled is None else unlabeled,
+        )
 
 
 def read_settings(estimator: Any) -> Settings:

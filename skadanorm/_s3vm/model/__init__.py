@@ -1,0 +1,1 @@
+"""What both solvers are given and return: settings, state and the fitted function."""
