@@ -1,5 +1,6 @@
 """What the user has said of the rows: labels and skips, checked before they count."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -60,7 +61,9 @@ class Answers:
 
     def with_labels(self, rows: Array, labels: Any, unlabeled: Any) -> "Answers":
         """Return the answers after these labels, of which a marker removes one."""
-        given = read_labels([labels] if _is_single(labels) else labels)
+        if _is_single(labels):
+            labels = [labels] * len(rows)
+        given = read_labels(labels)
         if len(given.missing) != len(rows):
             raise ValueError(
                 f"rows and labels differ in length: {len(rows)} rows and "
@@ -79,11 +82,76 @@ class Answers:
         parts = [p for p in (self.labels[kept], classes[codes[is_label]]) if len(p)]
         order = np.argsort(rows)
         labels = np.concatenate(parts or [rows])[order]
-        return replace(self, rows=rows[order], labels=labels)
+        after = replace(self, rows=rows[order], labels=labels)
+        confirmed = np.setdiff1d(self.confirmed, after.changed_since(self))
+        return replace(after, confirmed=confirmed)
 
     def with_skips(self, rows: Array) -> "Answers":
         """Return the answers after these skips."""
         return replace(self, skipped=np.union1d(self.skipped, rows))
+
+    def without_skips(self, rows: Array) -> "Answers":
+        """Return the answers with these rows no longer skipped."""
+        return replace(self, skipped=np.setdiff1d(self.skipped, rows))
+
+    def with_confirmations(self, rows: Array) -> "Answers":
+        """Return the answers with these rows' labels known to be right."""
+        if len(unlabeled := np.setdiff1d(rows, self.rows)):
+            raise ValueError(
+                f"Row {unlabeled[0]} has no label to confirm. Give it one with add."
+            )
+        return replace(self, confirmed=np.union1d(self.confirmed, rows))
+
+    def read_names(self, mapping: Any, unlabeled: Any) -> dict[Any, Any]:
+        """Return the new name of every class, given those of some."""
+        if not isinstance(mapping, Mapping):
+            raise TypeError(
+                f"rename takes a dict from old labels to new ones, got {mapping!r}."
+            )
+        names = self.classes.tolist()
+        for old, new in mapping.items():
+            if not _is_single(new):
+                raise ValueError(f"The new name of {old!r} must be one label: {new!r}.")
+            names[self.code_of(old)] = new
+        given = read_labels(np.array(names, object))
+        marker = marker_given_classes(unlabeled, self.classes)
+        is_label, labels = split_labeled(given, marker)
+        if not is_label.all():
+            raise ValueError(
+                f"{names[is_label.argmin()]!r} marks unlabeled rows, so it cannot name "
+                "a class. To take labels back, pass it to add."
+            )
+        find_classes(given, marker)
+        return dict(zip(self.classes.tolist(), labels.tolist(), strict=True))
+
+    def renamed(self, names: dict[Any, Any]) -> "Answers":
+        """Return the answers under the names that `read_names` gave."""
+        if not names:
+            return self
+        return replace(self, labels=np.array(list(names.values()))[self.codes])
+
+    def code_of(self, label: Any) -> int:
+        """Return a label's position among the classes, if it is one of them."""
+        classes = self.classes.tolist()
+        if not _is_single(label) or label not in classes:
+            raise ValueError(
+                f"No row has the label {label!r}. The classes so far are {classes}; "
+                "label an example of a new one with add first."
+            )
+        return classes.index(label)
+
+    def codes_at(self, rows: Array) -> Array:
+        """Return these rows' codes, with UNLABELED for those that have no label."""
+        codes = np.full(len(rows), UNLABELED, np.int32)
+        has_label = np.isin(rows, self.rows)
+        codes[has_label] = self.codes[np.searchsorted(self.rows, rows[has_label])]
+        return codes
+
+    def changed_since(self, before: "Answers") -> Array:
+        """Return the rows that have gained a label, lost it, or have another."""
+        both, here, there = np.intersect1d(self.rows, before.rows, return_indices=True)
+        same = self.labels[here].astype(object) == before.labels[there].astype(object)
+        return np.setdiff1d(np.union1d(self.rows, before.rows), both[same])
 
     def marker(self, unlabeled: Any) -> Any:
         """Return what marks unlabeled rows, so that `fit` cannot misread them."""

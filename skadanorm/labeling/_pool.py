@@ -4,20 +4,18 @@ from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_integer, draw_seed
-from skadanorm._base.predictions import winners
 from skadanorm._base.storage import Record, StoredMixin
 from skadanorm._base.typing import Array
-from skadanorm._data.features import check_features
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.model.settings import Settings, read_settings, with_class_shares
 from skadanorm.labeling._answers import Answers, read_positions
 from skadanorm.labeling._audit import Audits, draw_rows
 from skadanorm.labeling._learner import Index, Learner
+from skadanorm.labeling._models import probabilities
+from skadanorm.labeling._template import read_rows, read_template, with_renamed_classes
 
 
 class LabelPool(StoredMixin):
@@ -62,23 +60,24 @@ class LabelPool(StoredMixin):
         estimator: BudgetedS3VMClassifier | None = None,
         random_state: Any = None,
     ) -> None:
-        template = _template(estimator)
-        settings = read_settings(template)
-        _check_shares(settings, template.class_prior)
+        template = read_template(estimator)
         seed = template.random_state if random_state is None else random_state
         seed = draw_seed(seed)
-        X = check_features(X, template, allow_nan=settings.metric == "learned")
+        X = read_rows(X, template, reset=True)
         answers = Answers.of(y, X.shape[0], template.unlabeled)
         self._audits = Audits.none()
         self._learner = Learner(template, Index.of(X, template, seed), answers, seed)
 
-    def suggest(self, n: int) -> Array:
+    def suggest(self, n: int, *, find: Any = None) -> Array:
         """Return the rows that are most worth labelling. The pool does not change.
 
         Parameters
         ----------
         n : int
             How many rows. Smaller batches learn a little more from each label.
+        find : label, default=None
+            A class that has at least one label. The rows are then those most likely
+            of that class, rather than those that teach the model most.
 
         Returns
         -------
@@ -89,7 +88,9 @@ class LabelPool(StoredMixin):
         """
         check_integer("n", n, at_least=0)
         reserved = self._audits.pending(self._learner.answers)
-        return self._learner.suggest(int(n), reserved)
+        if find is None:
+            return self._learner.suggest(int(n), reserved)
+        return self._learner.find(int(n), self._learner.answers.code_of(find), reserved)
 
     def add(self, rows: Any, labels: Any) -> Self:
         """Record labels: of new classes too, or in place of earlier ones.
@@ -99,8 +100,8 @@ class LabelPool(StoredMixin):
         rows : int or array-like of shape (n,)
             Positions of any rows, suggested or not.
         labels : label or array-like of shape (n,)
-            One for each row. The marker of unlabeled rows, by default None or -1, takes
-            a label back.
+            One for each row, or one for all. The marker of unlabeled rows, by default
+            None or -1, takes a label back.
 
         Returns
         -------
@@ -133,16 +134,108 @@ class LabelPool(StoredMixin):
         self._learner = replace(self._learner, answers=answers)
         return self
 
+    def unskip(self, rows: Any) -> Self:
+        """Let skipped rows be suggested and audited again.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions, such as `skipped_`. Rows that are not skipped stay as they are.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool.
+        """
+        answers = self._learner.answers.without_skips(
+            read_positions(rows, len(self._learner.index))
+        )
+        self._learner = replace(self._learner, answers=answers)
+        return self
+
+    def confirm(self, rows: Any) -> Self:
+        """Say that these rows' labels are right.
+
+        The model believes them fully, and they come last in `suspects`. A row stays
+        confirmed until its label is changed or taken back.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions of labeled rows.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool.
+        """
+        answers = self._learner.answers.with_confirmations(
+            read_positions(rows, len(self._learner.index))
+        )
+        self._learner = replace(self._learner, answers=answers)
+        return self
+
+    def rename(self, mapping: Any) -> Self:
+        """Give classes new names, or merge them.
+
+        Parameters
+        ----------
+        mapping : dict
+            From old labels to new ones, all applied at once. Classes that end with the
+            same name are merged. The estimator's `class_prior` and `class_weight`
+            follow: a merged class gets the sum of the shares, and the mean weight.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool. If the call raises, nothing has changed.
+        """
+        learner = self._learner
+        names = learner.answers.read_names(mapping, learner.template.unlabeled)
+        template = with_renamed_classes(learner.template, names)
+        answers = learner.answers.renamed(names)
+        predictions = [names.get(label, label) for label in self._audits.predictions]
+        self._audits = replace(self._audits, predictions=np.array(predictions, object))
+        self._learner = replace(learner, template=template, answers=answers)
+        return self
+
+    def extend(self, X: Any, y: Any = None) -> Self:
+        """Add rows after the others. Positions, labels, skips and audits stay.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_new, n_features)
+            The new rows, in the form that the pool was made from.
+        y : array-like of shape (n_new,), default=None
+            Their labels, if some have one, as `add` takes them.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool. If the call raises, nothing has changed.
+        """
+        learner = self._learner
+        X, answers = read_rows(X, learner.template, reset=False), learner.answers
+        if y is not None:
+            rows = len(learner.index) + np.arange(X.shape[0])
+            answers = answers.with_labels(rows, y, learner.template.unlabeled)
+        if X.shape[0]:
+            index = learner.index.extended(X, learner.template, learner.seed)
+            self._learner = replace(learner, index=index, answers=answers)
+        return self
+
     def suspects(self) -> Array:
         """Rank the labels by what the other labels and rows say against them.
 
         Returns
         -------
         rows : ndarray of shape (n_labeled,)
-            Positions of all labeled rows, the most likely wrong first.
+            Positions of all labeled rows, the most likely wrong first, and the
+            confirmed ones last.
         """
-        suspicions = self._learner.suspicions
-        return self._learner.answers.rows[np.argsort(-suspicions, kind="stable")]
+        answers = self._learner.answers
+        is_confirmed = np.isin(answers.rows, answers.confirmed)
+        return answers.rows[np.lexsort((-self._learner.suspicions, is_confirmed))]
 
     def audit(self, n: int) -> Array:
         """Draw rows at random, and note what the model says of them now.
@@ -162,17 +255,10 @@ class LabelPool(StoredMixin):
             left.
         """
         check_integer("n", n, at_least=0)
-        estimator = self.estimator_
         rows = draw_rows(
             len(self._learner.index), self._learner.answers, int(n), self._learner.seed
         )
-        if len(rows):
-            # Not through predict, which would miss a data frame's column names.
-            scores = estimator._expansion().scores(self._learner.index.X[rows], None)
-            predictions = estimator.classes_[winners(scores)]
-            self._audits = self._audits.with_draw(
-                rows, predictions, self._learner.answers
-            )
+        self._audit_rows(rows)
         return rows
 
     def accuracy(self) -> Bunch:
@@ -204,6 +290,18 @@ class LabelPool(StoredMixin):
         )
 
     @property
+    def skipped_(self) -> Array:
+        """The sorted positions of the rows that were skipped and have no label."""
+        return np.setdiff1d(self._learner.answers.skipped, self._learner.answers.rows)
+
+    @property
+    def suspicion_(self) -> Array:
+        """For each row, the probability that its label is wrong; NaN without one."""
+        suspicion = np.full(len(self._learner.index), np.nan)
+        suspicion[self._learner.answers.rows] = self._learner.suspicions
+        return suspicion
+
+    @property
     def estimator_(self) -> BudgetedS3VMClassifier:
         """The model of the labels so far. The first look after `add` solves it.
 
@@ -222,13 +320,32 @@ class LabelPool(StoredMixin):
         return (
             f"<LabelPool of {len(self._learner.index)} rows: "
             f"{len(answers.rows)} labeled in {len(answers.classes)} classes, "
-            f"{len(answers.skipped)} skipped>"
+            f"{len(self.skipped_)} skipped>"
         )
 
     def __dir__(self) -> list[str]:
         # Notebooks read every attribute that is listed, which would run the solve.
-        is_pending = not self._learner.is_solved
-        return [n for n in super().__dir__() if not (is_pending and n == "estimator_")]
+        hidden = () if self._learner.is_solved else ("estimator_", "suspicion_")
+        return [name for name in super().__dir__() if name not in hidden]
+
+    def __copy__(self) -> Self:
+        # Every attribute is a value that calls replace, so the copies can share them.
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def _probabilities(self, rows: Array) -> Array:
+        """Return what `estimator_` says of these rows of the pool."""
+        return probabilities(self.estimator_, self._learner.index.X, rows)
+
+    def _audit_rows(self, rows: Array) -> None:
+        """Note rows that `audit` drew, here or in a pool with the same answers."""
+        estimator = self.estimator_
+        if len(rows):
+            predictions = estimator.classes_[self._probabilities(rows).argmax(axis=1)]
+            self._audits = self._audits.with_draw(
+                rows, predictions, self._learner.answers
+            )
 
     def _to_records(self, attributes: Record) -> Record:
         return {
@@ -249,29 +366,6 @@ class LabelPool(StoredMixin):
             "_learner": Learner(template, index, answers, stored["seed"]),
             "_audits": Audits(**stored["audits"]),
         }
-
-
-def _template(estimator: Any) -> BudgetedS3VMClassifier:
-    """Return an unfitted copy of the estimator, if the pool can work with it."""
-    if estimator is None:
-        return BudgetedS3VMClassifier()
-    if not isinstance(estimator, BudgetedS3VMClassifier):
-        raise TypeError(
-            f"estimator must be a BudgetedS3VMClassifier or None, got {estimator!r}. "
-            "Apply a pipeline's transformers to X first."
-        )
-    if estimator.solver == "sgd":
-        raise ValueError(
-            "LabelPool needs solver='spectral': solver='sgd' has no posterior by which "
-            "to choose rows."
-        )
-    return clone(estimator)
-
-
-def _check_shares(settings: Settings, prior: Any) -> None:
-    """Refuse bad shares now, rather than after hours of labelling."""
-    labels = list(prior.keys()) if hasattr(prior, "keys") else range(np.size(prior))
-    with_class_shares(settings, prior, np.array(labels))
 
 
 def _fields(state: Any) -> Record:

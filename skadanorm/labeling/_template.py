@@ -1,0 +1,71 @@
+"""The unfitted classifier whose parameters a pool's models get."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skadanorm._base.typing import Matrix
+from skadanorm._data.features import check_features
+from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.model.settings import read_settings, with_class_shares
+
+
+def read_template(estimator: Any) -> BudgetedS3VMClassifier:
+    """Return an unfitted copy of the estimator, if the pool can work with it."""
+    if estimator is None:
+        return BudgetedS3VMClassifier()
+    if not isinstance(estimator, BudgetedS3VMClassifier):
+        raise TypeError(
+            f"estimator must be a BudgetedS3VMClassifier or None, got {estimator!r}. "
+            "Apply a pipeline's transformers to X first."
+        )
+    if estimator.solver == "sgd":
+        raise ValueError(
+            "LabelPool needs solver='spectral': solver='sgd' has no posterior by which "
+            "to choose rows."
+        )
+    # Bad shares are refused now, rather than after hours of labelling.
+    prior = estimator.class_prior
+    labels = list(prior.keys()) if hasattr(prior, "keys") else range(np.size(prior))
+    with_class_shares(read_settings(estimator), prior, np.array(labels))
+    return clone(estimator)
+
+
+def read_rows(X: Any, template: BudgetedS3VMClassifier, *, reset: bool) -> Matrix:
+    """Check rows of numbers. The template notes their columns if `reset` is set."""
+    allow_nan = template.metric == "learned"
+    return check_features(
+        X, template, reset=reset, allow_nan=allow_nan, allow_empty=not reset
+    )
+
+
+def with_renamed_classes(
+    template: BudgetedS3VMClassifier, names: dict[Any, Any]
+) -> BudgetedS3VMClassifier:
+    """Return a template whose shares and weights follow their classes.
+
+    `names` has the new name of every class, in the old order.
+    """
+    template = copy.deepcopy(template)
+    prior, weights = template.class_prior, template.class_weight
+    if hasattr(prior, "keys"):
+        template.class_prior = _merged(dict(prior), names, np.sum)
+    elif np.shape(prior) == (len(names),):
+        shares = dict(zip(names, prior, strict=True))
+        template.class_prior = _merged(shares, names, np.sum)
+    if hasattr(weights, "keys"):
+        weights = dict.fromkeys(names, 1.0) | dict(weights)
+        template.class_weight = _merged(weights, names, np.mean)
+    return template
+
+
+def _merged(
+    values: dict[Any, Any], names: dict[Any, Any], combine: Callable[[Any], Any]
+) -> dict[Any, float]:
+    groups: dict[Any, list[float]] = {}
+    for label, value in values.items():
+        groups.setdefault(names.get(label, label), []).append(value)
+    return {label: float(combine(group)) for label, group in groups.items()}
