@@ -125,10 +125,11 @@ class Answers:
         return dict(zip(self.classes.tolist(), labels.tolist(), strict=True))
 
     def renamed(self, names: dict[Any, Any]) -> "Answers":
-        """Return the answers under the names that `read_names` gave."""
+        """Return the answers with these classes under their new names."""
         if not names:
             return self
-        return replace(self, labels=np.array(list(names.values()))[self.codes])
+        classes = [names.get(label, label) for label in self.classes.tolist()]
+        return replace(self, labels=np.array(classes)[self.codes])
 
     def code_of(self, label: Any) -> int:
         """Return a label's position among the classes, if it is one of them."""
@@ -139,6 +140,10 @@ class Answers:
                 "label an example of a new one with add first."
             )
         return classes.index(label)
+
+    def have_label(self, rows: Array, label: Any) -> Array:
+        """Flag those of these rows that have this label."""
+        return self.codes_at(rows) == self.code_of(label)
 
     def codes_at(self, rows: Array) -> Array:
         """Return these rows' codes, with UNLABELED for those that have no label."""
@@ -152,6 +157,18 @@ class Answers:
         both, here, there = np.intersect1d(self.rows, before.rows, return_indices=True)
         same = self.labels[here].astype(object) == before.labels[there].astype(object)
         return np.setdiff1d(np.union1d(self.rows, before.rows), both[same])
+
+    def renames_since(self, before: "Answers") -> dict[Any, Any]:
+        """Return the new names of the classes whose rows all took one other label."""
+        codes, classes = self.codes_at(before.rows), self.classes.tolist()
+        renames = {}
+        for old, name in enumerate(before.classes.tolist()):
+            new = np.unique(codes[before.codes == old])
+            if len(new) == 1 and new[0] != UNLABELED and classes[new[0]] != name:
+                renames[name] = classes[new[0]]
+        # A name that other rows have just been given is still in use.
+        in_use = set(classes) - set(renames.values())
+        return {old: new for old, new in renames.items() if old not in in_use}
 
     def marker(self, unlabeled: Any) -> Any:
         """Return what marks unlabeled rows, so that `fit` cannot misread them."""

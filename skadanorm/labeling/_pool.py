@@ -1,20 +1,25 @@
 """The pool: it checks what users pass, and keeps what each step has worked out."""
 
-from dataclasses import fields, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_integer, draw_seed
-from skadanorm._base.storage import Record, StoredMixin
+from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._base.warnings import warn_caller
+from skadanorm.labeling import _storage
 from skadanorm.labeling._answers import Answers, read_positions
-from skadanorm.labeling._audit import Audits, draw_rows
+from skadanorm.labeling._audit import Audits
+from skadanorm.labeling._encoder import Encoder
+from skadanorm.labeling._history import History
 from skadanorm.labeling._learner import Index, Learner
-from skadanorm.labeling._models import probabilities
+from skadanorm.labeling._models import probability_blocks, without_feature_names
+from skadanorm.labeling._remaining import count_remaining
+from skadanorm.labeling._report import AuditReport, make_report
 from skadanorm.labeling._template import read_rows, read_template, with_renamed_classes
 
 
@@ -27,13 +32,16 @@ class LabelPool(StoredMixin):
     Parameters
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows, as numbers. A C-ordered array in float32 or float64, such as a memory
-        map, is not copied, and must not change afterwards.
+        The rows: numbers, or whatever a Pipeline as `estimator` reads, such as texts. A
+        C-ordered array in float32 or float64, such as a memory map, is not copied, and
+        must not change afterwards.
     y : array-like of shape (n_samples,), default=None
         The labels so far, with the other rows marked as the estimator's `unlabeled`
         says.
-    estimator : BudgetedS3VMClassifier, default=None
-        The parameters of the model; None for the defaults. It is cloned.
+    estimator : BudgetedS3VMClassifier or Pipeline, default=None
+        The parameters of the model; None for the defaults. It is cloned. A Pipeline
+        must end in a BudgetedS3VMClassifier, and its transformers are fitted once, on
+        all rows and without labels.
         ``class_prior="labels"`` becomes "estimate", since chosen labels are no fair
         sample.
     random_state : int, RandomState or None, default=None
@@ -51,25 +59,27 @@ class LabelPool(StoredMixin):
     """
 
     __module__ = "skadanorm.labeling"
+    _upgrades: ClassVar[dict[int, Upgrade]] = {2: _storage.from_format_2}
 
     def __init__(
         self,
         X: Any,
         y: Any = None,
         *,
-        estimator: BudgetedS3VMClassifier | None = None,
+        estimator: Any = None,
         random_state: Any = None,
     ) -> None:
         template = read_template(estimator)
         seed = template.random_state if random_state is None else random_state
         seed = draw_seed(seed)
+        self._encoder, X = Encoder.fitted(estimator, X)
         X = read_rows(X, template, reset=True)
         answers = Answers.of(y, X.shape[0], template.unlabeled)
-        self._audits = Audits.none()
+        self._audits, self._history = Audits(), History()
         self._learner = Learner(template, Index.of(X, template, seed), answers, seed)
 
     def suggest(self, n: int, *, find: Any = None) -> Array:
-        """Return the rows that are most worth labelling. The pool does not change.
+        """Return the rows that are most worth labelling. Asking again repeats them.
 
         Parameters
         ----------
@@ -77,7 +87,8 @@ class LabelPool(StoredMixin):
             How many rows. Smaller batches learn a little more from each label.
         find : label, default=None
             A class that has at least one label. The rows are then those most likely
-            of that class, rather than those that teach the model most.
+            of that class, rather than those that teach the model most. Answer
+            them from the first on, and they count for `remaining`.
 
         Returns
         -------
@@ -90,7 +101,9 @@ class LabelPool(StoredMixin):
         reserved = self._audits.pending(self._learner.answers)
         if find is None:
             return self._learner.suggest(int(n), reserved)
-        return self._learner.find(int(n), self._learner.answers.code_of(find), reserved)
+        rows = self._learner.find(int(n), self._learner.answers.code_of(find), reserved)
+        self._offer_rows(rows, find)
+        return rows
 
     def add(self, rows: Any, labels: Any) -> Self:
         """Record labels: of new classes too, or in place of earlier ones.
@@ -108,12 +121,9 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool. If the call raises, nothing has changed.
         """
-        positions = read_positions(rows, len(self._learner.index))
-        answers = self._learner.answers.with_labels(
-            positions, labels, self._learner.template.unlabeled
-        )
-        self._learner = replace(self._learner, answers=answers)
-        return self
+        before, unlabeled = self._learner.answers, self._learner.template.unlabeled
+        answers = before.with_labels(self._positions(rows), labels, unlabeled)
+        return self._take(answers, answers.renames_since(before))
 
     def skip(self, rows: Any) -> Self:
         """Never suggest or audit these rows. They can still be labeled.
@@ -128,11 +138,7 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool.
         """
-        answers = self._learner.answers.with_skips(
-            read_positions(rows, len(self._learner.index))
-        )
-        self._learner = replace(self._learner, answers=answers)
-        return self
+        return self._take(self._learner.answers.with_skips(self._positions(rows)))
 
     def unskip(self, rows: Any) -> Self:
         """Let skipped rows be suggested and audited again.
@@ -147,11 +153,7 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool.
         """
-        answers = self._learner.answers.without_skips(
-            read_positions(rows, len(self._learner.index))
-        )
-        self._learner = replace(self._learner, answers=answers)
-        return self
+        return self._take(self._learner.answers.without_skips(self._positions(rows)))
 
     def confirm(self, rows: Any) -> Self:
         """Say that these rows' labels are right.
@@ -169,11 +171,9 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool.
         """
-        answers = self._learner.answers.with_confirmations(
-            read_positions(rows, len(self._learner.index))
+        return self._take(
+            self._learner.answers.with_confirmations(self._positions(rows))
         )
-        self._learner = replace(self._learner, answers=answers)
-        return self
 
     def rename(self, mapping: Any) -> Self:
         """Give classes new names, or merge them.
@@ -193,10 +193,8 @@ class LabelPool(StoredMixin):
         learner = self._learner
         names = learner.answers.read_names(mapping, learner.template.unlabeled)
         template = with_renamed_classes(learner.template, names)
-        answers = learner.answers.renamed(names)
-        predictions = [names.get(label, label) for label in self._audits.predictions]
-        self._audits = replace(self._audits, predictions=np.array(predictions, object))
-        self._learner = replace(learner, template=template, answers=answers)
+        self._take(learner.answers.renamed(names), names)
+        self._learner = replace(self._learner, template=template)
         return self
 
     def extend(self, X: Any, y: Any = None) -> Self:
@@ -205,7 +203,8 @@ class LabelPool(StoredMixin):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_new, n_features)
-            The new rows, in the form that the pool was made from.
+            The new rows, in the form that the pool was made from. No audit or search
+            has seen them, so `report` says so, and `remaining` starts afresh.
         y : array-like of shape (n_new,), default=None
             Their labels, if some have one, as `add` takes them.
 
@@ -214,14 +213,17 @@ class LabelPool(StoredMixin):
         self : LabelPool
             The pool. If the call raises, nothing has changed.
         """
-        learner = self._learner
-        X, answers = read_rows(X, learner.template, reset=False), learner.answers
+        learner, answers = self._learner, self._learner.answers
+        n_new = X.shape[:1] if hasattr(X, "shape") else (len(X),)
+        if n_new == (0,):  # which most transformers refuse
+            return self
+        X = read_rows(self._encoder.transform(X), learner.template, reset=False)
+        rows = len(learner.index) + np.arange(X.shape[0])
         if y is not None:
-            rows = len(learner.index) + np.arange(X.shape[0])
             answers = answers.with_labels(rows, y, learner.template.unlabeled)
-        if X.shape[0]:
-            index = learner.index.extended(X, learner.template, learner.seed)
-            self._learner = replace(learner, index=index, answers=answers)
+        index = learner.index.extended(X, learner.template, learner.seed)
+        self._audits, self._history = self._audits.after_change(rows), History()
+        self._learner = replace(learner, index=index, answers=answers)
         return self
 
     def suspects(self) -> Array:
@@ -237,11 +239,37 @@ class LabelPool(StoredMixin):
         is_confirmed = np.isin(answers.rows, answers.confirmed)
         return answers.rows[np.lexsort((-self._learner.suspicions, is_confirmed))]
 
-    def audit(self, n: int) -> Array:
-        """Draw rows at random, and note what the model says of them now.
+    def remaining(self, label: Any) -> Bunch:
+        """Return how many rows of a class are found, and how many may be left.
 
-        Label them through `add`, then call `accuracy`. Another call starts with those
-        that are still unanswered. It needs labels of two classes, as `estimator_` does.
+        It reads the answers to ``suggest(n, find=label)`` and to `audit`, and not the
+        model's probabilities. It assumes that the search finds the rows that are left
+        at least as fast as random reading would. See :doc:`/finding`.
+
+        Parameters
+        ----------
+        label : label
+            A class that has at least one label.
+
+        Returns
+        -------
+        remaining : Bunch
+            ``found`` counts the rows with that label, and ``estimate`` is a rough
+            figure for those of the class that have no label yet. They are at most
+            ``high``, 9 times in 10. Skipped rows count towards it, and without such
+            answers it is all rows that have no label.
+        """
+        answers, n_rows = self._learner.answers, len(self._learner.index)
+        n_reserved = len(self._audits.pending(answers))
+        return count_remaining(label, self._history, answers, n_rows, n_reserved)
+
+    def audit(self, n: int) -> Array:
+        """Draw rows at random to test the model, which is frozen at the first draw.
+
+        Label them through `add`, then call `report`. Later draws add to the same audit,
+        and start with its unanswered rows. A draw begins a new audit, of the model as
+        it then is, if other rows have been answered or added since, or if the audit is
+        fully answered and the labels have doubled. It needs labels of two classes.
 
         Parameters
         ----------
@@ -255,32 +283,52 @@ class LabelPool(StoredMixin):
             left.
         """
         check_integer("n", n, at_least=0)
-        rows = draw_rows(
-            len(self._learner.index), self._learner.answers, int(n), self._learner.seed
+        learner = self._solvable()
+        rows = self._audits.draw(
+            int(n), len(learner.index), learner.answers, learner.seed
         )
         self._audit_rows(rows)
         return rows
 
-    def accuracy(self) -> Bunch:
-        """Return how often the model was right on the audited rows that have a label.
-
-        Each is scored by the model as it was when the row was drawn. Audits add up,
-        but one is left out once a later one has tested a model with more than twice
-        the labels, not counting audited ones.
+    def report(self) -> AuditReport:
+        """Return what the latest audit shows: accuracy, counts, and what to automate.
 
         Returns
         -------
-        accuracy : Bunch
-            ``estimate`` is the accuracy on the rows without a label, ``low`` and
-            ``high`` bound its 90% interval, and ``n_audited`` counts the rows behind
-            them.
+        report : AuditReport
+            The figures, with 90% intervals, and the model that they are about.
 
         Raises
         ------
         ValueError
             If no audited row has a label.
         """
-        return self._audits.accuracy(self._learner.answers)
+        X, answers = self._learner.index.X, self._learner.answers
+        return make_report(self._audits.current(answers), X, answers, self._encoder)
+
+    def accuracy(self) -> Bunch:
+        """Return the accuracy that `report` gives, without its pass over all rows.
+
+        Returns
+        -------
+        accuracy : Bunch
+            ``estimate`` is the audited model's accuracy on the rows that had no label,
+            ``low`` and ``high`` bound its 90% interval, and ``n_audited`` counts the
+            labeled rows behind them.
+
+        Raises
+        ------
+        ValueError
+            If no audited row has a label.
+        """
+        X, answers = self._learner.index.X, self._learner.answers
+        audit = self._audits.current(answers)
+        if audit.subject.n_rows < X.shape[0]:
+            warn_caller(
+                f"The audit covers only the first {audit.subject.n_rows} rows, since "
+                "the others were added after it. Audit again to cover all."
+            )
+        return audit.accuracy(X, answers)
 
     @property
     def y_(self) -> Array:
@@ -302,18 +350,13 @@ class LabelPool(StoredMixin):
         return suspicion
 
     @property
-    def estimator_(self) -> BudgetedS3VMClassifier:
+    def estimator_(self) -> Any:
         """The model of the labels so far. The first look after `add` solves it.
 
-        It raises `NotFittedError` until two classes have a label.
+        It is a Pipeline that reads raw rows, if the pool was given one. It raises
+        `NotFittedError` until two classes have a label.
         """
-        if len(self._learner.answers.classes) < 2:
-            raise NotFittedError(
-                "A model needs labels of at least two classes, and the pool has "
-                f"{len(self._learner.answers.classes)}. Call rows = pool.suggest(n), "
-                "label them, and pass them to pool.add(rows, labels)."
-            )
-        return self._learner.estimator
+        return self._encoder.before(self._solvable().estimator)
 
     def __repr__(self) -> str:
         answers = self._learner.answers
@@ -334,39 +377,68 @@ class LabelPool(StoredMixin):
         twin.__dict__.update(self.__dict__)
         return twin
 
+    def _positions(self, rows: Any) -> Array:
+        return read_positions(rows, len(self._learner.index))
+
+    def _solvable(self) -> Learner:
+        if len(self._learner.answers.classes) < 2:
+            raise NotFittedError(
+                "A model needs labels of at least two classes, and the pool has "
+                f"{len(self._learner.answers.classes)}. Call rows = pool.suggest(n), "
+                "label them, and pass them to pool.add(rows, labels)."
+            )
+        return self._learner
+
+    def _take(self, answers: Answers, names: dict[Any, Any] | None = None) -> Self:
+        """Move on to these answers, in which some classes may have new names."""
+        before, audits, history = self._learner.answers, self._audits, self._history
+        if names:
+            audits, history = audits.renamed(names), history.renamed(names, before)
+            before = before.renamed(names)
+        skips = np.setxor1d(before.asked, answers.asked)
+        audits = audits.after_change(np.append(answers.changed_since(before), skips))
+        self._audits, self._history = audits, history.after(before, answers)
+        self._learner = replace(self._learner, answers=answers)
+        return self
+
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""
-        return probabilities(self.estimator_, self._learner.index.X, rows)
+        model = without_feature_names(self._solvable().estimator)
+        return np.vstack([*probability_blocks(model, self._learner.index.X, rows)])
 
-    def _audit_rows(self, rows: Array) -> None:
+    def _offer_rows(self, rows: Any, label: Any) -> None:
+        """Note rows that a search showed, here or in a copy of the pool."""
+        answers = self._learner.answers
+        label = answers.classes.tolist()[answers.code_of(label)]
+        self._history = self._history.with_offer(self._positions(rows), label)
+
+    def _audit_rows(self, rows: Any) -> None:
         """Note rows that `audit` drew, here or in a pool with the same answers."""
-        estimator = self.estimator_
+        learner, rows = self._solvable(), self._positions(rows)
         if len(rows):
-            predictions = estimator.classes_[self._probabilities(rows).argmax(axis=1)]
             self._audits = self._audits.with_draw(
-                rows, predictions, self._learner.answers
+                rows, lambda: learner.estimator, len(learner.index), learner.answers
             )
+            pending = self._audits.pending(learner.answers)
+            self._history = self._history.with_offer(pending, None)
 
     def _to_records(self, attributes: Record) -> Record:
         return {
             "estimator": self._learner.template,
             "seed": self._learner.seed,
             **self._learner.index.to_record(),
-            "answers": _fields(self._learner.answers),
-            "audits": _fields(self._audits),
+            "encoder": _storage.fields_of(self._encoder),
+            "answers": _storage.fields_of(self._learner.answers),
+            "audits": _storage.audits_to_record(self._audits),
+            "history": _storage.history_to_record(self._history),
         }
 
     def _from_records(self, stored: Record) -> Record:
-        template = stored["estimator"]
-        index, answers = (
-            Index.from_record(stored, template),
-            Answers(**stored["answers"]),
-        )
+        template, answers = stored["estimator"], Answers(**stored["answers"])
+        index = Index.from_record(stored, template)
         return {
+            "_encoder": Encoder(**stored["encoder"]),
             "_learner": Learner(template, index, answers, stored["seed"]),
-            "_audits": Audits(**stored["audits"]),
+            "_audits": _storage.audits_from_record(stored["audits"]),
+            "_history": _storage.history_from_record(stored["history"]),
         }
-
-
-def _fields(state: Any) -> Record:
-    return {field.name: getattr(state, field.name) for field in fields(state)}

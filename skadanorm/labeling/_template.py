@@ -11,16 +11,18 @@ from skadanorm._base.typing import Matrix
 from skadanorm._data.features import check_features
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.model.settings import read_settings, with_class_shares
+from skadanorm.labeling._encoder import last_step
 
 
 def read_template(estimator: Any) -> BudgetedS3VMClassifier:
-    """Return an unfitted copy of the estimator, if the pool can work with it."""
+    """Return an unfitted copy of the classifier, if the pool can work with it."""
     if estimator is None:
         return BudgetedS3VMClassifier()
+    estimator = last_step(estimator)
     if not isinstance(estimator, BudgetedS3VMClassifier):
         raise TypeError(
-            f"estimator must be a BudgetedS3VMClassifier or None, got {estimator!r}. "
-            "Apply a pipeline's transformers to X first."
+            "estimator must be a BudgetedS3VMClassifier, a Pipeline that ends in one, "
+            f"or None, got {estimator!r}."
         )
     if estimator.solver == "sgd":
         raise ValueError(
@@ -37,9 +39,7 @@ def read_template(estimator: Any) -> BudgetedS3VMClassifier:
 def read_rows(X: Any, template: BudgetedS3VMClassifier, *, reset: bool) -> Matrix:
     """Check rows of numbers. The template notes their columns if `reset` is set."""
     allow_nan = template.metric == "learned"
-    return check_features(
-        X, template, reset=reset, allow_nan=allow_nan, allow_empty=not reset
-    )
+    return check_features(X, template, reset=reset, allow_nan=allow_nan)
 
 
 def with_renamed_classes(

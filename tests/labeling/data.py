@@ -1,9 +1,14 @@
 """Small pools whose right answers are known."""
 
+import copy
+from dataclasses import dataclass
+from types import SimpleNamespace
+
 import numpy as np
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
+from skadanorm.labeling._answers import Answers
 
 
 def blobs(sizes, *, spread=1.0, n_features=8, seed=0):
@@ -27,3 +32,50 @@ def label_rounds(pool, y, n_rounds, batch):
         pool.add(rows, y[rows])
         asked.extend(rows)
     return np.array(asked)
+
+
+class Scripted:
+    """A model that reads its probabilities off the row, so a test can make it bad."""
+
+    def __init__(self, n_classes):
+        self.classes_ = np.arange(n_classes)
+
+    def predict_proba(self, X):
+        return X
+
+    def predict(self, X):
+        return X.argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class ScriptedLearner:
+    """Stands in for the pool's learner, so that a simulation solves nothing."""
+
+    template: BudgetedS3VMClassifier
+    index: object
+    answers: Answers
+    seed: int
+
+    @property
+    def estimator(self):
+        return Scripted(self.index.X.shape[1])
+
+    def find(self, n, code, reserved):
+        order = np.argsort(-self.index.X[:, code], kind="stable")
+        return order[~np.isin(order, np.append(self.answers.asked, reserved))][:n]
+
+
+class Rows(SimpleNamespace):
+    def __len__(self):
+        return len(self.X)
+
+
+_EMPTY = small_pool(np.eye(3))
+
+
+def scripted_pool(probabilities, y, seed=0):
+    """A pool whose model says this of the rows, begun with a label of each class."""
+    pool, firsts = copy.copy(_EMPTY), np.unique(y, return_index=True)[1]
+    template, answers = pool._learner.template, pool._learner.answers
+    pool._learner = ScriptedLearner(template, Rows(X=probabilities), answers, seed)
+    return pool.add(firsts, y[firsts])

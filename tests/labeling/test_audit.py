@@ -1,9 +1,12 @@
+"""Which rows an audit draws, and which model it is about."""
+
 import copy
-from dataclasses import replace
+import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binomtest
 
 from tests.labeling.data import blobs, label_rounds, small_pool
 
@@ -22,18 +25,10 @@ def pool(started):
     return copy.copy(started[0])
 
 
-def test_the_interval_covers_the_truth(started):
-    first, model = started
-    is_open = first.y_ == -1
-    truth, results = model.score(X[is_open], y[is_open]), []
-    for seed in range(300):
-        pool = copy.copy(first)
-        pool._learner = replace(first._learner, seed=seed)  # another draw
-        vars(pool._learner)["estimator"] = model  # for the same model
-        rows = pool.audit(60)
-        results.append(pool.add(rows, y[rows]).accuracy())
-    assert 0.89 <= np.mean([r.low <= truth <= r.high for r in results]) <= 0.97
-    assert np.mean([r.estimate for r in results]) == pytest.approx(truth, abs=0.01)
+def audited(pool, n):
+    rows = pool.audit(n)
+    pool.add(rows, y[rows])
+    return rows
 
 
 def test_rows_are_scored_before_they_are_learned(pool):
@@ -42,34 +37,108 @@ def test_rows_are_scored_before_they_are_learned(pool):
     pool.add(rows[:30], y[rows[:30]])
     assert (pool.estimator_.predict(X[rows]) != predicted).any()
     pool.add(rows[30:], y[rows[30:]])
-    assert pool.accuracy().estimate == np.mean(predicted == y[rows])
-    assert pool.accuracy().n_audited == 40
+    exact = binomtest((predicted == y[rows]).sum(), 40)
+    assert list(pool.accuracy().values()) == pytest.approx(
+        [exact.statistic, *exact.proportion_ci(0.9), 40]
+    )
+    assert pool.report().accuracy | {"n_audited": 40} == pool.accuracy()
+    assert_array_equal(pool.report().estimator.predict(X[rows]), predicted)
 
 
-def test_corrections_count_and_skips_do_not(pool):
-    rows = pool.audit(10)
+def test_nothing_that_a_user_trains_changes_the_audit(pool):
+    pool.add(0, y[0])  # for a model that no other test shares
+    model = pool.estimator_
+    audited(pool, 40)
+    before = pool.accuracy()
+    for each in model, pool.report().estimator:
+        each.set_params(class_prior="labels").fit(X[:30], (y[:30] + 1) % 3)
+    assert pool.accuracy() == before
+
+
+def test_corrections_count_and_skips_widen(pool):
+    rows = pool.audit(12)
     predicted = pool.estimator_.predict(X[rows])
     pool.add(rows[:9], predicted[:9]).skip(rows[9])
-    pool.add(rows[:2], [(predicted[0] + 1) % 3, -1])
-    assert (pool.accuracy().estimate, pool.accuracy().n_audited) == (7 / 8, 8)
+    accuracy = pool.add(rows[:2], [(predicted[0] + 1) % 3, -1]).accuracy()
+    assert (accuracy.estimate, accuracy.n_audited) == (7 / 8, 8)
+    assert accuracy.low == pytest.approx(binomtest(7, 10).proportion_ci(0.9).low)
+    assert accuracy.high == pytest.approx(binomtest(9, 10).proportion_ci(0.9).high)
+    assert pool.report().n_skipped == 2
 
 
 def test_an_open_audit_is_repeated_and_not_suggested(pool):
     rows = pool.audit(700)
     assert_array_equal(pool.audit(700), rows)
-    assert not set(rows) & {*pool.suggest(30), *pool.suspects()}
+    assert not set(rows) & {*pool.suggest(30), *pool.suggest(30, find=0)}
+    pool.add(rows[:100], y[rows[:100]])
+    assert_array_equal(pool.audit(600), rows[100:])
     assert len(pool.skip(rows).audit(5000)) == 1500 - 20 - 700
+    assert pool.report().n_labels == 20
 
 
-def test_audits_add_up_until_the_model_has_outgrown_them(pool):
-    for n_more, n_audited in [(0, 25), (10, 50), (60, 25)]:
-        label_rounds(pool, y, 1, n_more)
-        rows = pool.audit(25)
-        assert pool.add(rows, y[rows]).accuracy().n_audited == n_audited
+def test_draws_add_up_until_other_labels_arrive_or_the_labels_double(pool):
+    for n_chosen, n_labels, n_audited in [
+        (0, 20, 12),
+        (0, 20, 24),
+        (0, 44, 12),
+        (1, 57, 12),
+    ]:
+        label_rounds(pool, y, 1, n_chosen)
+        audited(pool, 12)
+        assert (pool.report().n_labels, pool.report().n_audited) == (
+            n_labels,
+            n_audited,
+        )
 
 
-def test_without_audited_labels_it_says_what_to_do(pool):
+def test_a_new_audit_does_not_inherit_rows_that_suggestions_avoided(pool):
+    rows = pool.audit(30)
+    pool.add(rows[:10], y[rows[:10]])
+    before = pool.accuracy()
+    label_rounds(pool, y, 1, 5)
+    dropped = np.setdiff1d(rows[10:], pool.audit(20))
+    assert len(dropped) > 15
+    assert pool.add(dropped, y[dropped]).accuracy() == before
+
+
+@pytest.mark.parametrize("by_add", [False, True])
+@pytest.mark.parametrize("names", [[9, 1, 2], [1, 0, 2], [2, 1, 2]])
+def test_an_audit_survives_a_rename(pool, names, by_add):
+    names, probabilities = np.array(names), pool.estimator_.predict_proba(X)
+    rows = audited(pool, 15)
+    if by_add:
+        labeled = np.flatnonzero(pool.y_ != -1)
+        pool.add(labeled, names[y[labeled]])
+    else:
+        pool.rename(dict(enumerate(names)))
+    report = pickle.loads(pickle.dumps(pool)).report()
+    classes = np.unique(names)
+    merged = probabilities @ (names[:, np.newaxis] == classes)
+    assert list(report.classes) == list(report.estimator.classes_) == list(classes)
+    assert_allclose(report.estimator.predict_proba(X), merged)
+    assert report.accuracy.estimate == report.estimator.score(X[rows], names[y[rows]])
+    more = pool.audit(5)
+    assert pool.add(more, names[y[more]]).accuracy().n_audited == 20
+
+
+def test_new_rows_are_not_covered_until_the_next_audit(pool):
+    audited(pool, 15)
+    before, count = pool.accuracy(), pool.report().classes[0].count
+    assert "does not cover" not in str(pool.report())
+    report = pool.extend(X[:100]).report()
+    with pytest.warns(UserWarning, match="only the first 1500 rows"):
+        assert pool.accuracy() == before
+    assert report.n_uncovered == 100
+    assert "does not cover" in str(report)
+    assert report.classes[0].count.high == count.high + 100
+    rows = pool.audit(5)
+    report = pool.add(rows, y[rows % 1500]).report()
+    assert (report.n_audited, report.n_uncovered) == (5, 0)
+
+
+@pytest.mark.parametrize("method", ["accuracy", "report"])
+def test_without_audited_labels_it_says_what_to_do(pool, method):
     for _ in range(2):
         with pytest.raises(ValueError, match=r"pool\.audit\(n\)"):
-            pool.accuracy()
+            getattr(pool, method)()
         pool.audit(5)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 import re
 from pathlib import Path
@@ -9,9 +10,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
+from skadanorm.labeling import LabelPool
 from tests.labeling.data import blobs, label_rounds, small_pool
 from tests.stored.raw import read_raw
 
+STORED = Path(__file__).parents[1] / "stored"
 X, codes = blobs([250, 250, 100], spread=3)
 y = np.array(["a", "bb", "c"])[codes]
 
@@ -19,6 +22,8 @@ y = np.array(["a", "bb", "c"])[codes]
 def in_progress(X, **params):
     pool = small_pool(X, seed=None, **params)
     label_rounds(pool, y, 2, 6)
+    found = pool.suggest(30, find="c")
+    pool.add(found, y[found])
     rows = pool.skip(pool.suggest(2)).audit(20)
     return pool.add(rows[:10], y[rows[:10]]), rows[10:]
 
@@ -37,9 +42,34 @@ def test_a_stored_pool_resumes_where_it_stopped(X, metric, tmp_path):
         resumed.add(pending, y[pending])
         assert_array_equal(resumed.suggest(10), pool.suggest(10))
         assert resumed.accuracy() == pool.accuracy()
+        assert str(resumed.report()) == str(pool.report())
+        assert resumed.remaining("c") == pool.remaining("c")
         assert_array_equal(
             resumed.estimator_.predict_proba(X), pool.estimator_.predict_proba(X)
         )
+
+
+def test_of_format_2s_pooled_audits_the_last_models_remain():
+    case = pickle.loads((STORED / "format2" / "labeling.pool").read_bytes())
+    stored = read_raw(case["pool"])
+    stored["estimator"] = pickle.loads(case["pool"])._learner.template
+    old, pending = stored["audits"], np.flatnonzero(case["y_"] == -1)[-3:]
+    stored["audits"] = {
+        "rows": np.append(old["rows"], pending),
+        "predictions": np.append(old["predictions"], case["y"][pending]),
+        "n_chosen": np.repeat([6, 9, 12], [4, 6, 3]),
+    }
+    pool = LabelPool.__new__(LabelPool)
+    pool.__setstate__(stored)
+    pool = pickle.loads(pickle.dumps(pool))
+    assert pool.accuracy().n_audited == 6
+    with pytest.raises(ValueError, match=r"older release.*pool\.audit\(n\)"):
+        pool.report()
+    answered = copy.copy(pool).add(pending, case["y"][pending]).accuracy()
+    assert (answered.estimate, answered.n_audited) == (1, 3)
+    rows = pool.audit(5)
+    assert_array_equal(rows[:3], pending)
+    assert pool.add(rows, case["y"][rows]).report().n_audited == 5
 
 
 def test_the_labels_alone_restart_a_pool():

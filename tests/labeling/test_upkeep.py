@@ -105,3 +105,9 @@ def test_a_bad_call_names_its_cause_and_changes_nothing(pool, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(pool)
     assert pickle.dumps(pool) == before
+
+
+def test_a_search_says_nothing_of_new_rows(pool):
+    rows = pool.suggest(70, find="a")
+    assert pool.add(rows, y[rows]).remaining("a").high < 5
+    assert pool.extend(X[:10]).remaining("a").high == 30

@@ -1,0 +1,80 @@
+"""Intervals for shares and counts, from rows that were drawn at random."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import beta, hypergeom
+from sklearn.utils import Bunch
+
+from skadanorm._base.typing import Array
+
+RISK = 0.1  # the chance that a stated interval or bound is wrong
+TAIL = RISK / 2
+
+
+def share_interval(n_hits: int, n_misses: int, n_unknown: int = 0) -> Bunch:
+    """Return the share of hits, with Clopper and Pearson's interval.
+
+    Unknown rows count as misses for the lower limit, and as hits for the upper.
+    """
+    n_known = n_hits + n_misses
+    low = beta.ppf(TAIL, n_hits, n_misses + n_unknown + 1) if n_hits else 0
+    high = beta.isf(TAIL, n_hits + n_unknown + 1, n_misses) if n_misses else 1
+    estimate = n_hits / n_known if n_known else np.nan
+    return Bunch(estimate=float(estimate), low=float(low), high=float(high))
+
+
+def count_intervals(
+    n_predicted: Array, n_rows: int, is_predicted: Array, is_member: Array
+) -> tuple[Array, Array, Array]:
+    """Return each class's number of rows: the estimates, lows and highs.
+
+    A model gives the classes `n_predicted` of the rows. The flags have a row for each
+    one drawn, and a column for each class. The model's count is corrected by its two
+    kinds of error, whose limits add in quadrature (Zou and Donner's method).
+    """
+    n_drawn = is_predicted.sum(axis=0)
+    extra, fewest_extra, most_extra = _errors(
+        (is_predicted & ~is_member).sum(axis=0), n_drawn, n_predicted
+    )
+    missed, fewest_missed, most_missed = _errors(
+        (~is_predicted & is_member).sum(axis=0),
+        len(is_predicted) - n_drawn,
+        n_rows - n_predicted,
+    )
+    estimates = n_predicted - extra + missed
+    below = np.hypot(most_extra - extra, missed - fewest_missed)
+    above = np.hypot(extra - fewest_extra, most_missed - missed)
+    return estimates, estimates - below, estimates + above
+
+
+def first_true(holds: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """Return the least integers in [low, high) from which on a test holds, or high."""
+    while np.any(low < high):
+        middle = (low + high) // 2
+        is_above = (low < high) & ~holds(middle)
+        low, high = (
+            np.where(is_above, middle + 1, low),
+            np.where(is_above, high, middle),
+        )
+    return low
+
+
+def _errors(n_seen: Array, n_drawn: Array, n_rows: Array) -> tuple[Array, Array, Array]:
+    """Return the estimate and limits of the errors among all rows.
+
+    These are mid-p limits of the hypergeometric law. Two exact limits, added, would
+    cover far more often than they state.
+    """
+    seen = np.arange(n_seen.max() + 1)[:, np.newaxis]
+    weights = (seen < n_seen) + 0.5 * (seen == n_seen)
+
+    def mid_p(n_errors: Array) -> Array:
+        logs = hypergeom.logpmf(seen, n_rows, n_errors, n_drawn)
+        return (weights * np.exp(logs)).sum(axis=0)
+
+    most = n_rows - (n_drawn - n_seen)
+    low = first_true(lambda n_errors: mid_p(n_errors) < 1 - TAIL, n_seen, most)
+    high = first_true(lambda n_errors: mid_p(n_errors + 1) <= TAIL, n_seen, most)
+    estimate = n_seen * n_rows / np.maximum(n_drawn, 1)
+    return estimate, np.minimum(low, estimate), np.maximum(high, estimate)
