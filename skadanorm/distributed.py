@@ -7,7 +7,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
-from skadanorm._data.labels import choose_marker, find_classes, incomplete
+from skadanorm._data.features import advice_on_nan
+from skadanorm._data.labels import (
+    choose_marker,
+    find_classes,
+    incomplete,
+    require_complete,
+)
+from skadanorm._data.times import record_kinds
 from skadanorm._distributed import adanorm, s3vm
 from skadanorm._s3vm.inputs import check_any_label
 
@@ -54,8 +61,10 @@ def fit(
     from skadanorm._distributed.blocks import (
         Cluster,
         DaskPartitions,
+        check_text_labels,
         read_blocks,
         survey_labels,
+        survey_times,
     )
 
     is_supervised = isinstance(estimator, AdaNormLogisticClassifier)
@@ -71,12 +80,18 @@ def fit(
     cluster = Cluster(client)
     features, labels, weights = read_blocks(X, y, sample_weight, cluster)
     _record_features(fitted, X)
+    dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
+    if any(dtype.kind in "mMO" for dtype in dtypes):
+        record_kinds(fitted, survey_times(features, cluster))
 
     distinct, n_missing = survey_labels(labels, cluster)
     if is_supervised and n_missing:
         raise incomplete(n_missing, sum(labels.lengths))
+    check_text_labels(y, distinct)
     marker = None
-    if not is_supervised:
+    if is_supervised:
+        require_complete(distinct)
+    else:
         marker = fitted._marker = choose_marker(distinct, fitted.unlabeled)
     fitted.classes_ = find_classes(distinct, marker)
     check_any_label(fitted.classes_)
@@ -90,6 +105,7 @@ def fit(
         marker,
         cluster,
         allow_nan=get_tags(fitted).input_tags.allow_nan,
+        advice=advice_on_nan(fitted),
     )
     vars(fitted).update(family.fit_partitions(fitted, partitions))
     return fitted

@@ -22,6 +22,14 @@ Record: TypeAlias = dict[str, Any]
 Upgrade: TypeAlias = Callable[[Record], Record]
 
 
+def _keep_units_of_dates(stored: Record) -> Record:
+    """Until format 3, dates were read in their own unit: see `_data/times.py`."""
+    return stored | {"_time_columns": None} if "n_features_in_" in stored else stored
+
+
+_SHARED_UPGRADES: dict[int, Upgrade] = {2: _keep_units_of_dates}
+
+
 class StoredMixin:
     """Stores the attributes as they are, but for the private state, which is records.
 
@@ -54,6 +62,7 @@ class StoredMixin:
             )
         for older in range(version, FORMAT_VERSION):
             stored = self._upgrades.get(older, dict)(stored)
+            stored = _SHARED_UPGRADES.get(older, dict)(stored)
         self.__dict__.update(self._from_records(self._defaults() | stored))
 
     @classmethod

@@ -1,5 +1,6 @@
 """Features as users hold them, turned into matrices that compiled code can trust."""
 
+import copy
 import sys
 from typing import Any
 
@@ -9,7 +10,9 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data import times
 from skadanorm._data.csr_check import is_canonical
+from skadanorm._data.tables import irregular_columns, name_columns, with_columns
 
 # Sums of squares of values up to this size, or down to its inverse, stay in range.
 LARGEST_VALUE = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e100}
@@ -29,13 +32,17 @@ def check_features(
     reset: bool = True,
     allow_empty: bool = False,
     allow_nan: bool = False,
+    advice: str = "",
 ) -> Matrix:
     """Return X in a form that compiled code can trust, without changing the caller's.
 
-    With an estimator, record (`reset`) or compare the number and names of features.
+    Dates and durations become seconds. With an estimator, record (`reset`) or compare
+    the number and names of the features, and which of them are dates or durations.
+    Where NaN is refused, the message ends with `advice`, or else the estimator's.
     """
+    advice = advice or advice_on_nan(estimator)
     if not reset and _fits_as_it_is(X, estimator):
-        check_magnitude(X if type(X) is np.ndarray else X.data, allow_nan=allow_nan)
+        _check_values(X, X, advice, refuse_tiny=False, allow_nan=allow_nan)
         return X
     if sp.issparse(X):
         X = check_sparse_structure(X)
@@ -43,32 +50,27 @@ def check_features(
         if not allow_nan:
             raise ValueError("X has masked entries. Fill them in, or drop those rows.")
         X = np.where(X.mask, np.nan, X.data)
-    if _has_missing_times(X):
-        raise ValueError(
-            "X has missing dates or durations (NaT). Convert those columns to numbers, "
-            "such as seconds, with NaN where they are missing."
-        )
-    X = _na_as_nan(X)
-    rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
-    try:
-        if estimator is None:
-            X = check_array(X, input_name="X", **rules)
-        else:
-            X = validate_data(estimator, X, reset=reset, **rules)
-    except ValueError as error:
-        if "could not convert string" not in str(error):
-            raise
-        raise ValueError(
-            f"X holds text ({error}). Encode it first: categories with OneHotEncoder, "
-            "and free text with a vectorizer or as embeddings."
-        ) from error
-    if sp.issparse(X):
-        X = _canonical_csr(X)
-    elif not X.flags.aligned:
-        X = X.copy()
-    values = X.data if sp.issparse(X) else X
-    check_magnitude(values, refuse_tiny=reset, allow_nan=allow_nan)
-    return X
+    matrix = _as_floats(X, estimator, reset, allow_empty)
+    if sp.issparse(matrix):
+        matrix = _canonical_csr(matrix)
+    elif not matrix.flags.aligned:
+        matrix = matrix.copy()
+    _check_values(X, matrix, advice, refuse_tiny=reset, allow_nan=allow_nan)
+    return matrix
+
+
+def for_checked_features(estimator: Any) -> Any:
+    """Return a copy that reads what `check_features` returns: no names, no dates."""
+    lost = {"feature_names_in_", "_time_columns"} & vars(estimator).keys()
+    estimator = copy.copy(estimator) if lost else estimator
+    for name in lost:
+        delattr(estimator, name)
+    return estimator
+
+
+def advice_on_nan(estimator: Any) -> str:
+    """Return the sentence, if it has one, on which setting lets it take NaN."""
+    return getattr(estimator, "_missing_cells_advice", "")
 
 
 def check_magnitude(
@@ -130,6 +132,7 @@ def _fits_as_it_is(X: Any, estimator: Any) -> bool:
         return False
     if (
         "feature_names_in_" in attributes
+        or attributes.get("_time_columns")
         or X.shape[1:] != (attributes.get("n_features_in_"),)
         or values.size == 0
         or values.dtype not in LARGEST_VALUE
@@ -145,29 +148,83 @@ def _fits_as_it_is(X: Any, estimator: Any) -> bool:
     )
 
 
-def _has_missing_times(X: Any) -> bool:
-    """Whether X holds NaT, which a cast to float would turn into -9.2e18."""
-    pd, pl = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pd and isinstance(X, pd.DataFrame):
-        times = [i for i, dtype in enumerate(X.dtypes) if dtype.kind in "mM"]
-        return any(X.iloc[:, i].hasnans for i in times)
-    if pl and isinstance(X, pl.DataFrame):
-        times = [i for i, dtype in enumerate(X.dtypes) if dtype.is_temporal()]
-        return any(X.to_series(i).null_count() for i in times)
-    is_times = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
-    return is_times and bool(np.isnat(X).any())
+def _as_floats(X: Any, estimator: Any, reset: bool, allow_empty: bool) -> Matrix:
+    """Convert X, and record or compare what its columns are."""
+    columns = irregular_columns(X)
+    kinds = times.time_kinds(columns)
+    others = {i: _na_as_nan(cells) for i, cells in columns.items() if i not in kinds}
+    ready = {i: cells for i, cells in others.items() if cells is not columns[i]}
+    is_as_stored = kinds and not reset and times.reads_stored_units(estimator)
+    if not is_as_stored:
+        ready |= {i: times.in_seconds(X, i, columns[i], kinds[i]) for i in kinds}
+    table = with_columns(X, ready)
+    rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
+    try:
+        if estimator is None:
+            return check_array(table, input_name="X", **rules)
+        matrix = validate_data(estimator, table, reset=reset, **rules)
+    except (TypeError, ValueError) as error:
+        _refuse_unusable_columns(X, others)
+        if is_as_stored and isinstance(error, TypeError):
+            raise times.stored_units_error(X, kinds) from error
+        raise
+    if reset:
+        times.record_kinds(estimator, kinds)
+    elif is_as_stored:
+        times.check_stored_units(X, {i: columns[i] for i in kinds})
+    else:
+        times.check_kinds(estimator, X, kinds, matrix)
+    return matrix
 
 
-def _na_as_nan(X: Any) -> Any:
-    """Replace pandas.NA among objects, where NumPy cannot make a float of it."""
-    pd = sys.modules.get("pandas")  # without it there is no NA
-    if pd and isinstance(X, np.ndarray) and X.dtype == object:
-        return np.where(pd.isna(X), np.nan, X)
-    if pd and isinstance(X, pd.DataFrame) and np.dtype(object) in list(X.dtypes):
-        X = X.copy(deep=False)
-        for position in np.flatnonzero(X.dtypes == np.dtype(object)):
-            X.isetitem(position, _na_as_nan(X.iloc[:, position].to_numpy()))
-    return X
+def _na_as_nan(cells: Array) -> Array:
+    """Replace pandas.NA and NaT among objects, of which NumPy makes no float."""
+    pd = sys.modules.get("pandas")  # without it there are none
+    if pd and cells.dtype == object and (is_missing := pd.isna(cells)).any():
+        return np.where(is_missing, np.nan, cells)
+    return cells
+
+
+def _refuse_unusable_columns(X: Any, columns: dict[int, Array]) -> None:
+    """Name the columns that cannot be cast to floats, if any are among these."""
+    texts: dict[int, Exception] = {}
+    strangers: dict[int, Exception] = {}
+    for position, cells in columns.items():
+        try:
+            cells.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            is_text = "could not convert string" in str(error)
+            (texts if is_text else strangers)[position] = error
+    if texts:
+        raise ValueError(
+            f"X holds text in {name_columns(X, texts)} ({texts[min(texts)]}). Encode "
+            "it first: categories with OneHotEncoder, and free text with a vectorizer "
+            "or as embeddings. Dates need a date type, as from pandas.to_datetime."
+        )
+    if strangers:
+        cause = strangers[min(strangers)]
+        raise type(cause)(
+            f"X holds neither numbers nor dates in {name_columns(X, strangers)} "
+            f"({cause}). Give each number a column of its own, or drop these."
+        )
+
+
+def _check_values(
+    X: Any, matrix: Matrix, advice: str, refuse_tiny: bool, allow_nan: bool
+) -> None:
+    """Run `check_magnitude`, and name the columns of X in which it met NaN."""
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    try:
+        check_magnitude(values, refuse_tiny=refuse_tiny, allow_nan=allow_nan)
+    except ValueError:
+        if allow_nan or not (is_nan := np.isnan(values)).any():
+            raise
+        found = is_nan.nonzero()[1] if values is matrix else matrix.indices[is_nan]
+        raise ValueError(
+            "Input X contains NaN or other missing cells, in "
+            f"{name_columns(X, np.unique(found))}. Fill them in, for example with "
+            f"SimpleImputer, or drop those rows. {advice}".rstrip()
+        ) from None
 
 
 def _all_below(indices: Array, bound: int) -> bool:

@@ -5,18 +5,22 @@ parameter: "auto" (-1 or missing values, whichever occurs), None (missing values
 or one label (that label only).
 """
 
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
+from skadanorm._base.warnings import is_called_by, warn_caller
+from skadanorm._data.missing import find_missing, is_missing, is_na
 
 UNLABELED = -1  # the code of an unlabeled row
+# What a cast to strings, or a reader of CSV files, makes of a missing value.
+BLANKS = ("", "nan", "NaN", "None", "<NA>")
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,9 @@ def read_labels(y: Any, n_rows: int | None = None) -> Labels:
             "X and y have inconsistent numbers of samples: "
             f"{n_rows} rows and {len(column)} labels."
         )
-    if column.dtype == object:
-        if not all(kind.__hash__ for kind in set(map(type, column))):
-            raise ValueError(
-                "Unknown label type: y holds lists or arrays, but each row needs one "
-                "label."
-            )
-        missing = np.fromiter(map(_is_missing, column), bool, len(column))
-    else:
-        missing = column != column
+    if column.dtype == object and any(map(_is_collection, set(map(type, column)))):
+        raise _several_labels("y holds lists or arrays")
+    missing = find_missing(column)
     if np.ma.isMaskedArray(y):
         missing |= np.ma.getmaskarray(y).ravel()
     return Labels(column[~missing] if missing.any() else column, missing)
@@ -57,6 +55,20 @@ def require_complete(labels: Labels) -> None:
     """Refuse missing labels on behalf of a supervised method."""
     if labels.missing.any():
         raise incomplete(int(labels.missing.sum()), len(labels.missing))
+    if (blank := _blank_label(labels.values)) is not None:
+        warn_caller(
+            f"y holds the label {blank!r}, which is what a missing label becomes as "
+            "text. It counts as a class, so drop those rows if they have no label."
+        )
+
+
+def warn_if_calibrated(cure: str) -> None:
+    """Call this where y has unlabeled rows: a calibrator above would misread them."""
+    if is_called_by("sklearn.calibration"):
+        warn_caller(
+            "CalibratedClassifierCV takes the marker of unlabeled rows for a class, so "
+            f"its probabilities and predictions will be wrong. {cure}"
+        )
 
 
 def incomplete(n_missing: int, n_rows: int) -> ValueError:
@@ -70,11 +82,11 @@ def incomplete(n_missing: int, n_rows: int) -> ValueError:
 
 def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
     """Settle what marks unlabeled rows, as far as these labels tell."""
-    if not (unlabeled is None or np.isscalar(unlabeled) or _is_na(unlabeled)):
+    if not (unlabeled is None or np.isscalar(unlabeled) or is_na(unlabeled)):
         raise TypeError(
             f"unlabeled must be 'auto', None or one label, got {unlabeled!r}."
         )
-    if _is_missing(unlabeled):
+    if is_missing(unlabeled):
         return None
     if warn and unlabeled in ("auto", -1) and (hint := _cast_marker(labels.values)):
         warn_caller(f"{hint} Pass unlabeled=None if it is a class.")
@@ -192,12 +204,17 @@ def _as_column(y: Any) -> Array:
     if hasattr(y, "columns") and len(y.columns) == 1:
         # Through the column, so that a nullable type is kept.
         column = _as_column(y[y.columns[0]])[:, np.newaxis]
+    elif sp.issparse(y):
+        raise _several_labels("y is a sparse matrix")
     elif isinstance(y, list | tuple):
-        column = np.asarray(y)
+        try:
+            column = np.asarray(y)
+        except ValueError as error:
+            raise _several_labels("y holds lists of several lengths") from error
         if column.dtype.kind in "USf":
             # NumPy would turn a NaN among strings into "nan", and integers to floats.
             objects = np.asarray(y, dtype=object)
-            if any(map(_is_missing, objects.flat)):
+            if any(map(is_missing, objects.flat)):
                 column = objects
     else:
         column = np.asarray(y)
@@ -208,7 +225,13 @@ def _as_column(y: Any) -> Array:
             column = np.asarray(to_list(), dtype=object)
     if column.dtype.kind == "T":
         column = column.astype(object)
+    if column.ndim == 2 and column.shape[1] > 1:
+        raise _several_labels(f"y should be a 1d array, and has shape {column.shape}")
     return column if column.ndim == 1 else column_or_1d(column, warn=True)
+
+
+def _is_collection(kind: type) -> bool:
+    return issubclass(kind, tuple | frozenset) or not issubclass(kind, Hashable)
 
 
 def _of_one_kind(values: Array) -> Array:
@@ -227,7 +250,13 @@ def _of_one_kind(values: Array) -> Array:
 
 
 def _cast_marker(values: Array) -> str:
-    """Describe the label that looks like a -1 which a cast has changed, if any does."""
+    """Describe the label that looks like a marker changed by a cast, if any does."""
+    if (blank := _blank_label(values)) is not None:
+        return (
+            f"y holds the label {blank!r}, which is what a missing label becomes as "
+            "text. If it marks unlabeled rows, write None in its place or pass "
+            f"unlabeled={blank!r}."
+        )
     label: int | str
     if values.dtype.kind == "u":
         label, cast = int(np.iinfo(values.dtype).max), str(values.dtype)
@@ -248,6 +277,15 @@ def _cast_marker(values: Array) -> str:
     )
 
 
+def _blank_label(values: Array) -> str | None:
+    """Return the label that looks like a missing one turned into text, if any does."""
+    texts = set(values.tolist()) if values.dtype.kind in "UO" else ()
+    blanks = (
+        text for text in texts if isinstance(text, str) and text.strip() in BLANKS
+    )
+    return min(map(str, blanks), default=None)
+
+
 def _equals(values: Array, label: Any) -> Array:
     """Compare with `label`, and with the text that NumPy makes of it among strings."""
     if not _is_text(values):
@@ -266,17 +304,16 @@ def _is_auto(marker: Any) -> bool:
     return isinstance(marker, str) and marker == "auto"
 
 
-def _is_na(value: Any) -> bool:
-    """Recognise pandas.NA, without importing pandas, by its answer to a comparison."""
-    return not isinstance(value, bool | np.bool_) and (value == value) is value
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or _is_na(value) or bool(value != value)
-
-
 def _ambiguous() -> ValueError:
     return ValueError(
         "y holds both -1 and missing values, so it is ambiguous which rows are "
         "unlabeled. Pass unlabeled=None if -1 is a class; otherwise use one marker."
+    )
+
+
+def _several_labels(found: str) -> ValueError:
+    return ValueError(
+        f"Unknown label type: {found}, but each row needs one label. If y is one-hot, "
+        "pass y.argmax(axis=1). If a row can have several tags, encode them with "
+        "MultiLabelBinarizer, and wrap the estimator in OneVsRestClassifier."
     )

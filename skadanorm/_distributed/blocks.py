@@ -1,17 +1,21 @@
 """Dask collections as aligned, validated partitions."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._base.warnings import warn_caller
+from skadanorm._data import times
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
+from skadanorm._data.tables import irregular_columns
 from skadanorm._data.weights import check_sample_weight
 from skadanorm._distributed.shuffles import shuffled_apart, with_ordered_writes
 
@@ -121,6 +125,28 @@ def survey_labels(y: Blocks, cluster: Cluster) -> tuple[Labels, int]:
     ), n_missing
 
 
+def survey_times(X: Blocks, cluster: Cluster) -> times.Kinds:
+    """Return the columns of dates or durations. A type of objects does not tell."""
+    return cluster.fold([dask.delayed(_times)(part) for part in X.parts], operator.or_)
+
+
+def check_text_labels(y: Any, labels: Labels) -> None:
+    """Object to booleans that Dask has turned into text, as it does to all objects."""
+    is_converted = dask.config.get("dataframe.convert-string", None) is not False
+    dtypes = y.dtypes if hasattr(y, "columns") and y.ndim == 2 else [y.dtype]
+    if not is_converted or [dtype.name for dtype in dtypes] != ["string"]:
+        return
+    if set(labels.values.tolist()) == {"False", "True"}:
+        message = (
+            "The labels are the strings 'False' and 'True'. Dask makes those of "
+            "booleans in a column of objects, such as one with gaps. Pass y == 'True' "
+            "for booleans, or y.astype('category') to keep the strings."
+        )
+        if labels.missing.any():  # without gaps, the strings may well be the user's
+            raise ValueError(message)
+        warn_caller(message)
+
+
 class DaskPartitions:
     """The `Partitions` of X, with labels and weights cut to match by position."""
 
@@ -135,8 +161,12 @@ class DaskPartitions:
         cluster: Cluster,
         *,
         allow_nan: bool = False,
+        advice: str = "",
     ) -> None:
-        self.n_features, self._cluster, self._allow_nan = n_features, cluster, allow_nan
+        self.n_features, self._cluster = n_features, cluster
+        self._check = partial(
+            check_features, reset=False, allow_nan=allow_nan, advice=advice
+        )
         labels = y.cut_like(X, "y")
         weights = [None] * len(labels)
         if sample_weight is not None:
@@ -161,7 +191,7 @@ class DaskPartitions:
     ) -> Any:
         """Fold `mapper(index, X, codes, weights, *args)` over the partitions."""
         # Once in the graph, and with its dataclasses left whole.
-        call = dask.delayed(_Call(mapper, args, self._allow_nan), traverse=False)
+        call = dask.delayed(_Call(mapper, args, self._check), traverse=False)
         results = [
             dask.delayed(_Call.on_partition)(call, index, X, targets)
             for index, (X, targets) in enumerate(self._parts)
@@ -171,12 +201,15 @@ class DaskPartitions:
 
 class _Call:
     def __init__(
-        self, mapper: Callable[..., Any], args: tuple[Any, ...], allow_nan: bool
+        self,
+        mapper: Callable[..., Any],
+        args: tuple[Any, ...],
+        check: Callable[[Any], Matrix],
     ) -> None:
-        self.mapper, self.args, self.allow_nan = mapper, args, allow_nan
+        self.mapper, self.args, self.check = mapper, args, check
 
     def on_partition(self, index: int, X: Any, targets: tuple[Array, Array]) -> Any:
-        X = check_features(X, reset=False, allow_nan=self.allow_nan)
+        X = self.check(X)
         if X.shape[0] != len(targets[0]):
             raise ValueError(
                 f"Partition {index} of X has {X.shape[0]} rows, but Dask was told, or "
@@ -187,6 +220,10 @@ class _Call:
 
 def _count(part: Any) -> int:
     return int(part.shape[0])
+
+
+def _times(part: Any) -> times.Kinds:
+    return times.time_kinds(irregular_columns(part))
 
 
 def _survey(part: Any) -> tuple[Array, int]:

@@ -4,9 +4,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_part
 from skadanorm._data.labels import (
@@ -17,7 +17,9 @@ from skadanorm._data.labels import (
     find_classes,
     grown_classes,
     read_labels,
+    warn_if_calibrated,
 )
+from skadanorm._data.overlap import lie_apart, stack_rows
 from skadanorm._data.weights import check_sample_weight
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.rows import weighted_rows
@@ -34,11 +36,16 @@ def read_all(
     classes = find_classes(labels, marker)
     check_any_label(classes)
     codes = encode(labels, classes, marker)
+    if (codes == UNLABELED).any():
+        warn_if_calibrated(
+            "Give it the labeled rows alone, and route the others as X_unlabeled."
+        )
     estimator.classes_, estimator._marker = classes, marker
     weights = check_sample_weight(sample_weight, len(codes))
     if X_unlabeled is not None:
         more = _read_unlabeled(estimator, X_unlabeled, allow_nan)
-        X = _join(X, more)
+        _warn_if_apart(X, more, estimator.metric)
+        X = stack_rows(X, more)
         codes = np.pad(codes, (0, more.shape[0]), constant_values=UNLABELED)
         weights = np.pad(weights, (0, more.shape[0]), constant_values=1)
     return weighted_rows(X, codes, weights)
@@ -105,7 +112,11 @@ def _read_unlabeled(estimator: Any, X_unlabeled: Any, allow_nan: bool) -> Matrix
         ) from error
 
 
-def _join(first: Matrix, second: Matrix) -> Matrix:
-    if sp.issparse(first) or sp.issparse(second):
-        return sp.vstack([sp.csr_matrix(first), sp.csr_matrix(second)], format="csr")
-    return np.concatenate([first, second])
+def _warn_if_apart(X: Matrix, X_unlabeled: Matrix, metric: str) -> None:
+    if lie_apart(X, X_unlabeled, by_direction=metric == "cosine"):
+        warn_caller(
+            "The rows of X_unlabeled lie apart from those of X, and may mislead the "
+            "model. Were both transformed alike? A Pipeline transforms X_unlabeled "
+            'only with transform_input=["X_unlabeled"]. If they were, label some of '
+            "the rows in X_unlabeled."
+        )

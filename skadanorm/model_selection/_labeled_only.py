@@ -121,6 +121,8 @@ class LabeledOnlyClassifier(
             raise ValueError("y has no labeled row: every row is marked as unlabeled.")
         params = self._route("fit", with_weights(params, sample_weight))
         X, y, params = labeled_part(X, labels, params, marker)
+        if len(y) < len(labels.missing):
+            _labels.warn_if_calibrated("Put LabeledOnlyClassifier outside it.")
         estimator = clone(self.estimator)
         estimator.fit(X, y, **params)
         self.estimator_ = estimator

@@ -62,7 +62,7 @@ def test_the_middle_row_is_unlabeled(y, unlabeled, classes):
         np.array([2**64 - 1, 2**64 - 2], np.uint64),
         np.array(["2020-01-02", "2020-01-01"], "M8[D]"),
         [True, False],
-        ["nan", "None"],
+        ["nano", "Nan"],
         range(1, -1, -1),
     ],
 )

@@ -34,22 +34,31 @@ def test_a_stale_claim_of_sorted_indices_is_not_believed():
     assert X.indices.tolist() == [2, 0]
 
 
-@pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, pl.DataFrame])
-@pytest.mark.parametrize("dtype", ["timedelta64[ms]", "datetime64[ms]"])
-def test_a_missing_time_is_not_read_as_a_number(hold, dtype):
-    X = np.array([[1, 2], [3, 4], [5, 6]]).astype(dtype)
-    assert check_features(hold(X)).tolist() == [[1, 2], [3, 4], [5, 6]]
-    X[1, 0] = "NaT"
-    with pytest.raises(ValueError, match="missing dates or durations"):
-        check_features(hold(X), allow_nan=True)
-
-
 @pytest.mark.parametrize("hold", [np.column_stack, pd.DataFrame, pl.DataFrame])
-def test_text_among_the_features_names_the_cure(hold):
+def test_text_among_the_features_names_the_column_and_the_cure(hold):
     columns = {"size": [1.5, 2.5], "colour": ["red", "blue"]}
     X = hold(list(columns.values()) if hold is np.column_stack else columns)
-    with pytest.raises(ValueError, match=r"text .*'red'.* OneHotEncoder"):
+    cause = r"text in column ('colour'|1) .*'red'.* OneHotEncoder"
+    with pytest.raises(ValueError, match=cause):
         check_features(X)
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame])
+def test_a_column_of_lists_is_named(hold):
+    with pytest.raises(ValueError, match="nor dates in column 'tags'"):
+        check_features(hold({"size": [1.5, 2.5], "tags": [[1, 2], [3]]}))
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sp.csr_array, pd.DataFrame])
+def test_nan_names_its_columns_and_the_metric_that_takes_it(hold):
+    X, y = task(spectral)
+    model = spectral().fit(hold(X), y)
+    X[5, 3] = X[7, 1] = np.nan
+    for call in model.predict, lambda X: model.fit(X, y):
+        with pytest.raises(ValueError, match=r'NaN.* columns 1, 3\..*metric="learned"'):
+            call(hold(X))
+    with pytest.raises(ValueError, match="columns 0, 1, 2, 3, 4 and 4 more"):
+        check_features(hold(np.full((2, 9), np.nan)))
 
 
 def test_many_values_within_the_limit_may_sum_beyond_it():

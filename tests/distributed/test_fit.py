@@ -250,3 +250,37 @@ def test_missing_cells_reach_a_metric_that_takes_them():
     assert distributed.fit(s3vm(metric="learned"), table, labels).score(frame, Y) > 0.9
     with pytest.raises(ValueError, match="NaN"):
         distributed.fit(s3vm(), table, labels)
+
+
+@pytest.mark.parametrize("kind", ["M8[ms]", "M8[ns]", object])
+def test_dates_are_read_as_in_memory(kind):
+    rng = np.random.default_rng(0)
+    days = rng.integers(18000, 19000, 80)
+    frame = pd.DataFrame({"noise": rng.normal(size=80), "when": days.astype("M8[D]")})
+    y = pd.Series(days > 18500)
+    with dask.config.set({"dataframe.convert-string": False}):
+        parts = dd.from_pandas(frame.astype({"when": kind}), 2), dd.from_pandas(y, 2)
+        for estimator in adanorm(standardize=True), s3vm(metric="learned"):
+            model = distributed.fit(estimator, *parts)
+            assert model.score(frame, y) > 0.9
+            with pytest.raises(ValueError, match="numbers in column 'when'"):
+                model.predict(frame.assign(when=days))
+
+
+def test_nan_on_a_worker_names_the_cure():
+    rows = np.where(np.arange(64) == 9, np.nan, X[:60])
+    with pytest.raises(ValueError, match=r'column 9\..*metric="learned"'):
+        distributed.fit(s3vm(), *chunked(rows, Y[:60]))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_booleans_that_dask_has_made_strings_are_not_taken_for_strings():
+    labels = pd.Series([True, False, None] * 20, dtype=object)
+    y, (rows,) = dd.from_pandas(labels, 2), chunked(X[:60])
+    with pytest.raises(ValueError, match="strings 'False' and 'True'"):
+        distributed.fit(s3vm(), rows, y)
+    with pytest.warns(UserWarning, match="strings 'False' and 'True'"):
+        distributed.fit(adanorm(), rows[:40], y.dropna())
+    assert distributed.fit(s3vm(), rows, y == "True").classes_.dtype == bool
+    as_text = distributed.fit(s3vm(), rows, y.astype("category"))
+    assert as_text.classes_.tolist() == ["False", "True"]

@@ -415,7 +415,9 @@ def test_a_plain_scorer_counts_unlabeled_rows_as_errors():
 @pytest.mark.parametrize(
     "wrap", [OneVsRestClassifier, BaggingClassifier, CalibratedClassifierCV]
 )
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:CalibratedClassifierCV takes the marker"
+)
 def test_meta_estimators_take_the_marker_for_a_class(wrap):
     inside = wrap(LabeledOnlyClassifier(GaussianNB()))
     assert inside.fit(X, Y).classes_.tolist() == [-1, 0, 1, 2]

@@ -92,22 +92,27 @@ def read_settings(estimator: Any) -> Settings:
 
 
 def with_class_shares(settings: Settings, prior: Any, classes: Array) -> Settings:
-    """Complete the settings by `class_prior`, once the classes are known."""
+    """Complete the settings by `class_prior`, once the classes are known.
+
+    A dict may also name classes that are yet to come, or that a fold lacks. The
+    present ones then keep their proportions.
+    """
     if isinstance(prior, str):
         return replace(settings, class_prior=str(prior))
     labels = classes.tolist()
     if hasattr(prior, "keys"):  # a dict, or a pandas Series in any order
         prior = dict(prior.items())
-        if set(prior) != set(labels):
+        if not set(labels) <= set(prior):
             raise ValueError(
                 f"class_prior names {list(prior)}, but the classes are {labels}."
             )
+        labels += [label for label in prior if label not in labels]
         prior = [prior[label] for label in labels]
     try:
         shares = np.array(prior, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"class_prior must hold numbers only: {error}") from error
-    if shares.shape != classes.shape:
+    if shares.shape != (len(labels),):
         raise ValueError(
             f"class_prior needs one share for each of the classes {labels}, but has "
             f"the shape {shares.shape}."
@@ -116,6 +121,7 @@ def with_class_shares(settings: Settings, prior: Any, classes: Array) -> Setting
         raise ValueError(f"class_prior must be positive, got {shares.tolist()}.")
     if not abs(shares.sum() - 1) <= SHARES_TOLERANCE:
         raise ValueError(f"class_prior must sum to 1, but sums to {shares.sum():g}.")
+    shares = shares[: len(classes)]
     return replace(settings, class_prior=shares / shares.sum())
 
 

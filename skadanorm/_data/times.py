@@ -1,0 +1,122 @@
+"""Dates and durations as seconds, so that they mean one thing in any unit or zone.
+
+A date counts from 1970 in UTC, and one without a zone is taken to be in UTC. An
+estimator that was fitted on such columns lists them in `_time_columns`, by position. In
+one that an earlier release stored, `_time_columns` is None: see `check_stored_units`.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
+from skadanorm._data.missing import find_missing
+from skadanorm._data.tables import name_columns
+
+Kinds: TypeAlias = dict[int, str]  # "dates" or "durations", for the columns of either
+
+_SECOND = np.timedelta64(1, "s")
+_REFIT = (
+    "This model was stored by skadanorm 0.2 or earlier, so it reads the dates or "
+    "durations of {} in whichever unit X holds them"
+)
+
+
+def time_kinds(columns: Mapping[int, Array]) -> Kinds:
+    """Return the kind of each of these columns that holds dates or durations."""
+    kinds = {position: _kind(cells) for position, cells in columns.items()}
+    return {position: kind for position, kind in kinds.items() if kind}
+
+
+def in_seconds(X: Any, position: int, cells: Array, kind: str) -> Array:
+    """Return a column of X as float64, with NaN where a cell is missing."""
+    if cells.dtype == object:
+        present = ~find_missing(cells)
+        if {_kind_of_type(each) for each in set(map(type, cells[present]))} != {kind}:
+            raise ValueError(
+                f"X mixes {kind} with other values in {name_columns(X, [position])}. "
+                "Give the column one type, for example with pandas.to_datetime."
+            )
+        times = np.full(len(cells), "NaT", "M8[us]" if kind == "dates" else "m8[us]")
+        times[present] = [_without_zone(cell) for cell in cells[present]]
+        cells = times
+    if kind == "dates":
+        cells = cells - np.datetime64(0, "s")
+    elif np.datetime_data(cells.dtype)[0] in ("Y", "M", "generic"):
+        raise ValueError(
+            f"The durations in {name_columns(X, [position])} of X are {cells.dtype}, "
+            "which has no fixed length. Convert them to days or seconds."
+        )
+    # The whole seconds go apart, so that every unit rounds to the same float.
+    whole = cells.astype("m8[s]")
+    return whole / _SECOND + (cells - whole) / _SECOND
+
+
+def record_kinds(estimator: Any, kinds: Kinds) -> None:
+    """Note which columns hold dates or durations, as training starts afresh."""
+    vars(estimator).pop("_time_columns", None)
+    if kinds:
+        estimator._time_columns = kinds
+
+
+def check_kinds(estimator: Any, X: Any, kinds: Kinds, values: Any) -> None:
+    """Refuse numbers where training had dates, and the like: their unit is unknown."""
+    fitted = vars(estimator).get("_time_columns", {})
+    if fitted is None or "n_features_in_" not in vars(estimator):
+        return
+    for position in sorted(fitted.keys() | kinds.keys()):
+        then, now = (each.get(position, "numbers") for each in (fitted, kinds))
+        # A column that is all missing, as in one row, often has no telling type.
+        if then != now and not (
+            isinstance(values, np.ndarray) and np.isnan(values[:, position]).all()
+        ):
+            raise ValueError(
+                f"X holds {now} in {name_columns(X, [position])}, where the model was "
+                f"fitted on {then}. Pass {then} there, or fit again."
+            )
+
+
+def reads_stored_units(estimator: Any) -> bool:
+    """Whether an earlier release fitted this, on dates cast straight to floats."""
+    return getattr(estimator, "_time_columns", {}) is None
+
+
+def check_stored_units(X: Any, columns: Mapping[int, Array]) -> None:
+    """Warn that an old model needs the unit of its training, which it did not note."""
+    problem = _REFIT.format(name_columns(X, columns))
+    if any(find_missing(cells).any() for cells in columns.values()):
+        raise ValueError(f"{problem}, and none may be missing (NaT). Fit it again.")
+    warn_caller(f"{problem}. Keep the unit of its training data, or fit it again.")
+
+
+def stored_units_error(X: Any, kinds: Kinds) -> ValueError:
+    """Return the error for dates that an earlier release could not cast either."""
+    problem = _REFIT.format(name_columns(X, kinds))
+    return ValueError(f"{problem}, and not from a table like this one. Fit it again.")
+
+
+def _kind(cells: Array) -> str:
+    if cells.dtype != object:
+        return _kind_of_type(cells.dtype.type)
+    return min(filter(None, map(_kind_of_type, set(map(type, cells)))), default="")
+
+
+def _kind_of_type(kind: type) -> str:
+    if kind.__name__ == "NaTType":  # pandas' subclass of datetime is of either kind
+        return ""
+    if issubclass(kind, date | np.datetime64) or kind.__name__ == "Period":
+        return "dates"
+    return "durations" if issubclass(kind, timedelta | np.timedelta64 | time) else ""
+
+
+def _without_zone(cell: Any) -> Any:
+    """Return what NumPy can store. A time of day is the duration since midnight."""
+    if isinstance(cell, time):
+        midnight = datetime(1970, 1, 1)
+        return _without_zone(datetime.combine(midnight, cell)) - midnight
+    if isinstance(cell, datetime) and cell.tzinfo is not None:
+        return cell.astimezone(UTC).replace(tzinfo=None)
+    return getattr(cell, "start_time", cell)  # of a pandas period
