@@ -22,6 +22,7 @@ import margin
 import scale
 import speed
 import streams
+import trust
 from common import Data, ignore_iteration_limits
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
@@ -39,6 +40,9 @@ BENCHMARKS = {
     "streams": streams.tables,
     "labeling": labeling.tables,
     "labeling_speed": labeling.speed_tables,
+    "search": trust.search_tables,
+    "audit": trust.audit_tables,
+    "extend": trust.extend_tables,
     "linear": linear.accuracy_tables,
     "text": linear.text_tables,
     "speed": speed.tables,
@@ -48,7 +52,7 @@ BENCHMARKS = {
     "dask": cluster.tables,
 }
 LIBRARIES = "scikit-learn numpy scipy dask graphlearning vowpalwabbit"
-LIBRARIES += " scikit-activeml cleanlab"
+LIBRARIES += " scikit-activeml cleanlab asreview"
 RESULTS = Path(__file__).resolve().parents[2] / "doc" / "results"
 
 

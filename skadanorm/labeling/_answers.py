@@ -74,6 +74,7 @@ class Answers:
             find_classes(read_labels(np.array(labels, object)), marker)
         classes = find_classes(given, marker)
         _check_same_kind(classes, self.classes)
+        self._warn_of_odd_names(classes, unlabeled)
         codes = encode(given, classes, marker)
         rows, codes = _without_repeats(rows, codes, classes)
 
@@ -93,6 +94,12 @@ class Answers:
     def without_skips(self, rows: Array) -> "Answers":
         """Return the answers with these rows no longer skipped."""
         return replace(self, skipped=np.setdiff1d(self.skipped, rows))
+
+    def without(self, rows: Array) -> "Answers":
+        """Return the labels and skips of the other rows."""
+        kept = ~np.isin(self.rows, rows)
+        others = replace(self, rows=self.rows[kept], labels=self.labels[kept])
+        return others.without_skips(rows)
 
     def with_confirmations(self, rows: Array) -> "Answers":
         """Return the answers with these rows' labels known to be right."""
@@ -186,6 +193,12 @@ class Answers:
         codes = np.zeros(n_rows, np.int32)
         codes[self.rows] = self.codes
         return keep_labels(codes, self.rows, classes, marker)
+
+    def _warn_of_odd_names(self, classes: Array, unlabeled: Any) -> None:
+        """Warn as `fit` does of a new class, such as "", that looks like no label."""
+        is_new = not set(classes.tolist()) <= set(self.classes.tolist())
+        if is_new and classes.dtype.kind in "UO":
+            choose_marker(read_labels(classes), unlabeled)
 
     def _marker(self, rows: Array, given: Labels, unlabeled: Any) -> Any:
         """Read -1 as `fit` would, were it shown these labels and the earlier ones."""

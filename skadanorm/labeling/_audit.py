@@ -10,14 +10,11 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._intervals import share_interval
-from skadanorm.labeling._models import (
-    probability_blocks,
-    under_names,
-    without_feature_names,
-)
+from skadanorm.labeling._models import probability_blocks, under_names
 
 # A finished audit is not added to once the pool has this many times its model's labels.
 OUTDATING_GROWTH = 2
@@ -49,7 +46,7 @@ class Subject:
 
     def verdicts(self, X: Matrix, rows: Array) -> tuple[Array, Array]:
         """Return each row's class, as a position in `names`, and its probability."""
-        model = under_names(without_feature_names(self.estimator), self.names)
+        model = under_names(for_checked_features(self.estimator), self.names)
         positions = np.array([self.names.index(c) for c in model.classes_.tolist()])
         parts = [
             (positions[block.argmax(axis=1)], block.max(axis=1))

@@ -48,14 +48,14 @@ class History:
         """Return the history after a call that changed the answers."""
         # A picked row that is open again leaves no trace, unless a search missed it.
         is_recent = np.cumsum(self.is_evidence[::-1])[::-1] == 0
-        history = self._take(~is_recent | np.isin(self.rows, answers.asked))
+        history = self.take(~is_recent | np.isin(self.rows, answers.asked))
         new = np.setdiff1d(answers.asked, np.append(before.asked, history.rows))
         history, offers = history._with_rows(new, False, None), []
         for offer in self.offers:
             n_read = np.append(np.isin(offer.rows, answers.asked), False).argmin()
             read = offer.rows[:n_read]
             read = read[~np.isin(read, history.rows[history.is_evidence])]
-            history = history._take(~np.isin(history.rows, read))
+            history = history.take(~np.isin(history.rows, read))
             history = history._with_rows(read, True, offer.sought)
             if n_read < len(offer.rows):
                 offers.append(replace(offer, rows=offer.rows[n_read:]))
@@ -88,8 +88,9 @@ class History:
             ),
         )
 
-    def _take(self, flags: Array) -> "History":
-        return History(self.rows[flags], self.is_evidence[flags], self.sought[flags])
+    def take(self, which: Array) -> "History":
+        """Return some of the entries, without the offers."""
+        return History(self.rows[which], self.is_evidence[which], self.sought[which])
 
     def _with_rows(self, rows: Array, is_evidence: bool, sought: Any) -> "History":
         return History(

@@ -1,6 +1,5 @@
 """Fitted classifiers, as a pool reads them and hands them out."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -78,14 +77,6 @@ def under_names(estimator: Any, names: list[Any]) -> Any:
     if names == estimator.classes_.tolist():
         return estimator
     return RenamedClassifier(estimator, list(names))
-
-
-def without_feature_names(estimator: Any) -> Any:
-    """Return a model that reads a pool's matrix, which has lost the columns' names."""
-    if hasattr(estimator, "feature_names_in_"):
-        estimator = copy.copy(estimator)
-        del estimator.feature_names_in_
-    return estimator
 
 
 def probability_blocks(estimator: Any, X: Matrix, rows: Array) -> Iterator[Array]:

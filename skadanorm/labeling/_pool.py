@@ -11,13 +11,14 @@ from skadanorm._base.parameters import check_integer, draw_seed
 from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
+from skadanorm._data.features import for_checked_features
 from skadanorm.labeling import _storage
 from skadanorm.labeling._answers import Answers, read_positions
 from skadanorm.labeling._audit import Audits
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._history import History
 from skadanorm.labeling._learner import Index, Learner
-from skadanorm.labeling._models import probability_blocks, without_feature_names
+from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport, make_report
 from skadanorm.labeling._template import read_rows, read_template, with_renamed_classes
@@ -403,7 +404,7 @@ class LabelPool(StoredMixin):
 
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""
-        model = without_feature_names(self._solvable().estimator)
+        model = for_checked_features(self._solvable().estimator)
         return np.vstack([*probability_blocks(model, self._learner.index.X, rows)])
 
     def _offer_rows(self, rows: Any, label: Any) -> None:

@@ -23,6 +23,9 @@ from skadanorm.labeling._intervals import RISK, first_true
 RIVAL_RATE = 0.1
 # Where there are both kinds of evidence, the audited rows' own test gets this much.
 AUDITS_RISK = RISK / 5
+# The estimate takes a search's yield to halve with each doubling of the rows read,
+# unless more finds than these say otherwise. A ratio of few finds is wild.
+PRIOR_FINDS = 5
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,20 @@ def count_remaining(
     return _result(found, left, high + n_unknown)
 
 
+def search_curve(
+    label: Any, history: History, answers: Answers, n_rows: int, n_points: int
+) -> Array:
+    """Return the rows read, found, and at most left, at points of the history."""
+    points = []
+    for end in np.unique(np.linspace(0, len(history.rows), n_points).astype(int)):
+        then = answers.without(history.rows[end:])
+        if label in then.classes.tolist():
+            earlier = history.take(np.arange(end))
+            left = count_remaining(label, earlier, then, n_rows, 0)
+            points.append((len(then.asked), left.found, left.high))
+    return np.transpose(points)
+
+
 def _result(found: int, estimate: float, high: int) -> Bunch:
     return Bunch(found=found, estimate=float(min(estimate, high)), high=int(high))
 
@@ -114,8 +131,7 @@ def _extrapolated(is_find: Array, n_unread: int) -> float:
         is_find[n_read // 4 : n_read // 2].sum(),
         is_find[n_read // 2 :].sum(),
     )
-    # Half a find each keeps the ratio finite. At random it would be 2, and no more.
-    ratio = min((last + 0.5) / (before + 0.5), 2)
+    ratio = min((last + PRIOR_FINDS) / (before + 2 * PRIOR_FINDS), 2)  # 2 at random
     doublings = np.log2(1 + n_unread / n_read)
     steps = np.arange(np.ceil(doublings))
     return float(last * ratio ** (steps + 1) @ np.minimum(doublings - steps, 1))

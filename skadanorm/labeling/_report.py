@@ -123,6 +123,13 @@ class AuditReport(StoredMixin):
         """Flag the audited rows that a threshold can tell from the next."""
         return np.append(np.diff(self._audited) < 0, True)
 
+    def _seen_curve(self) -> tuple[Array, Array]:
+        """Return shares of the surest rows, and the audited rows' accuracy in each."""
+        n_below = np.searchsorted(self._confidences, self._audited)
+        errors = np.cumsum(self._is_wrong) / np.arange(1, len(self._is_wrong) + 1)
+        shares = 1 - n_below / len(self._confidences)
+        return shares[self._can_cut], 1 - errors[self._can_cut]
+
     def _blocks(self) -> list[layout.Block]:
         thresholds = []
         advice: list[str] = []

@@ -72,6 +72,13 @@ def test_minus_one_alone_is_never_lost_silently():
         assert small_pool(X).add([0, 1], [1, 1]).add([0], [-1]).suspects() == [1]
 
 
+def test_a_blank_label_warns_when_it_becomes_a_class():
+    with pytest.warns(UserWarning, match="label ''"):
+        pool = small_pool(X).add([0, 1], ["a", ""])
+    with warnings.catch_warnings(action="error"):
+        pool.add(2, "")
+
+
 def test_missing_values_stay_the_marker():
     given = pd.Series(["a", None, "b"] + [None] * 27, index=range(100, 130))
     assert small_pool(X, given).add(5, "c").y_[:6].tolist() == [
