@@ -58,8 +58,11 @@ class AdaNormLogisticClassifier(
     l1_ratio : float, default=0.0
         The penalty is ``l1_ratio * |coef|_1 + (1 - l1_ratio) / 2 * |coef|^2``, as in
         :class:`~sklearn.linear_model.SGDClassifier`. The zeros in `coef_` are exact.
-    batch_size : int, default=1
-        The number of rows whose mean gradient makes a step.
+    batch_size : "auto" or int, default="auto"
+        The number of rows whose mean gradient makes a step. With "auto", `fit` takes
+        blocks of 32 rows in vector instructions, which is several times faster. It
+        is 1 in `partial_fit`, for fewer than 1,024 rows, for wide rows that are mostly
+        zero, and with a float `eta0`, a `half_life` or `gradient_noise`.
     average : bool, default=True
         Whether the model is an average of the recent iterates, or the last one.
     fit_intercept : bool, default=True
@@ -91,9 +94,11 @@ class AdaNormLogisticClassifier(
     tol : float or None, default=1e-3
         The least fall in the loss that counts as progress, as a share of the loss of
         a model that ignores the features. None runs all `max_iter` epochs.
-    n_iter_no_change : int, default=5
+    n_iter_no_change : "auto" or int, default="auto"
         `fit` stops after this many epochs in a row without progress. For the training
-        loss, up to ten short epochs count as one, so as to make 1,000 steps.
+        loss, up to ten short epochs count as one, so as to make 1,000 steps. "auto" is
+        5, but a fit in blocks measures the averaged model instead, and stops as soon
+        as five more epochs would make no progress or would only fit noise.
     early_stopping : bool, default=False
         Whether to watch the loss on held-out rows instead of the training loss, and
         keep the model of the epoch in which it was lowest.
@@ -162,7 +167,7 @@ class AdaNormLogisticClassifier(
         eta0: float | str = "auto",
         alpha: float = 0.0,
         l1_ratio: float = 0.0,
-        batch_size: int = 1,
+        batch_size: int | str = "auto",
         average: bool = True,
         fit_intercept: bool = True,
         standardize: bool | str = False,
@@ -173,7 +178,7 @@ class AdaNormLogisticClassifier(
         half_life: float | None = None,
         max_iter: int = 1000,
         tol: float | None = 1e-3,
-        n_iter_no_change: int = 5,
+        n_iter_no_change: int | str = "auto",
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         class_weight: Mapping[Any, float] | str | None = None,
@@ -248,8 +253,8 @@ class AdaNormLogisticClassifier(
     ) -> Self:
         """Learn from each row once, in the order given.
 
-        With ``batch_size=1`` the model does not depend on how a stream is cut into
-        calls. The parameters that order, stop or refine `fit` have no effect here.
+        Unless `batch_size` is above 1, the model does not depend on how a stream is cut
+        into calls. The parameters that order, stop or refine `fit` have no effect here.
         A call on sparse rows costs their nonzeros, however many columns there are.
 
         Parameters

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skadanorm._adanorm.kernel.scaling import Statistics, robust_moments
 from skadanorm._adanorm.kernel.statistics import BLOCK
-from skadanorm._adanorm.scaling import Statistics, robust_moments
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller

@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from skadanorm._adanorm import diagnostics, inputs, stream
 from skadanorm._adanorm.kernel.columns import ColumnIndex
 from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.table import NeedsAllColumns
 from skadanorm._adanorm.model import LOCK, Model, fitted_attributes
-from skadanorm._adanorm.settings import StepRule, read_settings
+from skadanorm._adanorm.settings import read_settings
 from skadanorm._adanorm.state import State
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.rollback import all_or_nothing

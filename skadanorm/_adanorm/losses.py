@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.scaling import Scaling
-from skadanorm._adanorm.settings import EXPONENT_CLIP, StepRule
+from skadanorm._adanorm.kernel.rule import EXPONENT_CLIP, StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._base.typing import Array, Matrix
 
 # Values of X and scores in a block: small enough for the cache, large enough for BLAS.

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._adanorm.kernel.columns import ColumnIndex, gather
-from skadanorm._adanorm.settings import StepRule
+from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.state import State, with_indices
 from skadanorm._base.typing import Array, Matrix
 

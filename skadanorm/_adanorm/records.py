@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.iterate import Iterate
 from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.iterate import Iterate
+from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
 from skadanorm._adanorm.model import Coefficients, Model
-from skadanorm._adanorm.scaling import Scaling, Statistics
 from skadanorm._adanorm.state import State
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.scaling import Scaling
+from skadanorm._adanorm.kernel.blocks import rows_near_least_lead
+from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.training import Training
 from skadanorm._base.typing import Array, Matrix
@@ -17,8 +18,15 @@ from skadanorm._hard_margin import (
 
 def training_margin(training: Training, state: State) -> float:
     """Return the state's margin on all rows that count in the loss."""
-    rows, model = training.weighted_rows(), state.model(training.rule.average)
-    return geometric_margin(training.X, training.codes, *model, rows)
+    rows, (coef, intercept) = (
+        training.weighted_rows(),
+        state.model(training.rule.average),
+    )
+    if not sp.issparse(training.X) and (unit := np.abs(coef).max()) > 0:
+        rows = rows_near_least_lead(
+            training.reader, rows, coef / unit, intercept / unit
+        )
+    return geometric_margin(training.X, training.codes, coef, intercept, rows)
 
 
 def refine(state: State, training: Training) -> bool:

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
+from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.shuffle import shuffled
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
@@ -11,6 +15,14 @@ from skadanorm._data.row_order import distinct_rows
 # A heavy row is visited several times, since one large step is noisier than many small
 # ones; but an epoch stays within about this many visits for each distinct row.
 VISITS_PER_ROW = 3
+
+# Blocks learn as much in an epoch as single rows do, if it has at least this many.
+LEAST_BLOCKS = 32
+# A block pays for every column, and a single sparse row only for its nonzeros. A row's
+# own step, and each of its nonzeros, cost as much as so many columns of a block.
+COLUMNS_PER_STEP = 512
+COLUMNS_PER_NONZERO = 16
+DENSITY_SAMPLE = 32  # rows
 
 
 @dataclass(frozen=True)
@@ -28,19 +40,24 @@ class EpochPlan:
         """Return the visits of the epoch that starts after so many steps."""
         if not (self.schedule.bootstrap or self.schedule.shuffle):
             return self.visits
-        generator = np.random.default_rng([self.seed, n_steps])
         if self.schedule.bootstrap:
+            generator = np.random.default_rng([self.seed, n_steps])
             return generator.choice(self.visits, len(self.visits))
-        return generator.permutation(self.visits)
+        return shuffled(self.visits, self.seed, n_steps)
 
 
 def plan_epochs(
-    X: Matrix, codes: Array, weights: Array, schedule: Schedule, seed: int
+    X: Matrix,
+    codes: Array,
+    weights: Array,
+    schedule: Schedule,
+    seed: int,
+    keys: Array | None = None,
 ) -> EpochPlan:
     """Merge equal rows unless the caller's order is to be kept, and hold some out."""
     merges = schedule.shuffle or schedule.bootstrap
     if merges:
-        rows, totals = distinct_rows(X, codes, weights)
+        rows, totals = distinct_rows(X, codes, weights, keys)
     else:
         rows = np.flatnonzero(weights).astype(np.int64, copy=False)
         totals = weights[rows]
@@ -64,12 +81,27 @@ def plan_epochs(
     return EpochPlan(visits, visit_weights, unit, held_out, schedule, seed)
 
 
+def choose_blocks(rule: StepRule, X: Matrix, visits: Array) -> StepRule:
+    """Settle `batch_size="auto"`, by the values in X and not by how it holds them."""
+    if not rule.allows_blocks or len(visits) < LEAST_BLOCKS * BLOCK_ROWS:
+        return rule
+    if X.shape[1] > COLUMNS_PER_STEP:
+        sample = X[visits[:: len(visits) // DENSITY_SAMPLE]]
+        nonzeros = np.count_nonzero(sample.data if sp.issparse(sample) else sample)
+        if (
+            X.shape[1]
+            > COLUMNS_PER_STEP + COLUMNS_PER_NONZERO * nonzeros / sample.shape[0]
+        ):
+            return rule
+    return rule.in_blocks(BLOCK_ROWS)
+
+
 def scrambled(rows: Array) -> Array:
     """Return the rows in a fixed order that is unrelated to their content.
 
     Robust statistics judge each value by those before it, which must be a fair sample.
     """
-    return np.random.default_rng(0).permutation(rows)
+    return shuffled(rows, 0, 0)
 
 
 def _hold_out(codes: Array, fraction: float, seed: int) -> Array:

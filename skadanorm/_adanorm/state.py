@@ -8,14 +8,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._adanorm.diagnostics import LabelOrder
-from skadanorm._adanorm.iterate import AVERAGE, CORRECTION, Iterate
 from skadanorm._adanorm.kernel.columns import ColumnIndex, gather
+from skadanorm._adanorm.kernel.iterate import AVERAGE, CORRECTION, Iterate
 from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import (
+    Scaling,
+    Statistics,
+    choose_scaling,
+    shallow_copy,
+)
 from skadanorm._adanorm.kernel.steps import run_pass
 from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
 from skadanorm._adanorm.losses import prior_loss, prior_scores
-from skadanorm._adanorm.scaling import Scaling, Statistics, choose_scaling, shallow_copy
-from skadanorm._adanorm.settings import StepRule
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
 

@@ -15,13 +15,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._adanorm import diagnostics
-from skadanorm._adanorm.iterate import CORRECTION, START
 from skadanorm._adanorm.kernel.columns import ColumnIndex, commit, gather
+from skadanorm._adanorm.kernel.iterate import CORRECTION, START
 from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.statistics import EARLY, WILD, add_rows
 from skadanorm._adanorm.losses import prior_scores
 from skadanorm._adanorm.model import Coefficients
-from skadanorm._adanorm.settings import StepRule
 from skadanorm._adanorm.state import State
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors

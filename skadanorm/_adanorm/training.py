@@ -1,52 +1,30 @@
 """The epochs of `fit`: arrays in, a trained state out."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._adanorm.diagnostics import warn_after_fit
-from skadanorm._adanorm.iterate import CORRECTION
+from skadanorm._adanorm.kernel import blocks
 from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.iterate import CORRECTION
 from skadanorm._adanorm.kernel.reader import RowReader
-from skadanorm._adanorm.kernel.statistics import EARLY, add_rows
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
+from skadanorm._adanorm.kernel.statistics import EARLY, add_rows, add_squares
 from skadanorm._adanorm.losses import WeightedLoss
 from skadanorm._adanorm.model import Coefficients
-from skadanorm._adanorm.sampling import plan_epochs, scrambled
-from skadanorm._adanorm.scaling import Scaling, Statistics
-from skadanorm._adanorm.settings import Schedule, StepRule
+from skadanorm._adanorm.sampling import choose_blocks, plan_epochs, scrambled
+from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.state import State, with_indices
+from skadanorm._adanorm.stopping import Standstill, choose_watch
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.row_order import keys_and_squares
 from skadanorm._data.weights import check_weighted_classes, class_factors
-
-# The loss of a short epoch says little, and its steps cannot gain much. So epochs are
-# judged in groups of at least this many steps, but not more epochs than this.
-STEPS_PER_CHECK = 1000
-MOST_EPOCHS_PER_CHECK = 10
-
-
-@dataclass
-class Plateau:
-    """Watches for `patience` checks in a row that gain less than `least_gain`."""
-
-    least_gain: float
-    patience: int
-    group_size: int
-    best: float = math.inf
-    n_stalls: int = 0
-    group: list[float] = field(default_factory=list)
-
-    def is_reached(self, loss: float) -> bool:
-        """Take the loss of one more epoch."""
-        self.group.append(loss)
-        if len(self.group) < self.group_size:
-            return False
-        loss, self.group = sum(self.group) / self.group_size, []
-        self.n_stalls = 0 if loss < self.best - self.least_gain else self.n_stalls + 1
-        self.best = min(self.best, loss)
-        return self.n_stalls >= self.patience
 
 
 @dataclass(frozen=True)
@@ -79,8 +57,10 @@ class Training:
         totals = np.bincount(codes, weights, len(classes))
         factors = class_factors(class_weight, classes, totals)
         check_weighted_classes(totals * factors, classes)
-        self.codes, self.rule, self.schedule = codes, rule, schedule
-        self.plan = plan_epochs(X, codes, weights, schedule, seed)
+        self.codes, self.schedule = codes, schedule
+        keys, squares = keys_and_squares(X)
+        self.plan = plan_epochs(X, codes, weights, schedule, seed, keys)
+        rule = self.rule = choose_blocks(rule, X, self.plan.visits)
         index = None if rule.gradient_noise else _index_of_used_columns(X, start)
         self.X = (
             X if index is None else with_indices(X, index.find(X.indices), len(index))
@@ -89,9 +69,11 @@ class Training:
         state = self.state = State.blank(len(classes), X.shape[1], index, rule, seed)
         visits = scrambled(self.plan.visits)
         self._sample = None
-        if sp.issparse(X) and not rule.standardize:
+        if rule.standardize:
+            add_rows(self.reader, visits, state.statistics, state.scaling, math.inf)
+        else:
             state.statistics.robust, self._sample = None, visits[:EARLY]
-        add_rows(self.reader, visits, state.statistics, state.scaling, math.inf)
+            add_squares(squares, codes, self.plan.weights, visits, state.statistics)
         state.begin_fit(rule, class_weight, classes)
         if start is not None:
             self._resume(start)
@@ -99,7 +81,10 @@ class Training:
         self.validation_curve: list[float] = []
         self.has_converged = False
         self._best: State | None = None
-        self._plateau = self._watch_for_plateau()
+        n_weights = (len(classes) - 1) * (X.shape[1] + rule.fit_intercept)
+        self._watch = choose_watch(
+            schedule, rule, len(visits), n_weights, state.prior_loss(rule)
+        )
 
     @property
     def is_over(self) -> bool:
@@ -125,8 +110,10 @@ class Training:
             if watched < min(self.validation_curve, default=math.inf):
                 self._best = self.state.copy()
             self.validation_curve.append(watched)
-        if self._plateau is not None:
-            self.has_converged = self._plateau.is_reached(watched)
+        if isinstance(self._watch, Standstill):
+            self.has_converged = self._watch.is_reached(self._objective)
+        elif self._watch is not None:
+            self.has_converged = self._watch.is_reached(watched)
 
     def summary(self) -> str:
         """Describe the last epoch."""
@@ -162,6 +149,26 @@ class Training:
         prepare_for_stream(state, self.plan.weight_unit)
         return state
 
+    @cached_property
+    def _visits_in_place(self) -> Array:
+        """The visits in the order of X, in which they are the quickest to read."""
+        return np.sort(self.plan.visits)
+
+    def _objective(self) -> float:
+        """Return the averaged model's penalised loss, by the kernel for blocks."""
+        rule, (coef, intercept) = self.rule, self.state.scaled_model(average=True)
+        loss = blocks.mean_loss(
+            self.reader,
+            self._visits_in_place,
+            coef,
+            intercept,
+            self.state.scaling,
+            rule,
+        )
+        if rule.alpha:
+            loss += rule.l1 * np.abs(coef).sum() + rule.l2 * np.square(coef).sum() / 2
+        return loss
+
     def _resume(self, start: WarmStart) -> None:
         state, average = self.state, self.rule.average
         if start.state is not None:
@@ -184,25 +191,13 @@ class Training:
         if not self.rule.fit_intercept:
             state.iterate.intercepts[:] = 0
 
-    def _watch_for_plateau(self) -> Plateau | None:
-        schedule = self.schedule
-        if schedule.tol is None:
-            return None
-        n_steps = math.ceil(len(self.plan.visits) / self.rule.batch_size)
-        group_size = min(math.ceil(STEPS_PER_CHECK / n_steps), MOST_EPOCHS_PER_CHECK)
-        return Plateau(
-            schedule.tol * self.state.prior_loss(self.rule),
-            schedule.n_iter_no_change,
-            1 if schedule.early_stopping else group_size,
-        )
-
 
 def prepare_for_stream(state: State, weight_unit: float) -> None:
     """Make the state of a finished fit ready for rows with the caller's own weights."""
     statistics = state.statistics
     statistics.weight_unit = state.scaling.weight_unit = weight_unit
     # Each visit counts, so that the next rows move the intercept as little as the rest.
-    n_epochs = max(state.iterate.n_steps // statistics.n_rows, 1)
+    n_epochs = max(state.iterate.n_averaged // statistics.n_rows, 1)
     state.iterate.count_classes(
         n_epochs * state.weighted_totals(), n_epochs * statistics.n_rows
     )
@@ -212,8 +207,10 @@ def prepare_for_stream(state: State, weight_unit: float) -> None:
 
 def _moments_of_used_columns(sample: Matrix) -> Array | None:
     """Spares a warning about wide sparse rows the moments of every column."""
-    used, n_rows = ColumnIndex(), sample.shape[0]
-    slots, width = used.add(sample.indices), max(len(used), 1)
+    slots, (n_rows, width) = None, sample.shape
+    if sp.issparse(sample):
+        used = ColumnIndex()
+        slots, width = used.add(sample.indices), max(len(used), 1)
     reader = RowReader(
         sample, np.zeros(n_rows, np.int32), np.ones(n_rows), slots, width
     )

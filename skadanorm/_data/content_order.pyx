@@ -4,6 +4,14 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+import numpy as np
+
+
+cdef extern from "projection.h" nogil:
+    double project_singles(const float* x, const double* d, ptrdiff_t n, double* square)
+    double project_doubles(const double* x, const double* d, ptrdiff_t n, double* square)
+
+
 ctypedef fused real:
     float
     double
@@ -36,33 +44,27 @@ cdef inline int compare_values(double a, double b) noexcept nogil:
     return (a > b) - (a < b)
 
 
-def dense_keys(const real[:, ::1] X, double[::1] scratch, double[::1] keys):
-    """Project every row on one fixed, irregular direction, with NaN as 0."""
-    cdef Py_ssize_t i, j, lane, width = X.shape[1]
-    cdef double sums[8]
-    cdef double total
+def dense_keys(const real[:, ::1] X, double[::1] keys, double[::1] squares):
+    """Project every row on one fixed, irregular direction, with NaN as 0.
+
+    The same read of the row gives its squared norm.
+    """
+    cdef Py_ssize_t i, j, width = X.shape[1]
     cdef const real* row
-    cdef double* weights = &scratch[0]
+    cdef double[::1] weights = np.empty(width)
     with nogil:
         for j in range(width):
-            scratch[j] = direction(j)
+            weights[j] = direction(j)
         for i in range(X.shape[0]):
             row = &X[i, 0]
-            for lane in range(8):
-                sums[lane] = 0
-            for j in range(width // 8):
-                for lane in range(8):
-                    sums[lane] += row[8 * j + lane] * weights[8 * j + lane]
-            total = 0
-            for j in range(width - width % 8, width):
-                total += row[j] * weights[j]
-            for lane in range(8):
-                total += sums[lane]
-            if isnan(total):  # apart, so that the loop above vectorises
-                total = 0
+            if real is float:
+                keys[i] = project_singles(row, &weights[0], width, &squares[i])
+            else:
+                keys[i] = project_doubles(row, &weights[0], width, &squares[i])
+            if isnan(keys[i]):  # apart, so that the usual loop vectorises
+                keys[i] = 0
                 for j in range(width):
-                    total += or_zero(row[j]) * weights[j]
-            keys[i] = total
+                    keys[i] += or_zero(row[j]) * weights[j]
 
 
 def sparse_keys(
@@ -70,16 +72,18 @@ def sparse_keys(
     const index[::1] indices,
     const index[::1] indptr,
     double[::1] keys,
+    double[::1] squares,
 ):
-    """Project CSR rows on the same direction as `dense_keys`."""
+    """As `dense_keys`, for CSR rows."""
     cdef Py_ssize_t i, at
-    cdef double total
+    cdef double total, square
     with nogil:
         for i in range(keys.shape[0]):
-            total = 0
+            total = square = 0
             for at in range(indptr[i], indptr[i + 1]):
                 total += or_zero(data[at]) * direction(indices[at])
-            keys[i] = total
+                square += <double>data[at] * data[at]
+            keys[i], squares[i] = total, square
 
 
 cdef int compare(

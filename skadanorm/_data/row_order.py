@@ -11,12 +11,14 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data import content_order
 
 
-def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array]:
+def distinct_rows(
+    X: Matrix, codes: Array, weights: Array, keys: Array | None = None
+) -> tuple[Array, Array]:
     """Return an int64 index for each distinct (row, label), and its summed weight.
 
-    Rows of zero weight are dropped. X is not copied.
+    Rows of zero weight are dropped. X is not copied. `keys` are its `content_keys`.
     """
-    keys = content_keys(X)
+    keys = content_keys(X) if keys is None else keys
     rows = np.argsort(keys).astype(np.int64, copy=False)
     if not weights.all():
         rows = rows[weights[rows] > 0]
@@ -36,9 +38,14 @@ def distinct_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Array, Array
 
 def content_keys(X: Matrix) -> Array:
     """Hash rows by a projection, whose order survives a change of unit or origin."""
-    keys = np.empty(X.shape[0])
+    return keys_and_squares(X)[0]
+
+
+def keys_and_squares(X: Matrix) -> tuple[Array, Array]:
+    """Return `content_keys` and the rows' squared norms, from one pass over X."""
+    keys, squares = np.empty(X.shape[0]), np.empty(X.shape[0])
     if sp.issparse(X):
-        content_order.sparse_keys(X.data, X.indices, X.indptr, keys)
+        content_order.sparse_keys(X.data, X.indices, X.indptr, keys, squares)
     else:
-        content_order.dense_keys(X, np.empty(X.shape[1]), keys)
-    return keys
+        content_order.dense_keys(X, keys, squares)
+    return keys, squares

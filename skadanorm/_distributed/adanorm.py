@@ -13,14 +13,16 @@ from scipy.optimize import OptimizeResult, minimize
 
 from skadanorm._adanorm.diagnostics import warn_after_fit
 from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Statistics
 from skadanorm._adanorm.kernel.statistics import add_rows
 from skadanorm._adanorm.losses import WeightedLoss
 from skadanorm._adanorm.model import fitted_attributes
 from skadanorm._adanorm.sampling import plan_epochs, scrambled
-from skadanorm._adanorm.scaling import Statistics
-from skadanorm._adanorm.settings import Schedule, StepRule, read_settings
+from skadanorm._adanorm.settings import Schedule, read_settings
 from skadanorm._adanorm.state import State
-from skadanorm._adanorm.training import Plateau, prepare_for_stream
+from skadanorm._adanorm.stopping import Plateau
+from skadanorm._adanorm.training import prepare_for_stream
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes, class_factors
@@ -153,7 +155,7 @@ def _descend(
     """Run L-BFGS; return its end, the loss by round, and whether `max_iter` cut it."""
     curve = [objective(start)[0]]
     least_gain = -math.inf if schedule.tol is None else schedule.tol * prior_loss
-    plateau = Plateau(TOL_SHARE_OF_A_ROUND * least_gain, schedule.n_iter_no_change, 1)
+    plateau = Plateau(TOL_SHARE_OF_A_ROUND * least_gain, schedule.patience, 1)
     plateau.is_reached(curve[0])
 
     def end_round(intermediate_result: OptimizeResult) -> None:

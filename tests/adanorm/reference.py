@@ -58,6 +58,7 @@ def fit_in_order(
     gradient_noise=0.0,
     half_life=None,
     class_weight=None,
+    sums_batch=False,
 ):
     """Return coef_, intercept_ and loss_curve_ of a fit with shuffle=False."""
     n_rows, n_features = X.shape
@@ -100,7 +101,7 @@ def fit_in_order(
                 curve[epoch] += weights[i] * alpha / 2 * (penalised**2).sum()
                 of_mean, _ = loss_and_slopes(mean @ Z[i] + offset, codes[i], loss)
                 lag = 0.5 ** (1 / half_life) * lag + weight * (of_mean - value)
-            gradient /= len(batch)
+            gradient /= 1 if sums_batch else len(batch)
             if gradient_noise:
                 gradient += ball_noise(theta.shape, gradient_noise, seed, step)
 

@@ -1,1 +1,1 @@
-"""The compiled loops. They check no bounds."""
+"""The compiled passes over the rows, and the values that they read and change."""

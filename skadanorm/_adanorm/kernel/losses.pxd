@@ -65,6 +65,14 @@ cdef inline double exponential_loss(
     return loss
 
 
+cdef inline double damping(double square, double clipped, double wild) noexcept nogil:
+    """Return the factor on the weight of a row, by `StepRule.damped_norms`."""
+    if square <= clipped * clipped:
+        return 1
+    cdef double norm = sqrt(square)
+    return clipped / norm * min(wild / norm, 1)
+
+
 cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
     # SplitMix64.
     state[0] += 0x9E3779B97F4A7C15ULL

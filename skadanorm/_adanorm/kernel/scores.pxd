@@ -39,3 +39,10 @@ cdef class Scorer(Table):
     cdef int differentiate(
         self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
     ) except -1 nogil
+
+
+cdef inline void count_weight(Scorer self, double weight, double portion) noexcept nogil:
+    """Add rows of this weight, and their share of the penalty, to the sums."""
+    self.step_weight += weight * portion
+    self.loss_weight += weight
+    self.loss += weight * (self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm)

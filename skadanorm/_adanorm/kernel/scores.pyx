@@ -3,11 +3,11 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.deferred cimport flush_queue, multiply_queue
-from skadanorm._adanorm.kernel.losses cimport exponential_loss, log_loss
+from skadanorm._adanorm.kernel.losses cimport damping, exponential_loss, log_loss
 from skadanorm._adanorm.kernel.priors cimport count_row
 from skadanorm._adanorm.kernel.vectors cimport (
     add_scaled, dot, soft_dot, sparse_dots, sparse_soft_dots
@@ -73,7 +73,7 @@ cdef class Scorer(Table):
     ) except -1 nogil:
         """Read the next row and set `slopes`, for its `portion` of the step."""
         cdef ptrdiff_t c
-        cdef double loss, weight, norm
+        cdef double loss, weight
         self.reader.look_ahead(rows, left)
         self.reader.read_raw(rows[0], row)
         if self.has_offset:
@@ -89,17 +89,12 @@ cdef class Scorer(Table):
         loss = loss_and_slopes(self, self.slopes, row.code)
 
         weight = row.weight * self.per_weight_unit
-        self.step_weight += weight * portion
-        self.loss_weight += weight
-        self.loss += weight * (
-            self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
-        )
+        count_weight(self, weight, portion)
         weight *= self.class_factors[row.code]
         if row.square > self.clipped_norm * self.clipped_norm:
             if weight * weight * row.square == INFINITY:  # too large even to be wild
                 self.square_sum = INFINITY
-            norm = sqrt(row.square)
-            weight *= self.clipped_norm / norm * min(self.wild_norm / norm, 1)
+            weight *= damping(row.square, self.clipped_norm, self.wild_norm)
         self.loss += weight * loss
         if self.scores_average:
             judge_average(self, row.code, weight, loss)

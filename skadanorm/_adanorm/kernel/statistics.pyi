@@ -1,12 +1,15 @@
 from skadanorm._adanorm.kernel.reader import RowReader
-from skadanorm._adanorm.scaling import Scaling, Statistics
-from skadanorm._adanorm.settings import StepRule
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
 from skadanorm._base.typing import Array
 
 WILD: float
 BLOCK: int
 EARLY: int
 
+def add_squares(
+    squares: Array, codes: Array, weights: Array, rows: Array, statistics: Statistics
+) -> None: ...
 def add_rows(
     reader: RowReader,
     rows: Array,

@@ -5,7 +5,7 @@ Only nonzero values enter, so dense and sparse rows give the same bits.
 """
 
 from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
@@ -107,6 +107,33 @@ cdef inline double shared_unit(double own, double typical) noexcept nogil:
 
 cdef double* cells(double[:, ::1] array):
     return &array[0, 0] if array is not None and array.shape[0] else NULL
+
+
+def add_squares(
+    const double[::1] squares,
+    const int32_t[::1] codes,
+    const double[::1] weights,
+    const int64_t[::1] rows,
+    statistics,
+):
+    """As `add_rows`, for unstandardised rows whose squared norms are known.
+
+    The columns' moments, which then serve only for a warning, stay as they are.
+    """
+    cdef double[::1] class_totals = statistics.class_totals
+    cdef RobustMoments* norms = <RobustMoments*>cells(statistics.norms)
+    cdef double weight, square_total = 0, unit = statistics.weight_unit
+    cdef int64_t i, row
+    with nogil:
+        for i in range(rows.shape[0]):
+            row = rows[i]
+            weight = weights[row] / unit
+            class_totals[codes[row]] += weight
+            square_total += weight * squares[row]
+            if squares[row] > 0 and weight > 0:
+                add_robustly(norms, sqrt(squares[row]), weight, True)
+    statistics.square_total += square_total
+    statistics.n_rows += rows.shape[0]
 
 
 def add_rows(

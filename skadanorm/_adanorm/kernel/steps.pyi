@@ -1,7 +1,7 @@
-from skadanorm._adanorm.iterate import Iterate
+from skadanorm._adanorm.kernel.iterate import Iterate
 from skadanorm._adanorm.kernel.reader import RowReader
-from skadanorm._adanorm.scaling import Scaling
-from skadanorm._adanorm.settings import StepRule
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._base.typing import Array
 
 def run_pass(

@@ -7,6 +7,7 @@ from libc.math cimport fabs, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
+from skadanorm._adanorm.kernel.blocks cimport Block, BlockReader
 from skadanorm._adanorm.kernel.deferred cimport (
     Gradient, enqueue, flush_queue, flush_sparse, gather_sparse
 )
@@ -16,7 +17,7 @@ from skadanorm._adanorm.kernel.priors cimport (
 )
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
 from skadanorm._adanorm.kernel.scores cimport (
-    AVERAGE, CORRECTION, CURRENT, START, Scorer, zeros
+    AVERAGE, CORRECTION, CURRENT, START, Scorer, count_weight, zeros
 )
 from skadanorm._adanorm.kernel.vectors cimport (
     CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, sparse_add
@@ -41,6 +42,7 @@ cdef class Pass(Scorer):
     cdef uint64_t seed
     cdef double head_start, distance
     cdef int64_t n_steps, measured_at
+    cdef int64_t stride  # what a step adds to `n_averaged`
 
     cdef double gradient_square  # of the step in the making
     # k + 1 values each, but `factors` has 2 k. All share the allocation of the first.
@@ -48,6 +50,7 @@ cdef class Pass(Scorer):
     cdef (double*) priors, new_priors, factors
     cdef Gradient gradient  # for mini-batches and noise only
     cdef double* noise_draw
+    cdef BlockReader blocks  # or None
 
     def __cinit__(self, RowReader reader, iterate, scaling, rule):
         cdef double row_norm = scaling.row_norm
@@ -68,7 +71,13 @@ cdef class Pass(Scorer):
         self.new_priors = self.slope_sums + 4 * size
         self.factors = self.slope_sums + 5 * size
         self.gradient.k = self.k
-        if self.batch_size > 1 or self.noise > 0:
+        self.stride = rule.batch_size if rule.is_blocked else 1
+        if rule.is_blocked:
+            self.blocks = BlockReader(
+                reader, self.k, row_norm, scaling.center, scaling.scale
+            )
+            self.blocks.set_loss(scaling, rule)
+        elif self.batch_size > 1 or self.noise > 0:
             self.gradient.values = <double*>zeros(self.k * self.width, sizeof(double))
             self.gradient.columns = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
             self.gradient.is_listed = <char*>zeros(self.width, 1)
@@ -141,7 +150,7 @@ cdef class Pass(Scorer):
         if self.rates.totals != NULL:
             self.follow_priors()
             recency = average_recency(&self.rates, recency)
-        pull = recency / (self.n_averaged + recency)
+        pull = recency * self.stride / (self.n_averaged + recency * self.stride)
         if retention < 1:
             pull = max(pull, 1 - pow(retention, recency))
         for c in range(self.k):
@@ -162,7 +171,7 @@ cdef class Pass(Scorer):
         self.fade *= 1 - pull
         self.share += pull * (self.scale - self.share)
         self.n_steps += 1
-        self.n_averaged += 1
+        self.n_averaged += self.stride
         if self.l1 > 0:
             self.average_threshold += pull * (self.threshold - self.average_threshold)
             age = self.n_steps - self.measured_at
@@ -251,6 +260,39 @@ cdef class Pass(Scorer):
             memset(gradient, 0, k * width * sizeof(double))
         return self.end_step(factor, retention)
 
+    cdef int step_on_block(
+        self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size
+    ) except -1 nogil:
+        """As `step_on_batch`, with all the rows at once, in the precision of X.
+
+        A block stands for its rows' own steps, so that a stream can go on from a fit:
+        its gradient is their sum, and the average counts each of them.
+        """
+        cdef Block* block = &self.blocks.block
+        cdef ptrdiff_t c
+        cdef double portion = self.blocks.largest_factor
+        cdef double factor, per_unit = 1 / block.unit
+        self.blocks.load(rows, left, size, True)
+        self.loss += self.blocks.differentiate(&self.intercepts[CURRENT, 0])
+        self.blocks.kernel.find_gradient(block, self.slope_sums)
+        count_weight(self, self.blocks.weight, 1)
+        self.gradient_dot_coef = block.gradient_dot_coef * portion
+        self.gradient_square = block.gradient_square * (portion * per_unit) ** 2
+        for c in range(self.k):
+            self.intercept_gradient[c] = self.slope_sums[c] * portion * self.constant
+        factor = self.begin_step(1)
+        self.add_block(factor * portion * per_unit)
+        self.reader.spend(self.k * self.width * size)
+        return self.end_step(factor, 1)
+
+    cdef inline void add_block(self, double factor) noexcept nogil:
+        """Add a multiple of the block's gradient to V, and hand it the new iterate."""
+        cdef Block* block = &self.blocks.block
+        self.blocks.kernel.update(
+            block, self.cells, factor, -factor * self.share / self.fade,
+            self.scale / block.unit, self.threshold / block.unit,
+        )
+
     cdef void add_noise(self) noexcept nogil:
         cdef ptrdiff_t c, width = self.width, size = width + (self.constant > 0)
         cdef double* draw = self.noise_draw
@@ -297,9 +339,13 @@ cdef class Pass(Scorer):
             self.fold()
         if self.rates.totals != NULL:
             log_priors(&self.rates, self.score_unit, self.priors)
+        if self.blocks is not None:
+            self.add_block(0)
         while left > 0:
             batch_size = min(batch_size, left)
-            if self.gradient.values == NULL:
+            if self.blocks is not None:
+                self.step_on_block(rows, left, batch_size)
+            elif self.gradient.values == NULL:
                 self.step_on_row(rows, left)
             else:
                 self.step_on_batch(rows, left, batch_size)
@@ -321,7 +367,7 @@ def run_pass(RowReader reader, const int64_t[::1] rows, iterate, scaling, rule):
     Each row's loss is taken just before the step that learns from it.
     """
     cdef ptrdiff_t batch_size = min(rule.batch_size, rows.shape[0])
-    reader.set_scaling(scaling, rule.gradient_noise > 0)
+    reader.set_scaling(scaling, rule.gradient_noise > 0 or rule.is_blocked)
     iterate.lay_out(by_column=reader.is_sparse and not reader.expands)
     cdef Pass run = Pass(reader, iterate, scaling, rule)
     with nogil:

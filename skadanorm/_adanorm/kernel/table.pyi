@@ -1,5 +1,5 @@
-from skadanorm._adanorm.iterate import Iterate
-from skadanorm._adanorm.scaling import Scaling
+from skadanorm._adanorm.kernel.iterate import Iterate
+from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._base.typing import Array
 
 class NeedsAllColumns(Exception): ...

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skadanorm._adanorm.kernel.columns import aligned
+from skadanorm._adanorm.kernel.scaling import shallow_copy
 from skadanorm._adanorm.kernel.table import combine
-from skadanorm._adanorm.scaling import shallow_copy
 from skadanorm._base.typing import Array
 
 # The rows of `intercepts`. The distance is measured from START; CORRECTION belongs to
@@ -32,7 +32,7 @@ class Iterate:
     thresholds: tuple[float, ...] = (0.0, 0.0)  # of the iterate and of the average
     norms: tuple[float, ...] = (0.0, 0.0)  # squared L2, and L1, of the coefficients
     n_steps: int = 0
-    n_averaged: int = 0  # the steps since the average began
+    n_averaged: int = 0  # the steps since the average began; a block counts its rows
     measured_at: int = 0  # the step at which the norms under a threshold were found
     square_sum: float = 0.0  # the paper's S
     head_start: float = 0.0  # added to S for an assigned model, in squared row norms

@@ -6,8 +6,8 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.statistics import BLOCK, WILD, scale_columns
-from skadanorm._adanorm.settings import StepRule
 from skadanorm._base.typing import Array
 
 # The intercept's constant feature is as large as a typical one, but at least as large

@@ -1,0 +1,19 @@
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling
+from skadanorm._base.typing import Array
+
+BLOCK_ROWS: int
+widest_vector: int
+
+def mean_loss(
+    reader: RowReader,
+    rows: Array,
+    coef: Array,
+    intercept: Array,
+    scaling: Scaling,
+    rule: StepRule,
+) -> float: ...
+def rows_near_least_lead(
+    reader: RowReader, rows: Array, coef: Array, intercept: Array
+) -> Array: ...

@@ -1,0 +1,210 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""Rows, handed a block at a time to the vector instructions of blocks.h."""
+
+cimport cython
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+import numpy as np
+
+from skadanorm._adanorm.kernel.losses cimport damping
+from skadanorm._adanorm.kernel.reader cimport Row, RowReader
+from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, line_aligned, prefetch
+
+# Lowering this selects the kernels that other processors and compilers get.
+widest_vector = 32
+
+BLOCK_ROWS = MOST_ROWS
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class BlockReader:
+    """The room in which a block gets its k scores, in the precision of X.
+
+    Rows enter as `(x - center) * scale`, which has a norm of about `row_norm`.
+    """
+
+    def __cinit__(self, RowReader reader, ptrdiff_t k, double row_norm, center, scale):
+        cdef Block* block = &self.block
+        cdef const double[::1] vector
+        cdef int i, exponent
+        self.reader, self.is_single = reader, reader.value_bytes == sizeof(float)
+        self.kernel = choose_kernel(self.is_single, widest_vector)
+        block.k, block.width, block.value_bytes = k, reader.width, reader.value_bytes
+        frexp(row_norm, &exponent)
+        block.unit = ldexp(1, 1 - exponent)  # a power of two rounds nothing
+        if scale is not None:
+            vector = center
+            block.center = &vector[0]
+            vector = scale
+            block.scale = &vector[0]
+
+        cdef ptrdiff_t row_bytes = (reader.width * reader.value_bytes + 31) // 32 * 32
+        block.padded = row_bytes // reader.value_bytes
+        cdef ptrdiff_t n_bytes = (MOST_ROWS + 2 * k) * row_bytes
+        n_bytes += k * MOST_ROWS * reader.value_bytes + CACHE_LINE
+        cdef double[::1] memory = np.zeros(n_bytes // sizeof(double))
+        cdef double[:, ::1] expanded = None
+        block.rows = line_aligned(&memory[0])
+        block.coef = <char*>block.rows + MOST_ROWS * row_bytes
+        block.gradient = <char*>block.coef + k * row_bytes
+        block.scores = <char*>block.gradient + k * row_bytes
+        if reader.is_sparse:
+            expanded = np.empty((MOST_ROWS, reader.width))
+            self.expanded, block.value_bytes = &expanded[0, 0], sizeof(double)
+        cdef size_t[::1] lines = np.empty(
+            MOST_ROWS * (block.width * block.value_bytes // CACHE_LINE + 3), np.uintp
+        )
+        block.fetcher.lines = <const char**>&lines[0]
+        self.owners = memory, lines, expanded, center, scale
+        for i in range(MOST_ROWS):
+            block.upcoming[i] = reader.data
+
+    cdef set_loss(self, scaling, rule):
+        self.block.is_exponential = rule.loss == "exponential"
+        self.block.clip = rule.exponent_clip
+        self.largest_factor = scaling.class_factors.max()
+        self.class_factors = scaling.class_factors / self.largest_factor
+        self.per_weight_unit = 1 / scaling.weight_unit
+        clipped, wild = rule.damped_norms(scaling.row_norm)
+        self.clipped_norm = clipped * self.block.unit
+        self.wild_norm = wild * self.block.unit
+
+    cdef set_coef(self, const double[:, :] coef):
+        cdef Block* block = &self.block
+        cdef ptrdiff_t c, j
+        for c in range(block.k):
+            for j in range(block.width):
+                if self.is_single:
+                    (<float*>block.coef)[c * block.padded + j] = coef[c, j] / block.unit
+                else:
+                    (<double*>block.coef)[c * block.padded + j] = coef[c, j] / block.unit
+
+    cdef double differentiate(self, const double* intercepts) noexcept nogil:
+        """Return the summed loss of the loaded rows, and leave their slopes.
+
+        The slopes lack `largest_factor`, which might not fit single precision.
+        """
+        cdef Block* block = &self.block
+        cdef ptrdiff_t i
+        cdef double weight, total = 0
+        for i in range(block.size):
+            weight = block.weights[i] * self.per_weight_unit
+            total += weight
+            weight *= self.class_factors[<ptrdiff_t>block.codes[i]]
+            block.weights[i] = weight * damping(
+                block.squares[i], self.clipped_norm, self.wild_norm
+            )
+        self.weight = total
+        self.kernel.multiply(block)
+        return self.kernel.differentiate(block, intercepts) * self.largest_factor
+
+    cdef void load(
+        self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size, bint is_step
+    ) noexcept nogil:
+        """Read the next `size` of the `left` rows, and start to fetch those after."""
+        cdef Block* block = &self.block
+        cdef const char* data = self.reader.data
+        cdef const int32_t* codes = &self.reader.codes[0]
+        cdef const double* weights = &self.reader.weights[0]
+        cdef ptrdiff_t i, row_bytes = block.width * self.reader.value_bytes
+        cdef int64_t upcoming
+        block.size = size
+        for i in range(size):
+            upcoming = rows[min(i + size, left - 1)]
+            prefetch(codes + upcoming)
+            prefetch(weights + upcoming)
+            block.codes[i], block.weights[i] = codes[rows[i]], weights[rows[i]]
+            if self.expanded == NULL:
+                block.sources[i] = data + rows[i] * row_bytes
+                block.upcoming[i] = data + upcoming * row_bytes
+            else:
+                self.reader.look_ahead(rows + i, left - i)
+                self.expand(rows[i], i)
+        self.kernel.load(block, is_step)
+
+    cdef void expand(self, int64_t i, ptrdiff_t place) noexcept nogil:
+        cdef Row row
+        cdef ptrdiff_t j
+        cdef double* dense = self.expanded + place * self.block.width
+        self.reader.read_raw(i, &row)
+        memset(dense, 0, self.block.width * sizeof(double))
+        for j in range(row.size):
+            dense[row.columns[j]] = row.values[j]
+        self.block.sources[place] = self.block.upcoming[place] = <const char*>dense
+
+    cdef inline double score(self, ptrdiff_t c, ptrdiff_t i) noexcept nogil:
+        if self.is_single:
+            return (<float*>self.block.scores)[c * MOST_ROWS + i]
+        return (<double*>self.block.scores)[c * MOST_ROWS + i]
+
+
+def mean_loss(
+    RowReader reader,
+    const int64_t[::1] rows,
+    const double[:, :] coef,
+    const double[::1] intercept,
+    scaling,
+    rule,
+):
+    """Return the loss of a model of the scaled rows, as the steps weigh them."""
+    cdef ptrdiff_t k = coef.shape[0], n = rows.shape[0], start = 0
+    cdef double loss = 0, weight = 0
+    cdef BlockReader blocks = BlockReader(
+        reader, k, scaling.row_norm, scaling.center, scaling.scale
+    )
+    blocks.set_loss(scaling, rule)
+    blocks.set_coef(coef)
+    with nogil:
+        while start < n:
+            blocks.load(&rows[start], n - start, min(MOST_ROWS, n - start), False)
+            loss += blocks.differentiate(&intercept[0])
+            weight += blocks.weight
+            reader.spend(k * reader.width * blocks.block.size)
+            start += blocks.block.size
+    return loss / weight
+
+
+def rows_near_least_lead(
+    RowReader reader,
+    const int64_t[::1] rows,
+    const double[:, :] coef,
+    const double[:] intercept,
+):
+    """Return a few of the rows, among them the one whose own score leads by least.
+
+    The scores have the precision of X, so rows that rounding leaves in doubt are kept.
+    No coefficient may exceed 1 in size.
+    """
+    cdef ptrdiff_t k = coef.shape[0], n = rows.shape[0], start = 0, i, c, code
+    cdef BlockReader blocks = BlockReader(reader, k, 1, None, None)
+    cdef Block* block = &blocks.block
+    cdef double lead, rival, error, least = INFINITY
+    # Two sums of `width` products, each of a rounded coefficient.
+    cdef double doubt = (block.width + 2) * np.linalg.norm(coef) * 2.0 ** (
+        -22 if blocks.is_single else -51
+    )
+    cdef double underflow = 1e-18 if blocks.is_single else 1e-150  # of a row's norm
+    cdef double[::1] lowest = np.empty(n)
+    blocks.set_coef(coef)
+    with nogil:
+        while start < n:
+            blocks.load(&rows[start], n - start, min(MOST_ROWS, n - start), False)
+            blocks.kernel.multiply(block)
+            for i in range(block.size):
+                code = <ptrdiff_t>block.codes[i]
+                if k == 1:
+                    lead = (2 * code - 1) * (blocks.score(0, i) + intercept[0])
+                else:
+                    rival = -INFINITY
+                    for c in range(k):
+                        lead = blocks.score(c, i) + intercept[c]
+                        rival = max(rival, lead if c != code else -INFINITY)
+                    lead = blocks.score(code, i) + intercept[code] - rival
+                error = doubt * (sqrt(block.squares[i]) + underflow)
+                lowest[start + i], least = lead - error, min(least, lead + error)
+            reader.spend(k * block.width * block.size)
+            start += block.size
+    return np.asarray(rows)[~np.greater(lowest, least)]

@@ -1,0 +1,92 @@
+"""What a step does, and the constants in it."""
+
+import math
+from dataclasses import dataclass, replace
+
+from skadanorm._adanorm.kernel.statistics import WILD
+
+# Step t enters the average with weight RECENCY / (t + RECENCY - 1): the last tenth or
+# so of the steps counts, enough to cancel noise and few enough to forget the start.
+RECENCY = 9.0
+
+# Past this exponent the exponential loss is linear. One gradient of e^x would
+# otherwise swamp the sum of squares and end all learning.
+EXPONENT_CLIP = 5.0
+
+# A sum of squares that forgets no longer damps the distance rule, which would feed on
+# its own noise. So a typical step may then move a row's score by this much at most.
+LARGEST_FORGETFUL_MOVE = 2.0
+
+# Robust scales ignore a column's tail, which leaves the rows in it large enough to take
+# over the sum of squares. So their weight falls from this many typical norms on.
+ROBUST_CLIPPED_NORM = 2.0
+
+
+@dataclass(frozen=True)
+class StepRule:
+    """What a step does."""
+
+    loss: str
+    eta0: float | None  # None for the distance rule
+    alpha: float
+    l1_ratio: float
+    batch_size: int
+    gradient_noise: float
+    half_life: float  # infinite when nothing is forgotten
+    average: bool
+    fit_intercept: bool
+    standardize: bool | str
+    # Whether `fit` may choose blocks of rows, and whether it has: see `in_blocks`.
+    allows_blocks: bool = False
+    is_blocked: bool = False
+
+    recency = RECENCY
+    exponent_clip = EXPONENT_CLIP
+
+    @property
+    def retention(self) -> float:
+        """The share of the past that one more row leaves."""
+        return 0.5 ** (1 / self.half_life)
+
+    @property
+    def forgets(self) -> bool:
+        return self.half_life < math.inf
+
+    @property
+    def remembered_steps(self) -> float:
+        return max(self.half_life / self.batch_size, 1)
+
+    @property
+    def l1(self) -> float:
+        return self.alpha * self.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.alpha * (1 - self.l1_ratio)
+
+    @property
+    def follows_priors(self) -> bool:
+        """Whether a stream's intercept moves with the frequencies of the classes."""
+        return self.eta0 is None and self.fit_intercept and not self.forgets
+
+    def in_blocks(self, size: int) -> "StepRule":
+        """Return this rule for mini-batches that the vectorised kernel takes whole."""
+        return replace(self, batch_size=size, is_blocked=True)
+
+    def damped_norms(self, row_norm: float) -> tuple[float, float]:
+        """Return two norms; past each, a row's weight falls in proportion.
+
+        Past the first, its gradient stops growing. Past the second it fades, or every
+        wild row would still pull the coefficients towards zero.
+        """
+        if self.eta0 is not None:
+            return math.inf, math.inf
+        clipped = ROBUST_CLIPPED_NORM if self.standardize == "robust" else WILD
+        return clipped * row_norm, WILD * row_norm
+
+    def eta_range(self, row_norm: float) -> tuple[float, float]:
+        """Return the bounds on the numerator of the step size."""
+        if self.eta0 is not None:
+            return self.eta0, self.eta0
+        largest = LARGEST_FORGETFUL_MOVE * math.sqrt(self.remembered_steps)
+        return 1 / row_norm, largest / row_norm

@@ -1,0 +1,3 @@
+from skadanorm._base.typing import Array
+
+def shuffled(rows: Array, seed: int, step: int) -> Array: ...
