@@ -1,12 +1,13 @@
 """Builds every Cython file. The rest is in setup.cfg and pyproject.toml."""
 
+import sys
 import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-# One wheel serves Python 3.11 and later, but free-threaded builds have no limited API.
+# One wheel serves later Pythons too, but free-threaded builds have no limited API.
 LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 MACRO = (
     ("Py_LIMITED_API", "0x030B0000")
@@ -14,6 +15,9 @@ MACRO = (
     # The modules have no global state. Unless they say so, Python turns the GIL on.
     else ("CYTHON_FREETHREADING_COMPATIBLE", "1")
 )
+# Never an earlier one: the headers of 3.12.1 skip reference counts that 3.11 needs,
+# whichever limited API is asked for (CPython's issue 134989).
+OLDEST_PYTHON = f"cp{sys.version_info[0]}{sys.version_info[1]}"
 
 # No fused multiply-add, so that a loop rounds alike whichever instruction set it is
 # compiled for. BLAS and the C library's exp and log still differ between machines.
@@ -54,5 +58,5 @@ setup(
         for source in files("*.pyx")
     ],
     cmdclass={"build_ext": BuildWithFlags},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if LIMITED_API else {},
+    options={"bdist_wheel": {"py_limited_api": OLDEST_PYTHON}} if LIMITED_API else {},
 )

@@ -1,6 +1,7 @@
 """What setup.py asks for, also of compilers and Pythons that are not at hand."""
 
 import runpy
+import sys
 import sysconfig
 from pathlib import Path
 from types import SimpleNamespace
@@ -44,6 +45,14 @@ def test_the_limited_api_is_used_where_there_is_one(read_setup, free_threaded):
     assert ("Py_LIMITED_API" in macros) != free_threaded
     assert ("bdist_wheel" in setup.options) != free_threaded
     assert ("CYTHON_FREETHREADING_COMPATIBLE" in macros) == free_threaded
+
+
+@pytest.mark.parametrize(("minor", "tag"), [(11, "cp311"), (12, "cp312")])
+def test_a_wheel_claims_no_python_before_its_own(read_setup, monkeypatch, minor, tag):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", (3, minor, 1, "final", 0))
+        setup = read_setup()
+    assert setup.options["bdist_wheel"] == {"py_limited_api": tag}
 
 
 @pytest.mark.parametrize(("compiler", "sign"), [("unix", "-"), ("msvc", "/")])
