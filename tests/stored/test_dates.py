@@ -7,9 +7,10 @@ import pickle
 from pathlib import Path
 
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+
+pl = pytest.importorskip("polars")  # not every Python with a wheel has it
 
 CASE = pickle.loads((Path(__file__).parent / "dates" / "format2.pkl").read_bytes())
 X, Y = pl.DataFrame(CASE["columns"]), CASE["y"]
