@@ -1,9 +1,11 @@
 """Standard ONNX operators, written as calls that return the name of their result."""
 
+import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from skadanorm._base.typing import Array
 
@@ -23,12 +25,13 @@ class Graph:
                 f"{container.target_opset}."
             )
         self._scope, self._container, self._n_bytes = scope, container, 0
+        self._add_node: Callable[..., None] = container.add_node
 
     def __call__(self, op: str, *inputs: Any, to_name: str = "", **attrs: Any) -> str:
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
         output = to_name or self._scope.get_unique_variable_name(op.lower())
         name = self._scope.get_unique_operator_name(op)
-        self._container.add_node(op, names, [output], name=name, **attrs)
+        self._add_node(op, names, [output], name=name, **attrs)
         return output
 
     def constant(self, value: Any) -> str:
@@ -68,6 +71,32 @@ class Graph:
 
     def sum_of_squares(self, x: str, axis: int) -> str:
         return self("ReduceSum", self("Mul", x, x), [axis], keepdims=1)
+
+    def by_blocks(
+        self, function: Callable[["Graph", str], str], x: str, most_rows: int
+    ) -> str:
+        """Apply `function(graph, rows)` to a few rows at a time. All are doubles."""
+        n_rows = self("Gather", self("Shape", x), [0])
+        n_blocks = self("Add", self("Div", n_rows, most_rows), 1)
+        size = self("Add", self("Div", n_rows, n_blocks), 1)
+        n_padded = self("Mul", n_blocks, size)
+        pads = self("Concat", [0, 0], self("Sub", n_padded, n_rows), [0], axis=0)
+        shape = self("Concat", n_blocks, size, [-1], axis=0)
+        blocks = self("Reshape", self("Pad", x, pads), shape)
+        results = self("Scan", blocks, body=self._body(function), num_scan_inputs=1)
+        return self("Slice", self("Flatten", results, axis=2), [0], n_rows)
+
+    def _body(self, function: Callable[["Graph", str], str]) -> Any:
+        """Return the function as a graph, which finds its constants in this one."""
+        inner, nodes = copy.copy(self), []
+        inner._add_node = lambda *a, **k: nodes.append(helper.make_node(*a, **k))
+        rows = self._scope.get_unique_variable_name("block")
+        ends = [
+            [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None, None])]
+            for name in (rows, function(inner, rows))
+        ]
+        self._n_bytes = inner._n_bytes
+        return helper.make_graph(nodes, rows, *ends)
 
     def by_class(self, scores: str, n_scores: int) -> str:
         """Give two classes a column each: minus the score, and the score."""

@@ -31,7 +31,7 @@ def few(y):
     return np.where(np.arange(len(y)) < 40, y, -1)
 
 
-def export(model, X, target_opset=None, **options):
+def export(model, X, target_opset=18, **options):
     exported = to_onnx(model, X[:1], options=options, target_opset=target_opset)
     onnx.checker.check_model(exported, full_check=True)
     assert {node.domain for node in exported.graph.node} <= {"", "ai.onnx.ml"}

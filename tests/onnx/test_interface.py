@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,7 +10,9 @@ from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -86,9 +89,12 @@ def test_an_ensemble_gets_the_numbers_that_it_was_fitted_on(method):
     assert_allclose(probabilities, model.predict_proba(rows), atol=1e-5)
 
 
-@pytest.mark.parametrize("opset", [13, 18])
-def test_older_opsets_and_integer_input(opset):
-    model = BudgetedS3VMClassifier(metric="learned", random_state=0).fit(X, few(y))
+@pytest.mark.parametrize("opset", [13, 21, None])
+@pytest.mark.parametrize("metric", ["euclidean", "learned"])
+def test_other_opsets_and_integer_input(opset, metric):
+    if opset is None and onnxruntime.__version__.startswith("1.19."):
+        pytest.skip("This runtime stops at opset 21, and skl2onnx's default is later.")
+    model = BudgetedS3VMClassifier(metric=metric, random_state=0).fit(X, few(y))
     assert_same(model, X.astype(np.int64), target_opset=opset)
 
 
@@ -99,6 +105,31 @@ def test_a_missing_cell_that_python_refuses_gives_nan(kind):
     _, probabilities = run(export(model, X, zipmap=False), rows)
     assert np.isnan(probabilities[0]).all()
     assert_allclose(probabilities[1:], model.predict_proba(rows[1:]))
+
+
+@pytest.mark.parametrize("case", ["threshold", "pipeline", "isotonic", "sublinear"])
+def test_skl2onnx_still_changes_the_answers_that_the_manual_lists(case):
+    """Around scikit-learn's own model. If one fails, take it off the manual's list."""
+    plain, rows, labels = LogisticRegression(), np.float32(X), y == 0
+    scaled = make_pipeline(StandardScaler(), plain)
+    model, options = {
+        "threshold": (TunedThresholdClassifierCV(plain, scoring="recall", cv=2), {}),
+        "pipeline": (CalibratedClassifierCV(scaled, cv=2), {}),
+        "isotonic": (CalibratedClassifierCV(plain, cv=2, method="isotonic"), {}),
+        "sublinear": (
+            make_pipeline(TfidfVectorizer(sublinear_tf=True), plain),
+            {"tfidfvectorizer__locale": "C"},
+        ),
+    }[case]
+    if case == "sublinear":
+        rows = np.where(labels, "aa aa aa bb", "bb bb aa cc")
+    options["zipmap"] = False
+    exported = to_onnx(
+        model.fit(rows, labels), rows[:1], options=options, target_opset=18
+    )
+    predicted, probabilities = run(exported, rows)
+    is_same = np.allclose(probabilities, model.predict_proba(rows), atol=1e-4)
+    assert not (is_same and np.array_equal(predicted, model.predict(rows)))
 
 
 def test_models_that_cannot_predict_are_refused():

@@ -1,10 +1,13 @@
 import numpy as np
+import onnx
 import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm._onnx import graph
-from tests.onnx.runtime import assert_same, blobs, export, few, hashed
+from skadanorm._onnx import s3vm as converter
+from tests.onnx.runtime import assert_same, blobs, export, few, hashed, run
 
 METRICS = ["euclidean", "cosine", "learned"]
 
@@ -84,6 +87,30 @@ def test_a_stream_that_has_not_predicted_and_lacks_a_class(solver):
 def test_class_prior(prior):
     X, y = blobs()
     assert_same(s3vm(class_prior=prior).fit(X, few(y)), X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "learned"])
+def test_kernel_values_exist_for_one_block_of_rows_at_a_time(metric, monkeypatch):
+    monkeypatch.setattr(converter, "BLOCK_ELEMENTS", 1)
+    X, y = blobs()
+    model = s3vm(metric=metric).fit(X, few(y))
+    exported, rows = export(model, X, zipmap=False), np.vstack([X, X + 1, X - 1])
+    expected = model.predict_proba(rows)
+    for n_rows in 0, 1, 63, 64, 65, 128, 360:
+        assert_allclose(run(exported, rows[:n_rows])[1], expected[:n_rows], 0, 1e-10)
+    exported.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 360
+    shapes = [
+        [size.dim_value for size in value.type.tensor_type.shape.dim]
+        for value in onnx.shape_inference.infer_shapes(exported).graph.value_info
+    ]
+    assert [360, 4] in shapes
+    assert [360, len(model.support_vectors_)] not in shapes
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_model_of_empty_rows(metric):
+    model = s3vm(metric=metric).fit(sp.csr_matrix((20, 2000)), np.arange(20) % 3 > 0)
+    assert_same(model, np.eye(3, 2000))
 
 
 def test_a_compact_model_makes_a_smaller_file():
