@@ -15,6 +15,19 @@ def register() -> None:
     ImportError
         If the extra ``onnx`` is not installed, or skl2onnx does not support the
         installed scikit-learn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl2onnx import to_onnx
+    >>> import skadanorm.onnx
+    >>> from skadanorm import AdaNormLogisticClassifier
+    >>> X = np.array([[-1.0], [1.0]])
+    >>> model = AdaNormLogisticClassifier().fit(X, ["no", "yes"])
+    >>> skadanorm.onnx.register()
+    >>> exported = to_onnx(model, X[:1], target_opset=18, options={"zipmap": False})
+    >>> [output.name for output in exported.graph.output]
+    ['label', 'probabilities']
     """
     try:
         from skadanorm._onnx.converter import register_converters

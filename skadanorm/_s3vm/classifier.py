@@ -1,30 +1,25 @@
-"""The estimator: it checks what users pass, and hands arrays to a solver."""
+"""The estimator and its training: it checks what users pass, and calls a solver."""
 
 import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._base.rollback import all_or_nothing
 from skadanorm._base.storage import Record, StoredMixin, Upgrade
-from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.features import check_features
-from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
+from skadanorm._data.labeled_rows import with_weights
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._s3vm import inputs, storage, training
 from skadanorm._s3vm.model.compaction import compacted
-from skadanorm._s3vm.model.expansion import Expansion
 from skadanorm._s3vm.model.settings import read_settings
-from skadanorm._s3vm.model.state import CompactModel, Counts, Model
+from skadanorm._s3vm.model.state import CompactModel, Counts
+from skadanorm._s3vm.prediction import PredictionMixin
 
 
 class BudgetedS3VMClassifier(
-    StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
+    PredictionMixin, StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
 ):
     """Semi-supervised kernel SVM with a capped number of support vectors.
 
@@ -40,12 +35,14 @@ class BudgetedS3VMClassifier(
     class_prior : "labels", "estimate", array-like or dict, default="labels"
         The classes' shares among the rows to be predicted. "labels" takes the labels
         for a fair sample, and "estimate" finds the shares from the unlabeled rows.
-        Given shares are in the order of `classes_`, or keyed by label.
+        Given shares are in the order of `classes_`, or keyed by label. A dict may also
+        name classes that are yet to come.
     C : float or "auto", default="auto"
         Weight of the summed hinge loss, as in :class:`~sklearn.svm.SVC`.
     C_graph : float or "auto", default="auto"
         Weight of the graph term. With the default solver, the graph kernels get the
-        share ``C_graph / (1 + C_graph)``. Zero ignores the unlabeled rows.
+        share ``C_graph / (1 + C_graph)``. Zero keeps the unlabeled rows out of the
+        model, though ``metric="learned"`` still reads the columns' scales from them.
     gamma : float, "adaptive", "scale" or "auto", default="adaptive"
         Inverse squared width of the kernel. "adaptive" takes it from the data;
         the other values mean what they do in :class:`~sklearn.svm.SVC`.
@@ -89,6 +86,11 @@ class BudgetedS3VMClassifier(
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if `X` had string names.
 
+    See Also
+    --------
+    skadanorm.labeling.LabelPool : Chooses which rows to label.
+    skadanorm.model_selection.SemiSupervisedSplit : Cross-validates on the labeled rows.
+
     Examples
     --------
     >>> import numpy as np
@@ -111,7 +113,6 @@ class BudgetedS3VMClassifier(
         'With metric="learned", BudgetedS3VMClassifier takes missing cells as they are.'
     )
 
-    _model: Model | CompactModel
     _marker: Any
 
     def __init__(
@@ -184,6 +185,14 @@ class BudgetedS3VMClassifier(
         -------
         self : BudgetedS3VMClassifier
             The fitted estimator.
+
+        Examples
+        --------
+        >>> from skadanorm import BudgetedS3VMClassifier
+        >>> X, y = [[0], [1], [8], [9]], ["low", None, None, "high"]
+        >>> model = BudgetedS3VMClassifier(random_state=0)
+        >>> model.fit(X, y, X_unlabeled=[[2], [7]]).predict(X).tolist()
+        ['low', 'low', 'high', 'high']
         """
         settings = read_settings(self)
         rows = inputs.read_all(self, X, y, sample_weight, X_unlabeled)
@@ -223,6 +232,14 @@ class BudgetedS3VMClassifier(
         -------
         self : BudgetedS3VMClassifier
             The updated estimator.
+
+        Examples
+        --------
+        >>> from skadanorm import BudgetedS3VMClassifier
+        >>> model = BudgetedS3VMClassifier(random_state=0)
+        >>> model = model.partial_fit([[0], [1], [8]], [0, -1, -1], classes=[0, 1])
+        >>> model.partial_fit([[9]], [1]).predict([[1], [8]])
+        array([0, 1])
         """
         settings = read_settings(self)
         past, known = getattr(self, "_model", None), getattr(self, "classes_", ())
@@ -242,111 +259,6 @@ class BudgetedS3VMClassifier(
         self._model = training.add_batch(self, settings, past, rows)
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """Return the kernel expansion's scores.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes one score a row, positive for ``classes_[1]``.
-        """
-        scores = self._scores(self._expansion(), X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """Return the class with the highest score.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`.
-        """
-        codes = winners(self._scores(self._expansion(), X))
-        return self.classes_[codes]
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of `predict_proba`, which is always finite.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            Columns in the order of `classes_`.
-        """
-        expansion = self._expansion()
-        scores = self._scores(expansion, X)
-        return agreeing_with(scores, expansion.calibration.log_probabilities(scores))
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return probabilities, calibrated on held-out scores of the labeled rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            Columns in the order of `classes_`. The largest is `predict`'s class.
-        """
-        expansion = self._expansion()
-        scores = self._scores(expansion, X)
-        logs = expansion.calibration.log_probabilities(scores)
-        return agreeing_with(scores, np.exp(logs, out=logs))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the labeled rows; unlabeled rows are skipped.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The labels, with unlabeled rows marked as `unlabeled` says.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights.
-
-        Returns
-        -------
-        accuracy : float
-            The weighted share of labeled rows that are predicted right.
-        """
-        self._expansion()
-        return labeled_accuracy(self, X, y, sample_weight, self.unlabeled)
-
-    def score_samples(self, X: Any) -> Array:
-        """Return how like the labeled classes each row is.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,)
-            Low for junk, and for classes that have no label. Use them to rank rows:
-            their scale differs between models. All are 0 until two classes have
-            a label.
-        """
-        expansion = self._expansion()
-        return expansion.familiarities(self._features(expansion, X), self.n_jobs)
-
     def compact(self) -> Self:
         """Return a smaller copy that only predicts.
 
@@ -355,82 +267,20 @@ class BudgetedS3VMClassifier(
         compact : BudgetedS3VMClassifier
             Its probabilities are within 1e-4 on rows like the training rows. Its
             `partial_fit` raises, and its `fit` starts afresh.
+
+        Examples
+        --------
+        >>> from skadanorm import BudgetedS3VMClassifier
+        >>> X, y = [[0], [1], [2], [7], [8], [9]], [0, 0, -1, -1, 1, 1]
+        >>> model = BudgetedS3VMClassifier(random_state=0).fit(X, y)
+        >>> model.compact().predict([[2], [7]])
+        array([0, 1])
         """
         model = CompactModel(compacted(self._expansion()))
         compact = type(self).__new__(type(self))
         compact.__dict__.update(copy.deepcopy(self.__dict__ | {"_model": None}))
         compact._model = model
         return compact
-
-    @property
-    def support_vectors_(self) -> Matrix:
-        """Centres of the kernels, of shape (n_vectors, n_features).
-
-        They are rows, or means of rows, after the metric's scaling or warp. Wide data
-        that is mostly zero gives CSR.
-        """
-        return self._expansion().support_vectors
-
-    @property
-    def dual_coef_(self) -> Array:
-        """Coefficients of the kernels: one row for two classes, else one a class."""
-        return self._expansion().dual_coef
-
-    @property
-    def intercept_(self) -> Array:
-        """One constant for each row of `dual_coef_`; zero with ``solver="sgd"``."""
-        return self._expansion().intercept
-
-    @property
-    def gamma_(self) -> float:
-        """The kernel's inverse squared width."""
-        return self._expansion().gamma
-
-    @property
-    def C_(self) -> float:
-        """The weight of the hinge loss."""
-        return self._expansion().C
-
-    @property
-    def C_graph_(self) -> float:
-        """The weight of the graph term. Above 1, the labels trusted the graph."""
-        return self._expansion().C_graph
-
-    @property
-    def n_iter_(self) -> int:
-        """Iterations of the SVM solver, or all steps of ``solver="sgd"``."""
-        return self._expansion().n_iter
-
-    @property
-    def warp_knots_(self) -> Array:
-        """With ``metric="learned"``: each column's knots, (n_features, n_knots)."""
-        return self._learned("warp_knots_").warp.knots
-
-    @property
-    def warp_coordinates_(self) -> Array:
-        """With ``metric="learned"``: the coordinate that each knot is mapped to."""
-        return self._learned("warp_coordinates_").warp.coordinates
-
-    @property
-    def components_(self) -> Array:
-        """With ``metric="learned"``: the metric's symmetric root, or its diagonal."""
-        return self._learned("components_").components
-
-    @property
-    def feature_importances_(self) -> Array:
-        """With ``metric="learned"``: each column's share of the metric."""
-        squares = self._learned("feature_importances_").components ** 2
-        return (squares.sum(axis=1) if squares.ndim == 2 else squares) / squares.sum()
-
-    def __dir__(self) -> list[str]:
-        if not hasattr(self, "_model") or self._model.solved is not None:
-            return list(super().__dir__())
-        # Notebooks read every attribute that is listed, which would run the solve.
-        return [
-            name
-            for name in object.__dir__(self)
-            if not isinstance(getattr(type(self), name, None), property)
-        ]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -451,30 +301,3 @@ class BudgetedS3VMClassifier(
             records = stored.pop("predictor"), stored.pop("resume")
             stored["_model"] = storage.from_records(*records)
         return stored
-
-    def _expansion(self) -> Expansion:
-        if not hasattr(self, "_model"):
-            check_is_fitted(self)
-        model = self._model
-        if model.solved is not None:
-            return model.solved
-        assert isinstance(model, Model)
-        if not model.has_labels():
-            raise NotFittedError(
-                "This model cannot predict yet: partial_fit has seen no labeled row "
-                "with a positive weight."
-            )
-        return model.expansion()
-
-    def _learned(self, attribute: str) -> Any:
-        metric = self._expansion().metric
-        if not metric.is_learned:
-            raise AttributeError(f"{attribute} needs a fit with metric='learned'.")
-        return metric
-
-    def _features(self, expansion: Expansion, X: Any) -> Matrix:
-        allow_nan = expansion.metric.is_learned
-        return check_features(X, self, reset=False, allow_nan=allow_nan)
-
-    def _scores(self, expansion: Expansion, X: Any) -> Array:
-        return expansion.scores(self._features(expansion, X), self.n_jobs)

@@ -113,6 +113,15 @@ class LabeledOnlyClassifier(
         -------
         self : LabeledOnlyClassifier
             The fitted wrapper.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(GaussianNB()).fit(X, y)
+        >>> model.estimator_.class_count_
+        array([2., 2.])
         """
         labels = _labels.read_labels(y, count_rows(X))
         marker = _labels.choose_marker(labels, self.unlabeled)
@@ -160,6 +169,15 @@ class LabeledOnlyClassifier(
         -------
         self : LabeledOnlyClassifier
             The updated wrapper.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> model = LabeledOnlyClassifier(GaussianNB())
+        >>> model = model.partial_fit([[0]], [-1], classes=[0, 1])
+        >>> model.partial_fit([[-2], [1], [2]], [0, 1, 1]).estimator_.class_count_
+        array([1., 2.])
         """
         labels = _labels.read_labels(y, count_rows(X))
         if not hasattr(self, "estimator_"):
@@ -179,22 +197,110 @@ class LabeledOnlyClassifier(
         return self
 
     def predict(self, X: Any, **params: Any) -> Array:
-        """Return the wrapped estimator's class for each row of X."""
+        """Return the wrapped estimator's class for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(GaussianNB()).fit(X, y)
+        >>> model.predict([[-3], [3]])
+        array([0, 1])
+        """
         return self._respond("predict", X, params)
 
     @available_if(_wrapped_has("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> Array:
-        """Return the wrapped estimator's probabilities for each row of X."""
+        """Return the wrapped estimator's probabilities for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(GaussianNB()).fit(X, y)
+        >>> model.predict_proba([[0]])
+        array([[0.5, 0.5]])
+        """
         return self._respond("predict_proba", X, params)
 
     @available_if(_wrapped_has("predict_log_proba"))
     def predict_log_proba(self, X: Any, **params: Any) -> Array:
-        """Return the wrapped estimator's log-probabilities for each row of X."""
+        """Return the wrapped estimator's log-probabilities for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(GaussianNB()).fit(X, y)
+        >>> model.predict_log_proba([[0]]).round(2)
+        array([[-0.69, -0.69]])
+        """
         return self._respond("predict_log_proba", X, params)
 
     @available_if(_wrapped_has("decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Array:
-        """Return the wrapped estimator's scores for each row of X."""
+        """Return the wrapped estimator's scores for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in any form that `estimator` takes.
+        **params : dict
+            Passed on, or routed if metadata routing is enabled.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes one score a row, positive for ``classes_[1]``.
+
+        Examples
+        --------
+        >>> from sklearn.svm import LinearSVC
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(LinearSVC()).fit(X, y)
+        >>> model.decision_function([[-1], [1]]).round(1)
+        array([-0.8,  0.8])
+        """
         return self._respond("decision_function", X, params)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
@@ -215,6 +321,15 @@ class LabeledOnlyClassifier(
         -------
         score : float
             For most classifiers, the accuracy.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 0, -1, 1, 1]
+        >>> model = LabeledOnlyClassifier(GaussianNB()).fit(X, y)
+        >>> model.score(X, y)
+        1.0
         """
         estimator = self._fitted()
         params = self._route("score", with_weights(params, sample_weight))
@@ -232,7 +347,24 @@ class LabeledOnlyClassifier(
         return self.estimator_.feature_names_in_
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route each method's metadata to the same method of `estimator`."""
+        """Route each method's metadata to the same method of `estimator`.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            What scikit-learn's tools read to pass metadata on.
+
+        Examples
+        --------
+        >>> from sklearn import config_context
+        >>> from sklearn.svm import LinearSVC
+        >>> from skadanorm.model_selection import LabeledOnlyClassifier
+        >>> with config_context(enable_metadata_routing=True):
+        ...     inner = LinearSVC().set_fit_request(sample_weight=True)
+        >>> routing = LabeledOnlyClassifier(inner).get_metadata_routing()
+        >>> routing.consumes("fit", ["sample_weight", "groups"])
+        {'sample_weight'}
+        """
         mapping = MethodMapping()
         for method in _ROUTED_METHODS:
             mapping.add(caller=method, callee=method)

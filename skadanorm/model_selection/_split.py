@@ -72,6 +72,17 @@ class SemiSupervisedSplit:
             Sorted indices of labeled and unlabeled rows.
         test : ndarray
             Indices of labeled rows.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import LeaveOneGroupOut
+        >>> from skadanorm.model_selection import SemiSupervisedSplit
+        >>> X, y, groups = [[0]] * 6, [0, 1, -1, 0, 1, -1], list("aaabbb")
+        >>> cv = SemiSupervisedSplit(LeaveOneGroupOut())
+        >>> for train, test in cv.split(X, y, groups):
+        ...     print(train, test)
+        [3 4 5] [0 1]
+        [0 1 2] [3 4]
         """
         labeled, arguments, params = self._labeled_arguments(X, y, groups, params)
         cv = check_cv(self.cv, arguments[1], classifier=True)
@@ -101,16 +112,31 @@ class SemiSupervisedSplit:
     ) -> int:
         """Return the number of splits.
 
+        The arguments are needed only if the number depends on the labeled rows, as it
+        does for :class:`~sklearn.model_selection.LeaveOneOut`.
+
         Parameters
         ----------
-        X, y, groups, **params
-            As for :meth:`split`. They are needed only if the number depends on the
-            labeled rows, as it does for :class:`~sklearn.model_selection.LeaveOneOut`.
+        X : array-like of shape (n_samples, ...), default=None
+            The rows.
+        y : array-like of shape (n_samples,), default=None
+            The labels, with unlabeled rows marked.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's group.
+        **params : dict
+            Other metadata for the `get_n_splits` method of `cv`.
 
         Returns
         -------
         n_splits : int
             The number of splits.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import LeaveOneOut
+        >>> from skadanorm.model_selection import SemiSupervisedSplit
+        >>> SemiSupervisedSplit(LeaveOneOut()).get_n_splits([[0]] * 4, [0, 1, -1, 1])
+        3
         """
         arguments: tuple[Any, ...] = (None, None, None)
         if y is not None:
@@ -118,7 +144,21 @@ class SemiSupervisedSplit:
         return check_cv(self.cv).get_n_splits(*arguments, **params)
 
     def get_metadata_routing(self) -> Any:
-        """Request the metadata that `cv` requests."""
+        """Request the metadata that `cv` requests.
+
+        Returns
+        -------
+        routing : MetadataRequest
+            What scikit-learn's tools read to pass metadata on.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import GroupKFold
+        >>> from skadanorm.model_selection import SemiSupervisedSplit
+        >>> routing = SemiSupervisedSplit(GroupKFold()).get_metadata_routing()
+        >>> routing.consumes("split", ["sample_weight", "groups"])
+        {'groups'}
+        """
         return get_routing_for_object(self.cv)
 
     def __repr__(self) -> str:

@@ -150,6 +150,8 @@ def test_a_pool_takes_dates():
     pool = LabelPool(in_pandas(), estimator=learned(), random_state=0)
     rows = pool.suggest(20)
     assert pool.add(rows, Y[rows]).estimator_.score(in_polars("ms"), Y) > 0.85
+    rows = pool.extend(in_polars("ms", dates=DATES + 1)).audit(40)
+    assert pool.add(rows, Y[rows % 60]).report().accuracy.estimate > 0.8
 
 
 @both
