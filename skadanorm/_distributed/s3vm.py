@@ -6,15 +6,14 @@ from typing import Any
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._distributed.partitions import Partitions
+from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns, merge_columns
 from skadanorm._s3vm.model.settings import read_settings
 from skadanorm._s3vm.model.state import Counts
 from skadanorm._s3vm.sketch.advice import sample_rows, warn_of_scales
 from skadanorm._s3vm.sketch.rows import (
     distinct,
     in_metric,
-    summarize_columns,
     weighted_rows,
 )
 from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
@@ -61,13 +60,14 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
 
 def _summarize_columns(
     index: int, X: Matrix, codes: Array, weights: Array
-) -> Columns | None:
-    rows = weighted_rows(X, codes, weights)
-    return summarize_columns(rows) if len(rows) else None
+) -> Quantiles | None:
+    return Quantiles.of(X, weights) if weights.any() else None
 
 
-def _merge_columns(first: Columns | None, second: Columns | None) -> Columns | None:
-    return merge_columns(first, second) if first and second else first or second
+def _merge_columns(
+    first: Quantiles | None, second: Quantiles | None
+) -> Quantiles | None:
+    return first + second if first and second else first or second
 
 
 def _sketch(

@@ -3,35 +3,41 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._base.typing import Matrix
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._onnx.graph import Graph
 from skadanorm._s3vm.metric.columns import select_columns
+from skadanorm._s3vm.metric.piecewise import Warp
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Magnitudes, QuantileWarp
 
 
 def embed(g: Graph, metric: Metric, x: str, vectors: Matrix) -> tuple[str, Matrix]:
     """Return the rows and the support vectors, between which distances are plain."""
-    centers, components = metric.project(vectors), metric.components
-    if isinstance(metric.warp, Magnitudes):
-        # The warp sends a column that was always zero to zero, so it can be dropped.
-        seen = np.flatnonzero(metric.warp.largest)
-        largest = metric.warp.largest[seen]
-        x = g.columns(x, seen, vectors.shape[1])
-        x = _or_zero(g, x, x)
-        x = g("Div", g("Min", g("Max", x, -largest), largest), largest)
-        components = None if components is None else components[seen]
-        if components is None or components.ndim == 1:
-            centers = select_columns(sp.csr_matrix(centers), seen)
-    elif metric.warp is not None:
-        x = _or_zero(g, x, _interpolate(g, metric.warp, _or_zero(g, x, x)))
-    elif metric.name == "cosine":
+    if metric.name == "cosine":
         lengths = g("Sqrt", g.sum_of_squares(x, 1))
-        x = g("Div", x, g("Where", g("Greater", lengths, 0.0), lengths, 1.0))
-    if components is not None:
-        op = "MatMul" if components.ndim == 2 else "Mul"
-        x = g(op, x, g.doubles(components))
-    return x, centers
+        return g(
+            "Div", x, g("Where", g("Greater", lengths, 0.0), lengths, 1.0)
+        ), vectors
+    warp, stretch = metric.warp, metric.stretch
+    if warp is None or stretch is None:
+        return x, vectors
+
+    def coordinates(columns: Array) -> str:
+        cells = g.columns(x, columns, vectors.shape[1])
+        return _or_zero(g, cells, _interpolate(g, warp, columns, cells))
+
+    # A column whose coordinate is always zero is dropped, but ONNX needs one at least.
+    seen = np.union1d(warp.owners[warp.outputs != 0], [0])
+    scaled, linked = np.setdiff1d(seen, stretch.linked), stretch.linked
+    parts = []
+    if len(scaled):
+        parts.append(g("Mul", coordinates(scaled), g.doubles(stretch.scales[scaled])))
+    if len(linked):
+        parts.append(g("MatMul", coordinates(linked), g.doubles(stretch.links)))
+    centers = stretch(vectors)
+    if sp.issparse(centers):
+        blocks = [select_columns(centers, columns) for columns in (scaled, linked)]
+        return g("Concat", *parts, axis=1), sp.hstack(blocks, format="csr")
+    return g("Concat", *parts, axis=1), centers[:, np.append(scaled, linked)]
 
 
 def _or_zero(g: Graph, cells: str, values: str) -> str:
@@ -39,24 +45,22 @@ def _or_zero(g: Graph, cells: str, values: str) -> str:
     return g("Where", g("IsNaN", cells), 0.0, values)
 
 
-def _interpolate(g: Graph, warp: QuantileWarp, x: str) -> str:
+def _interpolate(g: Graph, warp: Warp, columns: Array, x: str) -> str:
     """Find each cell's knot by bisection, in memory that does not grow with knots."""
-    n_columns, n_knots = warp.knots.shape
-    n_steps = (n_knots - 1).bit_length()
-    knots, levels = (
-        np.pad(table, [(0, 0), (0, 2**n_steps - n_knots)], "edge").astype(np.float64)
-        for table in (warp.knots, warp.coordinates)
-    )
-    runs, rises = (np.diff(table, append=table[:, -1:]) for table in (knots, levels))
+    is_kept, counts = np.isin(warp.owners, columns), np.diff(warp.starts)[columns]
+    # One more knot, at zero, serves the columns that have none.
+    knots, levels = (np.append(v[is_kept], 0) for v in (warp.inputs, warp.outputs))
+    firsts = np.where(counts > 0, counts.cumsum() - counts, len(knots) - 1)
+    lasts = firsts + np.maximum(counts - 1, 0)
+    runs, rises = (np.diff(table, append=table[-1]) for table in (knots, levels))
     slopes = np.divide(rises, runs, out=np.zeros_like(runs), where=runs > 0)
-    x = g("Min", g("Max", x, knots[:, 0]), knots[:, -1])
-    all_knots = g.constant(knots.ravel())
-    place = g.constant(np.arange(n_columns) * 2**n_steps)
-    for power in reversed(range(n_steps)):
-        further = g("Add", place, 2**power)
-        place = g(
-            "Where", g("Less", x, g("Gather", all_knots, further)), place, further
-        )
+    all_knots, place, last = g.doubles(knots), g.constant(firsts), g.constant(lasts)
+    x = g("Max", _or_zero(g, x, x), g("Gather", all_knots, place))
+    x = g("Min", x, g("Gather", all_knots, last))
+    for power in reversed(range(int((lasts - firsts).max()).bit_length())):
+        further = g("Min", g("Add", place, 2**power), last)
+        is_short = g("Less", x, g("Gather", all_knots, further))
+        place = g("Where", is_short, place, further)
     beyond = g("Sub", x, g("Gather", all_knots, place))
-    rise = g("Mul", beyond, g("Gather", slopes.ravel(), place))
-    return g("Add", rise, g("Gather", levels.ravel(), place))
+    rise = g("Mul", beyond, g("Gather", g.doubles(slopes), place))
+    return g("Add", rise, g("Gather", g.doubles(levels), place))

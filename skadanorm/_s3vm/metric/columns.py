@@ -39,3 +39,37 @@ def combine_rows(coefficients: Matrix, matrix: Matrix) -> Matrix:
         return product
     parts = product.data, columns[product.indices], product.indptr
     return sp.csr_matrix(parts, shape=(product.shape[0], matrix.shape[1]))
+
+
+def place_columns(block: Array, columns: Array, width: int) -> Matrix:
+    """Return a CSR matrix that stores the dense block in these sorted columns."""
+    n_rows = len(block)
+    starts = np.arange(n_rows + 1) * len(columns)
+    parts = block.ravel(), np.tile(columns, n_rows), starts
+    return sp.csr_matrix(parts, shape=(n_rows, width))
+
+
+def with_stored_zeros(matrix: Matrix, columns: Array) -> Matrix:
+    """Return a CSR copy that stores every cell of these sorted columns."""
+    if len(columns) == 0:
+        return sp.csr_matrix(matrix, copy=True)
+    zeros = np.zeros((matrix.shape[0], len(columns)), matrix.dtype)
+    own, added = matrix.tocoo(), place_columns(zeros, columns, matrix.shape[1]).tocoo()
+    # Unlike a sum of matrices, the sum of repeated entries keeps its zeros.
+    places = np.append(own.row, added.row), np.append(own.col, added.col)
+    return sp.csr_matrix((np.append(own.data, added.data), places), matrix.shape)
+
+
+def scale_columns(block: Matrix, scales: Array) -> Matrix:
+    """Multiply each column."""
+    if not sp.issparse(block):
+        return block * scales
+    data = block.data * scales[block.indices]
+    return sp.csr_matrix((data, block.indices, block.indptr), block.shape)
+
+
+def dense_columns(matrix: Matrix, columns: Array) -> Array:
+    """Return these sorted columns of a dense or CSR matrix, as an array."""
+    if sp.issparse(matrix):
+        return select_columns(matrix, columns).toarray()
+    return matrix[:, columns]

@@ -1,100 +1,187 @@
-"""The columns and directions that the labels care about: a recursive feature machine.
+"""The columns and directions that the labels care about.
 
-Radhakrishnan, Beaglehole, Pandit and Belkin (2024): fit a kernel ridge regression, take
-the mean outer product of its gradients as the metric, and repeat.
+This is automatic relevance determination, stopped early: a few multiplicative steps up
+the marginal likelihood of a Gaussian process. doc/learned_metric.rst has the method.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import cho_factor, cho_solve
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.metric.distances import pairwise_distances
-from skadanorm._s3vm.metric.space import LAPLACE_TIP, Metric, laplace
+from skadanorm._s3vm.metric.columns import dense_columns, scale_columns, select_columns
+from skadanorm._s3vm.metric.evidence import (
+    by_column,
+    evidence_forms,
+    held_out_error,
+    laplace_gamma,
+)
+from skadanorm._s3vm.metric.stretch import Stretch
 
-ROUNDS = 2
-# A smooth fit, whose gradients show trends rather than single labels.
-RIDGE = 0.5
-# A pair of columns is harder to judge than one: only this much of their link is kept.
-OFF_DIAGONAL = 0.3
-INTERCEPT_VARIANCE = 0.3
-PRIOR_LABELS = 5  # the plain metric counts as this many labels
-WIDEST_FULL_METRIC = 1000  # its cost is cubic in the columns
-# The kernel's width, in median distances: so wide that it is nearly the distance.
-LAPLACE_WIDTH = 2.0
-COLUMNS_A_BLOCK = 2000
+__all__ = ["laplace_gamma", "learn_components"]
+
+# The likelihood's maximum fits the noise in a few labels, so the steps stop short.
+ROUNDS = 3
+STEP = 0.7
+LARGEST_STEP = 3.0  # in the logarithm of a weight: the slope says little beyond it
+# A column of this variance, such as a category of one row in six, is believed by half:
+# in its starting weight, and in what it explains. Or a rare category would earn weight
+# from a single label.
+RARE_VARIANCE = 0.3
+PRIOR_LABELS = 5  # the starting weights count as this many labels
+# Links cost the cube of the columns that they join.
+MOST_LINKED = 128
+# A column that is zero in more of the labeled rows shows too little of its links,
+# and linking it would fill a sparse table.
+LINKED_ZEROS = 0.75
+# The share of the linked columns' metric that is learned anew. The rest is a floor.
+LINK_SHARE = 0.8
+N_FOLDS = 2
+# Columns of less variance are constant but for rounding; coordinates are of order 1.
+LEAST_VARIANCE = 1e-12
 
 
-def learn_components(centers: Matrix, codes: Array, weights: Array) -> Array:
-    """Return the root of the metric, whose trace is the number of columns.
+@dataclass(frozen=True)
+class _Labels:
+    """Labeled rows, with each class's centred indicator as a column of targets."""
+
+    rows: Matrix
+    targets: Array
+    weights: Array
+
+    def take(self, which: Array) -> "_Labels":
+        return _Labels(self.rows[which], self.targets[which], self.weights[which])
+
+    def forms(self, scales: Array) -> tuple[Array, Array]:
+        scaled = scale_columns(self.rows, scales)
+        return evidence_forms(scaled, self.targets, self.weights)
+
+
+def learn_components(centers: Matrix, codes: Array, weights: Array) -> Matrix:
+    """Return the metric's root, which keeps the total variance of these rows.
 
     The weights are about 1 for an ordinary label. Some codes may not occur.
     """
-    n_labels, n_features = centers.shape
-    is_full = n_features < WIDEST_FULL_METRIC and not sp.issparse(centers)
-    plain_share = PRIOR_LABELS / (n_labels + PRIOR_LABELS)
-    components = np.eye(n_features) if is_full else np.ones(n_features)
-    for _ in range(ROUNDS):
-        projected = Metric("learned", components=components).project(centers)
-        coupling = _gradient_coupling(projected, codes, weights)
-        if is_full:
-            slopes = (projected - projected.mean(axis=0)) @ components
-            outer = slopes.T @ coupling @ slopes
-            outer = OFF_DIAGONAL * outer + (1 - OFF_DIAGONAL) * np.diag(np.diag(outer))
-            energies, axes = np.linalg.eigh(outer)
-        else:
-            energies = components**2 * _quadratic_forms(coupling, projected)
-        energies = np.maximum(energies, 0)
-        if energies.max() < 1e-20:  # the rows are all alike
-            break
-        roots = np.sqrt((1 - plain_share) * energies / energies.mean() + plain_share)
-        components = (axes * roots) @ axes.T if is_full else roots
-    return components
-
-
-def laplace_gamma(distances: Array) -> float:
-    """Return the kernel's inverse squared width, given squared distances."""
-    apart = distances[distances > 1e-9 * distances.max()]
-    return 1 / (LAPLACE_WIDTH**2 * float(np.median(apart))) if len(apart) else 1.0
-
-
-def _gradient_coupling(rows: Matrix, codes: Array, weights: Array) -> Array:
-    """Return B, such that rows' B rows sums the outer products of the gradients.
-
-    A class's gradient at row i is sum_j slopes_ij duals_j (row_j - row_i). Written so,
-    the sum over classes costs no more than one class does.
-    """
-    exponents = pairwise_distances(rows)
-    exponents *= laplace_gamma(exponents)
-    lengths = np.sqrt(exponents + LAPLACE_TIP)
-    kernel = laplace(exponents)
-    duals = _ridge_duals(kernel, codes, weights)
-    slopes = np.divide(kernel, lengths, out=lengths)
-    np.fill_diagonal(slopes, 0)
-    slopes *= np.sqrt(weights)[:, np.newaxis]
-    sums = slopes @ duals
-    cross = slopes * (sums @ duals.T)
-    coupling = (slopes.T @ slopes) * (duals @ duals.T) - cross - cross.T
-    coupling.flat[:: len(coupling) + 1] += (sums**2).sum(axis=1)
-    return coupling
-
-
-def _ridge_duals(kernel: Array, codes: Array, weights: Array) -> Array:
-    """Return the coefficients of a kernel ridge regression on centred class signs."""
+    n_labels, width = centers.shape
+    varying, rows = _varying_columns(centers)
     indicators = codes[:, np.newaxis] == np.unique(codes)
-    signs = 2 * (indicators - 1 / indicators.shape[1])
-    covariance = kernel + INTERCEPT_VARIANCE + np.diag(RIDGE / weights)
-    return cho_solve(cho_factor(covariance, overwrite_a=True), signs)
+    if len(varying) == 0 or indicators.shape[1] < 2:
+        return Stretch.of(np.ones(width)).components()
+    labels = _Labels(rows, indicators - 1 / indicators.shape[1], weights)
+    stretch = Stretch.of(_column_scales(labels))
+    if _links_help(labels, codes):
+        stretch = _with_links(labels, stretch.scales)
+
+    # The labels say nothing of the other columns, which share the prior's weight.
+    trace = (stretch.scales**2).sum() + (stretch.links**2).sum()
+    scales = np.full(width, np.sqrt(_prior_share(n_labels) * trace / width))
+    scales[varying] = stretch.scales
+    return replace(stretch, scales=scales, linked=varying[stretch.linked]).components()
 
 
-def _quadratic_forms(matrix: Array, rows: Matrix) -> Array:
-    """Return column' matrix column for each column, at the cost of those in use."""
-    if not sp.issparse(rows):
-        return ((matrix @ rows) * rows).sum(axis=0)
-    forms, used = np.zeros(rows.shape[1]), np.unique(rows.indices)
-    columns = rows[:, used].T.tocsr()
-    for start in range(0, len(used), COLUMNS_A_BLOCK):
-        block = slice(start, start + COLUMNS_A_BLOCK)
-        sums = columns[block].multiply(columns[block] @ matrix).sum(axis=1)
-        forms[used[block]] = np.ravel(sums)
-    return forms
+def _column_scales(labels: _Labels) -> Array:
+    """Raise a column's weight as far as it explains more than chance would."""
+    variances = _variances(labels.rows) + LEAST_VARIANCE
+    metric = beliefs = variances / (variances + RARE_VARIANCE)
+    for _ in range(ROUNDS):
+        explained, expected = (
+            by_column(form, labels.rows) for form in labels.forms(np.sqrt(metric))
+        )
+        expected = np.maximum(expected, LEAST_VARIANCE)
+        found = metric @ np.maximum(explained, 0)
+        if found < LEAST_VARIANCE:
+            break
+        # Each as a share of its sum, which leaves the kernel's height and width out.
+        ratios = (explained / found) / (expected / (metric @ expected))
+        steps = np.clip(STEP * (beliefs * ratios - 1), -LARGEST_STEP, LARGEST_STEP)
+        metric = metric * np.exp(steps)
+    prior = _prior_share(len(labels.weights))
+    metric = (1 - prior) * metric / metric.sum() + prior * beliefs / beliefs.sum()
+    return np.sqrt(_keeping_variance(metric, variances))
+
+
+def _with_links(labels: _Labels, scales: Array) -> Stretch:
+    """Do for every direction among the leading columns what a round does for one."""
+    linked = _leading_columns(labels.rows, scales)
+    if len(linked) < 2:
+        return Stretch.of(scales)
+    columns = dense_columns(labels.rows, linked) * scales[linked]
+    columns -= columns.mean(axis=0)
+    explained, expected = (columns.T @ f @ columns for f in labels.forms(scales))
+    whitening = _of_eigenvalues(expected, lambda costs: (costs + costs.mean()) ** -0.5)
+    ratios, axes = np.linalg.eigh(whitening @ explained @ whitening)
+    ratios = _keeping_variance(np.maximum(ratios, 0), (columns @ axes).var(axis=0))
+    metric = (axes * (1 - LINK_SHARE + LINK_SHARE * ratios)) @ axes.T
+    links = _of_eigenvalues(metric * np.outer(scales[linked], scales[linked]), np.sqrt)
+    others = scales.copy()
+    others[linked] = 0
+    return Stretch(others, linked, (links + links.T) / 2)
+
+
+def _links_help(labels: _Labels, codes: Array) -> bool:
+    """Compare on labels that neither the links nor the columns' scales have seen.
+
+    Scales that had seen them would have picked the noise that suits them too.
+    """
+    if len(codes) < 2 * N_FOLDS:
+        return False
+    folds = np.empty(len(codes), np.intp)
+    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
+    gain = 0.0
+    for held in folds == np.arange(N_FOLDS)[:, np.newaxis]:
+        seen = labels.take(~held)
+        scales = _column_scales(seen)
+        without, linked = (
+            held_out_error(stretch(labels.rows), labels.targets, labels.weights, held)
+            for stretch in (Stretch.of(scales), _with_links(seen, scales))
+        )
+        gain += without - linked
+    return gain > LEAST_VARIANCE
+
+
+def _leading_columns(rows: Matrix, scales: Array) -> Array:
+    """Return the columns that add most to the distances, in order of position."""
+    variances = _variances(rows)
+    zeros = 1 - np.ravel((rows != 0).mean(axis=0))
+    able = np.flatnonzero((variances > LEAST_VARIANCE) & (zeros < LINKED_ZEROS))
+    order = np.argsort(-(variances * scales**2)[able], kind="stable")
+    return np.sort(able[order[:MOST_LINKED]])
+
+
+def _varying_columns(centers: Matrix) -> tuple[Array, Matrix]:
+    """Return the positions of the columns that are not constant, and those columns."""
+    used = np.arange(centers.shape[1])
+    if sp.issparse(centers):
+        used = np.unique(centers.indices)
+        if len(used) == 0:
+            return used, centers
+        centers = select_columns(centers, used)
+    varies = _variances(centers) > LEAST_VARIANCE
+    return used[varies], centers[:, varies]
+
+
+def _variances(rows: Matrix) -> Array:
+    return mean_variance_axis(rows, 0)[1] if sp.issparse(rows) else rows.var(axis=0)
+
+
+def _keeping_variance(weights: Array, variances: Array) -> Array:
+    """Scale the weights so that the sum of the variances stays what it was."""
+    weighted = weights @ variances
+    return (
+        weights * (variances.sum() / weighted)
+        if weighted > 0
+        else np.ones_like(weights)
+    )
+
+
+def _prior_share(n_labels: int) -> float:
+    return PRIOR_LABELS / (n_labels + PRIOR_LABELS)
+
+
+def _of_eigenvalues(matrix: Array, function: Callable[[Array], Array]) -> Array:
+    """Apply the function to a symmetric matrix that should be positive definite."""
+    values, axes = np.linalg.eigh(matrix)
+    return (axes * function(np.maximum(values, np.finfo(float).eps ** 2))) @ axes.T

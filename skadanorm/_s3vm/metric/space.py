@@ -1,16 +1,24 @@
 """The space in which a model measures its rows, and its kernel there."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from skadanorm._base.storage import Record
+from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.metric.distances import Distances, decay
-from skadanorm._s3vm.metric.warp import Columns, Warp, warp_from_record, warp_to_record
+from skadanorm._s3vm.metric.distances import BLOCK_ELEMENTS, Distances, decay
+from skadanorm._s3vm.metric.piecewise import Warp
+from skadanorm._s3vm.metric.stretch import Stretch
+from skadanorm._s3vm.metric.warp import (
+    Columns,
+    warp_from_record,
+    warp_of,
+    warp_to_record,
+)
 
 # Rounds the tip of the Laplace kernel, where a root would blow up rounding errors.
 LAPLACE_TIP = 1e-4
@@ -22,12 +30,12 @@ class Metric:
 
     name: str = "euclidean"
     warp: Warp | None = None
-    components: Array | None = None  # a symmetric matrix, or its diagonal
+    components: Matrix | None = None  # a symmetric matrix, or its diagonal
 
     @classmethod
     def of(cls, name: str, columns: Columns | None) -> "Metric":
         """Return the part that needs no label. Only "learned" has a column summary."""
-        return cls(name, columns.warp() if columns else None)
+        return cls(name, warp_of(columns) if columns else None)
 
     @property
     def is_learned(self) -> bool:
@@ -42,11 +50,27 @@ class Metric:
 
     def project(self, coordinates: Matrix) -> Matrix:
         """Stretch the directions that matter, and shrink the others."""
-        if self.components is None:
-            return coordinates
-        if self.components.ndim == 2:
-            return coordinates @ self.components
-        return scale_columns(coordinates, self.components)
+        return coordinates if self.stretch is None else self.stretch(coordinates)
+
+    @cached_property
+    def stretch(self) -> Stretch | None:
+        """The components, in the form that is quick to apply."""
+        return None if self.components is None else Stretch.of(self.components)
+
+    def within_range(self, X: Matrix, gamma: float) -> Array:
+        """Return 1 for rows within the warp's range, and less the further out they are.
+
+        The warp hides how far that is. This is the kernel between a row and its
+        nearest point in range, so a column counts as much as the metric heeds it.
+        """
+        n_rows = X.shape[0]
+        if self.warp is None:
+            return np.ones(n_rows)
+        squares, size = np.empty(n_rows), BLOCK_ELEMENTS * n_rows // (X.size + 1) + 1
+        for start in range(0, n_rows, size):
+            lost = self.project(self.warp.overshoot(X[start : start + size]))
+            squares[start : start + size] = row_norms(lost, squared=True)
+        return self.profile(gamma * squares) / self.profile(np.zeros(1))
 
     def profile(self, exponents: Array) -> Array:
         """Turn `gamma` times squared distances into kernel values, in place."""
@@ -54,14 +78,18 @@ class Metric:
 
     def to_record(self) -> Record:
         """Return the metric as plain arrays."""
-        warp = None if self.warp is None else warp_to_record(self.warp)
-        return {"name": self.name, "warp": warp, "components": self.components}
+        warp = self.warp and warp_to_record(self.warp)
+        components = pack_matrix(self.components)
+        return {"name": self.name, "warp": warp, "components": components}
 
     @classmethod
     def from_record(cls, record: Record) -> "Metric":
         """Undo `to_record`."""
+        components = unpack_matrix(record["components"])
+        if sp.issparse(components):
+            components = sp.csr_array(components)
         warp = record["warp"] and warp_from_record(record["warp"])
-        return cls(record["name"], warp, record["components"])
+        return cls(record["name"], warp, components)
 
 
 class KernelAt:
@@ -101,12 +129,4 @@ def unit_rows(block: Matrix) -> Matrix:
     if not sp.issparse(block):
         return block / lengths[:, np.newaxis]
     data = block.data / lengths.repeat(np.diff(block.indptr))
-    return sp.csr_matrix((data, block.indices, block.indptr), block.shape)
-
-
-def scale_columns(block: Matrix, scales: Array) -> Matrix:
-    """Multiply each column, at the cost of the nonzeros."""
-    if not sp.issparse(block):
-        return block * scales
-    data = block.data * scales[block.indices]
     return sp.csr_matrix((data, block.indices, block.indptr), block.shape)

@@ -7,9 +7,10 @@ import numpy as np
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import content_keys, distinct_rows
 from skadanorm._s3vm.metric.distances import BLOCK_ELEMENTS
+from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns, Magnitudes, Quantiles, merge_columns
-from skadanorm._s3vm.sketch.prototypes import Rows, is_mostly_zero
+from skadanorm._s3vm.metric.warp import Columns, Magnitudes
+from skadanorm._s3vm.sketch.prototypes import Rows
 
 
 def weighted_rows(X: Matrix, codes: Array, weights: Array) -> Rows:
@@ -20,10 +21,11 @@ def weighted_rows(X: Matrix, codes: Array, weights: Array) -> Rows:
 
 def summarize_columns(rows: Rows, past: Columns | None = None) -> Columns:
     """Return what the learned metric's warp needs to know, of past rows too."""
-    is_sparse = is_mostly_zero(rows) if past is None else isinstance(past, Magnitudes)
-    kind = Magnitudes if is_sparse else Quantiles
-    columns = kind.of(rows.X, _of_every_row(rows, rows.weights))
-    return columns if past is None else merge_columns(past, columns)
+    weights = _of_every_row(rows, rows.weights)
+    if isinstance(past, Magnitudes):
+        return past.including(rows.X, weights)
+    columns = Quantiles.of(rows.X, weights)
+    return columns if past is None else past + columns
 
 
 def in_metric(rows: Rows, metric: Metric) -> Rows:

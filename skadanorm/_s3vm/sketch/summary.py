@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from skadanorm._base.storage import Record, pack_matrix
 from skadanorm._base.typing import Array, Matrix
@@ -18,6 +17,7 @@ from skadanorm._s3vm.sketch.prototypes import (
     concatenate,
     in_layout,
     is_mostly_zero,
+    stack,
     variance_of_centers,
 )
 from skadanorm._s3vm.sketch.ward import merge_down
@@ -54,13 +54,17 @@ class Sketch:
     def mapped(self, function: Transform) -> "Sketch":
         """Return the sketch after a smooth change of each column's coordinate."""
 
+        # A first row is all zeros in the warp that it alone gives, so the layout that
+        # suits the centres can change.
+        centers = stack(self.labeled.centers, self.unlabeled.centers)
+        n_centers = centers.shape[0]
+        everyone = np.arange(n_centers), np.zeros(n_centers), np.ones(n_centers)
+        sparse = is_mostly_zero(Rows(centers, *everyone, function))
+
         def apply(matrix: Matrix) -> Matrix:
-            matrix = function(matrix.copy())
-            return in_layout(matrix, sp.issparse(matrix))
+            return in_layout(function(matrix), sparse)
 
         def move(part: Prototypes) -> Prototypes:
-            if len(part) == 0:
-                return part
             exemplars = None if part.exemplars is None else apply(part.exemplars)
             return replace(part, centers=apply(part.centers), exemplars=exemplars)
 
