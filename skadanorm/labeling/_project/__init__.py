@@ -1,0 +1,1 @@
+"""The logic above the pool, which the widget and the terminal share."""

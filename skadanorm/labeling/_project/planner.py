@@ -1,0 +1,97 @@
+"""The slow work, done on a copy of the pool in a thread, while the user reads."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Enough for a quick hand to last through a round of several seconds.
+ROWS_AHEAD = 30
+
+
+class Task(NamedTuple):
+    """What the user is doing."""
+
+    mode: str  # "label", "find", "check", "audit" or "report"; "draw" starts an audit
+    argument: Any = None  # the class to find, or how many rows to draw
+
+
+class Proposal(NamedTuple):
+    """The model's class for a row."""
+
+    label: Any
+    probability: float
+
+
+@dataclass
+class Plan:
+    """What one version of the pool says about a task."""
+
+    task: Task
+    version: int
+    rows: list[int] = field(default_factory=list)
+    proposals: dict[int, Proposal] = field(default_factory=dict)
+    remaining: Any = None
+    report: Any = None
+    problem: str = ""
+
+
+class Planner:
+    """Makes one plan at a time. Its thread shares nothing that can change."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "skadanorm-planner")
+        self._future: Future[Plan] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a plan has been started and not yet collected."""
+        return self._future is not None
+
+    def start(
+        self, pool: Any, plan: Plan, shown: int | None, passed: frozenset[int]
+    ) -> None:
+        """Begin to fill in a plan for the rows after the one that is shown."""
+        self._future = self._thread.submit(_fill, plan, copy(pool), shown, passed)
+
+    def collect(self, *, wait: bool) -> Plan | None:
+        """Return the plan that was started, if it is ready."""
+        if self._future is None or not (wait or self._future.done()):
+            return None
+        future, self._future = self._future, None
+        return future.result()
+
+
+def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> Plan:
+    mode, argument = plan.task
+    try:
+        if mode in ("audit", "report"):
+            plan.report = pool.report()
+            return plan
+        if mode == "draw":
+            plan.rows = pool.audit(argument).tolist()
+            return plan
+        if mode == "check":
+            suspects = pool.suspects()
+            plan.rows = suspects[~np.isin(suspects, list(passed))][:ROWS_AHEAD].tolist()
+        elif mode == "find":
+            plan.rows = pool.suggest(ROWS_AHEAD, find=argument).tolist()
+            plan.remaining = pool.remaining(argument)
+        else:
+            # The row on show is about to be answered, so look for rows unlike it.
+            ahead = pool if shown is None else copy(pool).skip(shown)
+            plan.rows = ahead.suggest(ROWS_AHEAD).tolist()
+        if plan.rows and len(pool._learner.answers.classes) > 1:
+            plan.proposals = dict(zip(plan.rows, propose(pool, plan.rows), strict=True))
+    except ValueError as error:  # as for a class_prior that lacks a class
+        plan.problem = str(error)
+    return plan
+
+
+def propose(pool: Any, rows: Any) -> list[Proposal]:
+    """Return the model's class for each of these rows of the pool."""
+    probabilities = pool._probabilities(rows)
+    labels = pool._learner.answers.classes[probabilities.argmax(axis=1)]
+    return list(map(Proposal, labels.tolist(), probabilities.max(axis=1).tolist()))

@@ -1,0 +1,58 @@
+"""Files of answers in every released version give the same pool. Never rewrite them."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from skadanorm.labeling import LabelPool
+from skadanorm.labeling._project.answers_file import VERSION
+from skadanorm.labeling._project.project import Project
+
+# Even rows are of one class, and odd ones of the other.
+X = np.column_stack([np.arange(24) % 2 * 10, np.arange(24) / 24])
+SHOW = [
+    "I was charged twice.",
+    " cafe\u0301\r\n退款 ",
+    {"name": "Zoë", "age": 31.0, "share": 0.1 + 0.2, "note": None},
+    np.arange(6).reshape(2, 3),
+    Path("scans", "a.png"),
+    [1, "b"],
+    "I was charged twice.",
+    *(f"text {row}" for row in range(7, 24)),
+]
+
+
+def stored(version):
+    return Path(__file__).with_name(f"answers{version}.jsonl")
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_stored_file_resumes(tmp_path, version):
+    path = shutil.copy(stored(version), tmp_path)
+    project = Project(LabelPool(X, random_state=5), SHOW, path)
+    pool = project.pool
+    assert project.ledger.notices == []
+    assert pool.y_[:13].tolist() == ["even", "ödd"] * 3 + [
+        "even",
+        -1,
+        -1,
+        "ödd",
+        -1,
+        -1,
+        "even",
+    ]
+    assert pool.skipped_.tolist() == [7]
+    assert pool._learner.answers.confirmed.tolist() == [2]
+    assert pool._history.sought[pool._history.rows == 9].tolist() == ["ödd"]
+    assert project.audit_rows == [20]
+    report = pool.report()
+    assert (report.n_labels, report.n_audited, report.accuracy.estimate) == (8, 2, 1)
+    assert Path(path).read_bytes() == stored(version).read_bytes()
+
+
+def test_a_key_is_what_the_manual_says():
+    key = hashlib.sha256("caf\u00e9 退款".encode()).hexdigest()[:16]
+    assert f'"row": 1, "key": "{key}"' in stored(1).read_text("utf-8")
