@@ -23,6 +23,7 @@ import scale
 import speed
 import streams
 import trust
+import widget
 from common import Data, ignore_iteration_limits
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "search": trust.search_tables,
     "audit": trust.audit_tables,
     "extend": trust.extend_tables,
+    "widget_speed": widget.tables,
     "linear": linear.accuracy_tables,
     "text": linear.text_tables,
     "speed": speed.tables,

@@ -1,0 +1,149 @@
+"""Shows a project's rows in the terminal, and turns what is typed into its actions."""
+
+import re
+from typing import Any
+
+from skadanorm.labeling._project.project import Card, Project
+
+HELP = """Type a class, its start or its number. Enter takes the class in brackets. Or:
+  /skip  /undo        pass over this text; take the last answer back
+  /new NAME           make a class without being asked
+  /rename OLD = NEW   rename a class, or merge it into another
+  /find CLASS         search for the texts of a class, until /label
+  /check              look again at ten labels that seem wrong
+  /audit [N]          label N random texts (100), to measure the model
+  /report  /quit      show how good the model is; write the results and stop"""
+CHECK_SIZE, AUDIT_SIZE = 10, 100
+
+
+def say(text: str) -> None:
+    """Print lines in which no character can steer the terminal."""
+    print(*map(printable, text.split("\n")), sep="\n")
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters."""
+    controls = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, lambda found: ascii(found[0])[1:-1], text)
+
+
+class Dialogue:
+    """One sitting."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._last_check = 0  # the number of steps at which a /check is over
+
+    def run(self) -> None:
+        """Ask until the user quits."""
+        while True:
+            card = self._next_card()
+            default = "" if not card or card.default is None else f"[{card.default}] "
+            typed = input(printable(f"{default}> ")).strip()
+            if typed == "/quit":
+                return
+            try:
+                if typed.startswith("/") or typed == "?":
+                    self._command(*typed.partition(" ")[::2])
+                else:
+                    self._answer(typed)
+            except ValueError as error:
+                say(str(error))
+
+    def _next_card(self) -> Card | None:
+        project = self.project
+        if project.task.mode == "check" and len(project.steps) >= self._last_check:
+            project.switch("label")
+        project.advance(wait=True)
+        plan, mode = project.plan, project.task.mode
+        while project.ledger.notices:
+            say(project.ledger.notices.pop(0))
+        if plan and mode in ("audit", "report") and not project.card:
+            say(f"\n{plan.report or 'No audited text has a label yet: type /audit.'}")
+        elif plan and plan.problem:
+            say(plan.problem)
+        if project.card:
+            self._show(project.card)
+        elif mode != "label":
+            project.switch("label")
+            return self._next_card()
+        else:
+            say("\nEvery text has an answer. You can /check, /undo or /quit.")
+        return project.card
+
+    def _show(self, card: Card) -> None:
+        project, (mode, target) = self.project, self.project.task
+        status = f"{sum(project.counts.values())} of {len(project.rows)} labeled"
+        if mode == "audit":
+            status += f"; audit, {len(project.audit_rows)} to go"
+        elif mode == "find" and project.plan and (left := project.plan.remaining):
+            status += (
+                f"; about {left.estimate:.0f} more {target}, at most {left.high:.0f}"
+            )
+        if card.answer.label is not None:
+            status += f"; this one is labeled {card.answer.label}"
+        if card.proposal:
+            status += f"; the model says {card.proposal.label}"
+        say(f"\n-- {status}\n{project.rows.text(card.row)}")
+        numbers = {c: key for key, c in project.shortcuts().items() if key != str(c)}
+        names = (
+            f"{numbers[c]}={c}" if c in numbers else str(c) for c in project.counts
+        )
+        say("   " + ("  ".join(names) or "(no class yet)"))
+
+    def _answer(self, typed: str) -> None:
+        project, card = self.project, self.project.card
+        label = self._class_of(typed) if typed else card and card.default
+        if label is None and not (typed and card):
+            raise ValueError("Type a class, or ? for help.")
+        if label is None:
+            hint = f" (The command is /{typed}.)" if f"/{typed} " in HELP else ""
+            question = f"Make {typed!r} a new class?{hint} [y/N] "
+            if input(printable(question)).strip().lower() not in ("y", "yes"):
+                return
+            label = project.label_from(typed)
+        project.answer(label)
+
+    def _class_of(self, typed: str) -> Any:
+        """Return the one class that a name, a number or a start means, or None."""
+        names = {str(label): label for label in self.project.counts}
+        exact = self.project.shortcuts() | names
+        if typed in exact:
+            return exact[typed]
+        starting = [n for n in names if n.casefold().startswith(typed.casefold())]
+        found = [n for n in starting if n.casefold() == typed.casefold()] or starting
+        if len(found) > 1:
+            raise ValueError(f"That could be {' or '.join(found)}.")
+        return names[found[0]] if found else None
+
+    def _known(self, typed: str) -> Any:
+        label = self._class_of(typed.strip())
+        if label is None:
+            raise ValueError(f"There is no class {typed.strip()!r}.")
+        return label
+
+    def _command(self, command: str, rest: str) -> None:
+        project, rest = self.project, rest.strip()
+        match command:
+            case "/skip":
+                project.skip()
+            case "/undo":
+                project.undo()
+            case "/new":
+                project.answer(project.label_from(rest))
+            case "/rename" if "=" in rest:
+                old, _, new = rest.partition("=")
+                project.rename(
+                    self._known(old), project.label_from(new, ignore_case=False)
+                )
+            case "/find" if rest:
+                project.switch("find", self._known(rest))
+            case "/audit" if project.audit_rows:
+                project.switch("audit")
+            case "/audit" if rest.isdecimal() or not rest:
+                project.switch("draw", int(rest or AUDIT_SIZE))
+            case "/label" | "/check" | "/report":
+                project.switch(command[1:])
+                self._last_check = len(project.steps) + CHECK_SIZE
+            case _:
+                say(HELP)

@@ -1,0 +1,1 @@
+"""The notebook's front end. Only this folder needs the extra "widget"."""

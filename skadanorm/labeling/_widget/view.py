@@ -1,0 +1,122 @@
+"""What the browser is told of a project. Every string in it is plain text."""
+
+import base64
+import io
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from skadanorm.labeling._project.project import Project
+
+LARGEST_IMAGE = (1000, 1000)
+LISTED_ROWS = 50
+
+
+def card_view(project: Project) -> dict[str, Any] | None:
+    """Return the row on show."""
+    card = project.card
+    if card is None:
+        return None
+    return {
+        "turn": card.turn,
+        "row": card.row,
+        "label": _name(card.answer.label),
+        "isSkipped": card.answer.action == "skip",
+        "default": _name(card.default),
+        "proposal": card.proposal
+        and {"name": str(card.proposal.label), "chance": card.proposal.probability},
+        **_content(project, card.row),
+    }
+
+
+def state_view(project: Project, words: str) -> dict[str, Any]:
+    """Return all the rest, with the rows that a search for `words` finds."""
+    ledger, plan, (mode, argument) = project.ledger, project.plan, project.task
+    keys = {label: key for key, label in project.shortcuts().items()}
+    counts = project.counts
+    remaining = plan and plan.remaining
+    report = plan.report if plan and plan.version == ledger.version else None
+    return {
+        "mode": "audit" if mode == "draw" else mode,
+        "target": _name(argument) if mode == "find" else None,
+        "isBusy": project.is_busy,
+        "canUndo": bool(project.steps),
+        "file": ledger.file and ledger.file.path.name,
+        "nRows": len(project.rows),
+        "nLabeled": sum(counts.values()),
+        "nSkipped": len(ledger.tally.answers) - sum(counts.values()),
+        "nToAudit": len(project.audit_rows),
+        "classes": [
+            {"name": str(label), "count": count, "key": keys.get(label)}
+            for label, count in counts.items()
+        ],
+        "listed": [
+            {
+                "row": row,
+                "text": _encodable(project.rows.preview(row)),
+                "label": _name(ledger.answer_of(row).label),
+                "isSkipped": ledger.answer_of(row).action == "skip",
+            }
+            for row in project.search(words, LISTED_ROWS)
+        ],
+        "remaining": remaining and {k: float(v) for k, v in remaining.items()},
+        "report": report and report._blocks(),
+        "problem": plan.problem if plan else "",
+    }
+
+
+def _name(label: Any) -> str | None:
+    return None if label is None else str(label)
+
+
+def _encodable(text: str) -> str:
+    """Half of a surrogate pair, as in a text cut short, would stop the message."""
+    return text.encode(errors="replace").decode()
+
+
+def _content(project: Project, row: int) -> dict[str, Any]:
+    try:
+        item = project.rows[row]
+        if isinstance(item, str):
+            return {"text": _encodable(item)}
+        if isinstance(item, dict):
+            return {"fields": [list(map(_encodable, pair)) for pair in item.items()]}
+        return {"image": _data_url(item)}
+    except (OSError, TypeError, ValueError) as error:  # the user can still skip it
+        return {"text": f"This row cannot be shown: {error}"}
+
+
+def _data_url(item: Any) -> str:
+    if isinstance(item, PurePath):
+        with Image.open(str(item)) as image:
+            return _data_url(image)
+    is_array = isinstance(item, np.ndarray)
+    picture = ImageOps.exif_transpose(_from_array(item) if is_array else item)
+    if picture.mode.startswith(
+        ("I", "F")
+    ):  # more than 8 bits, which convert would clip
+        picture = _from_array(np.asarray(picture))
+    picture.thumbnail(LARGEST_IMAGE)
+    content = io.BytesIO()
+    picture.convert("RGBA").save(content, "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _from_array(pixels: Any) -> Image.Image:
+    """Colours run from 0 to 255 or to 1. Grey and other ranges are stretched."""
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[:, :, 0]
+    if not (pixels.ndim == 2 or pixels.shape[2:] in [(3,), (4,)]):
+        raise ValueError(
+            "an image has the shape (height, width), or (height, width, 3 or 4), "
+            f"but this one has {pixels.shape}."
+        )
+    values = np.nan_to_num(pixels.astype(float))
+    low, high = values.min(), values.max()
+    if pixels.ndim == 3 and low >= 0 and high <= 255:
+        low, high = 0, 1 if high <= 1 and pixels.dtype != np.uint8 else 255
+    return Image.fromarray(
+        np.rint(255 * (values - low) / (high - low or 1)).astype("u1")
+    )

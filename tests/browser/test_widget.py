@@ -1,0 +1,241 @@
+"""The widget in JupyterLab, as a person uses it."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from .notebook import PANEL, SETUP
+
+CLASSES = ["billing", "bug", "shipping"]
+
+
+def test_the_keyboard_alone_labels_skips_and_undoes(notebook):
+    notebook.run("make()")
+    notebook.screenshot("start")
+    first = notebook.row()
+    notebook.press("Enter", "billnig")
+    expect(notebook.part("message")).to_contain_text("No class matches")
+    notebook.screenshot("typo")
+    notebook.press("Escape")
+    assert notebook.saved() == []
+
+    rows = []
+    for key, typed in [
+        ("Shift+Enter", "billing"),
+        ("Shift+Enter", "bug"),
+        ("Enter", "BI"),
+        ("2", ""),
+        ("ArrowRight", ""),
+    ]:
+        rows.append(notebook.row())
+        notebook.press(key, typed)
+    labels = ["billing", "bug", "billing", "bug"]
+    given = [(row, "label", label) for row, label in zip(rows, labels, strict=False)]
+    assert rows[0] == first
+    assert notebook.saved() == [*given, (rows[4], "skip", None)]
+    assert notebook.evaluate("", f"pool.y_[{rows[:4]}].tolist()") == repr(labels)
+
+    notebook.press("ArrowLeft")
+    notebook.press("Control+z")
+    assert notebook.row() == rows[3]
+    expect(notebook.part("progress")).to_contain_text("3 of 150 labeled")
+    assert "3 labeled in 2 classes, 0 skipped" in notebook.evaluate("", "pool")
+
+
+def test_its_keys_do_not_reach_the_notebook(notebook):
+    notebook.run("make(given=6)")
+    before = notebook.cells()
+    for mode in "Label", "Report":  # with and without a box to type in
+        notebook.click(notebook.button(mode))
+        for key in [*"abddxmz00", "Shift+Enter", "Control+Enter", "ArrowDown"]:
+            notebook.page.keyboard.press(key)
+        notebook.settle()
+        assert notebook.cells() == before
+        assert notebook.page.evaluate(f"{PANEL}.content.activeCellIndex") == 0
+    assert notebook.saved()[6][2] == "abddxmz00"
+
+
+def test_a_double_press_answers_only_the_row_that_was_seen(notebook):
+    notebook.run("make(given=6)")
+    row, proposal = notebook.row(), notebook.truth()
+    expect(notebook.part("message")).to_contain_text(f"The model says {proposal}")
+    # In the page, where the second press can follow the next row at once.
+    notebook.widget.evaluate("""root => {
+        const press = () => document.activeElement.dispatchEvent(
+            new KeyboardEvent("keydown", {key: "Enter", bubbles: true}));
+        const again = new KeyboardEvent("keydown", {key: "Enter", bubbles: true});
+        const turn = root.dataset.turn;
+        press();
+        press();
+        return new Promise(done => new MutationObserver((_, observer) => {
+            if (root.dataset.turn === turn || root.ariaBusy === "true") return;
+            observer.disconnect();
+            done(document.activeElement.dispatchEvent(again));
+        }).observe(root, {attributes: true}));
+    }""")
+    notebook.settle()
+    assert notebook.saved()[6:] == [(row, "label", proposal)]
+
+    notebook.page.keyboard.down("1")
+    notebook.settle()
+    notebook.page.keyboard.down("1")  # held, so it repeats
+    notebook.page.keyboard.up("1")
+    notebook.settle()
+    assert len(notebook.saved()) == 8
+
+
+def test_the_mouse_alone_labels_corrects_and_merges(notebook):
+    notebook.run("make(classes=NAMES)")
+    option = notebook.part("option").filter
+    rows = []
+    for name in CLASSES:
+        rows.append(notebook.row())
+        notebook.click(option(has_text=name))
+    notebook.click(notebook.part("answer").last)
+    assert notebook.row() == rows[0]
+    notebook.click(notebook.button("Take back"))
+    assert notebook.saved()[-1] == (rows[0], "clear", None)
+
+    notebook.part("count").filter(has_text="bug").click()
+    notebook.page.keyboard.type("shipping")
+    notebook.screenshot("merge")
+    notebook.click(notebook.button("Merge"))
+    labels = f"pool.y_[{rows[1:]}].tolist()"
+    assert notebook.evaluate("", labels) == "['shipping', 'shipping']"
+    notebook.click(notebook.button("Undo"))
+    assert notebook.evaluate("", labels) == "['bug', 'shipping']"
+
+    notebook.widget.get_by_role("searchbox").fill("ticket 149")
+    expect(notebook.part("answer")).to_have_text([re.compile("^shipping ticket 149")])
+
+
+def test_checking_finding_auditing_and_the_report(notebook):
+    notebook.run("widget = make(given=30); pool.add(30, 'bug'); widget")
+    notebook.click(notebook.button("Check"))
+    expect(notebook.part("row")).to_have_text("Row 30")
+    notebook.screenshot("check")
+    notebook.press("Enter", "bil")
+    assert notebook.saved()[-1] == (30, "confirm", "billing")
+
+    notebook.click(notebook.button("Find"))
+    notebook.press("Enter", "ship")
+    notebook.wait_for_row()
+    for _ in range(2):
+        assert notebook.truth() == "shipping"
+        notebook.press("Enter")
+    expect(notebook.part("context")).to_contain_text("12 found")
+    notebook.screenshot("find")
+
+    notebook.click(notebook.button("Audit"))
+    expect(notebook.button("Audit 30 rows")).to_be_visible()
+    notebook.screenshot("before_audit")
+    notebook.click(notebook.button("Audit 30 rows"))
+    for left in range(30, 0, -1):
+        expect(notebook.part("context")).to_contain_text(f"{left} random rows")
+        assert notebook.widget.locator("[aria-selected=true]").count() == 0
+        assert "model says" not in notebook.part("message").inner_text()
+        notebook.press(str(CLASSES.index(notebook.truth()) + 1))
+    expect(notebook.part("report")).to_contain_text("shipping")
+    notebook.screenshot("report")
+    assert notebook.evaluate("", "pool.report().n_audited") == "30"
+
+
+def test_the_readmes_texts_are_labeled(notebook):
+    """Its screenshot is doc/widget.png."""
+    path = Path(__file__).parents[2] / "examples" / "tickets.csv"
+    notebook.evaluate(f"""
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+
+tickets = pd.read_csv({str(path)!r})
+model = make_pipeline(TfidfVectorizer(), BudgetedS3VMClassifier())
+pool = LabelPool(tickets["text"], estimator=model, random_state=0)
+rows = pool.suggest(24)
+pool.add(rows, tickets["topic"].iloc[rows])
+""")
+    notebook.run("LabelWidget(pool, tickets['text'], path='tickets.answers.jsonl')")
+    notebook.press("Enter")
+    expect(notebook.part("progress")).to_have_text("25 of 600 labeled")
+    notebook.screenshot("widget")
+
+
+def test_texts_and_labels_stay_text(notebook):
+    markup = "<img src=x onerror='window.ran = 1'><b>$x^2$</b>"
+    notebook.run(f"make([{markup!r} + text for text in texts], given=6)")
+    notebook.press("Shift+Enter", markup)
+    for part in "text", "counts", "listed", "classes":
+        expect(notebook.part(part)).to_contain_text(markup)
+    assert notebook.widget.locator("img, mjx-container").count() == 0
+    assert notebook.page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize("theme", ["Dark", "Light"])
+def test_many_classes_and_a_long_text_from_right_to_left_fit(notebook, theme):
+    notebook.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+    expect(notebook.page.locator("#jupyterlab-splash")).to_have_count(0)
+    notebook.run(
+        "make([f'لم يصل طلبي رقم {row} حتى الآن، وأريد استرداد المبلغ. ' * 60"
+        " for row in range(150)], given=9,"
+        " classes=[f'intent {at} of many' for at in range(147)])"
+    )
+    dark = re.compile("sl-dark")
+    has = expect(notebook.widget)
+    has.to_have_class(dark) if theme == "Dark" else has.not_to_have_class(dark)
+    expect(notebook.part("text")).to_have_css("direction", "rtl")
+    expect(notebook.widget.locator("[aria-selected=true]")).to_be_in_viewport()
+    assert notebook.widget.bounding_box()["height"] < 560
+    assert notebook.widget.evaluate("root => root.scrollWidth <= root.clientWidth")
+    notebook.screenshot(f"many_{theme}")
+    notebook.press("PageDown")
+    assert notebook.part("stage").evaluate("stage => stage.scrollTop") > 0
+    notebook.press("Enter", "147")  # the class's number
+    assert notebook.saved()[-1][2] == "intent 146 of many"
+
+
+def test_frames_and_images_show(notebook):
+    notebook.run(
+        "import pandas as pd\n"
+        "make(pd.DataFrame({'kind': truth, 'amount': X[:, 0].round(2), 'note': None}))"
+    )
+    expect(notebook.part("field")).to_have_text(["kind", "amount", "note"])
+    notebook.screenshot("frame")
+    notebook.run(
+        "from sklearn.datasets import load_digits\n"
+        "make(load_digits().images[:150], classes=range(10))"
+    )
+    expect(notebook.part("image")).to_have_js_property("naturalWidth", 8)
+    notebook.press("7")
+    notebook.screenshot("image")
+    assert notebook.saved()[-1][2] == 7
+
+
+def test_answers_outlive_a_reloaded_page_and_a_killed_kernel(notebook):
+    notebook.run("make(classes=NAMES)")
+    notebook.press("1")
+    row = notebook.row()
+    notebook.command("docmanager:save")
+    notebook.page.reload()
+    notebook.wait_for_kernel()
+    notebook.wait_for_row()
+    assert notebook.row() == row
+    notebook.part("stage").click()
+    notebook.press("2")
+
+    notebook.page.evaluate(f"""() => {{
+        const {{kernel}} = {PANEL}.sessionContext.session;
+        kernel.statusChanged.connect((_, status) => {{
+            window.isBack ||= window.wasDead && status === "idle";
+            window.wasDead ||= status.endsWith("restarting");
+        }});
+        const code = "import os; os._exit(1)";
+        kernel.requestExecute({{code}}).done.catch(() => {{}});
+    }}""")
+    notebook.page.locator(".jp-Dialog button").last.click()
+    notebook.page.wait_for_function("window.isBack")
+    notebook.evaluate(SETUP)
+    notebook.run("make(texts[::-1])")
+    expect(notebook.part("progress")).to_contain_text("2 of 150 labeled")
+    assert notebook.evaluate("", f"str(pool.y_[{149 - row}])") == "'bug'"
