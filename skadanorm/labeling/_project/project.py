@@ -1,6 +1,5 @@
 """A labelling project: which row to show, and what each answer does."""
 
-import unicodedata
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from skadanorm.labeling._project.answers_file import (
 )
 from skadanorm.labeling._project.ledger import Ledger
 from skadanorm.labeling._project.planner import Plan, Planner, Proposal, Task
-from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._project.rows import Rows, plain
 
 
 class Card(NamedTuple):
@@ -160,7 +159,7 @@ class Project:
 
     def label_from(self, name: str, *, ignore_case: bool = True) -> Any:
         """Return the class of this name, or a new one of the same type as the rest."""
-        name = unicodedata.normalize("NFC", " ".join(name.split()))
+        name = plain(name)
         classes = {str(label): label for label in self.counts}
         twins = [known for known in classes if known.casefold() == name.casefold()]
         if name in classes or (ignore_case and twins):

@@ -104,11 +104,11 @@ class Rows:
 def key_of(item: Any) -> str:
     """Return a digest of what a row shows."""
     if isinstance(item, str):
-        return _digest(_plain(item))
+        return _digest(plain(item))
     if isinstance(item, PurePath):
         return _digest(item.as_posix())
     if isinstance(item, dict):
-        cells = sorted((name, _plain(value)) for name, value in item.items())
+        cells = sorted((name, plain(value)) for name, value in item.items())
         return _digest(json.dumps(cells))
     return _digest(np.asarray(item, "<f4").tobytes())
 
@@ -129,7 +129,7 @@ def _digest(content: str | bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Drop what saving a file on another system can change."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 

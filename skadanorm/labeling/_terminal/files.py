@@ -13,11 +13,13 @@ from sklearn.pipeline import Pipeline
 from skadanorm.labeling._project.answers_file import SKIPPED, Answer, Exported
 from skadanorm.labeling._project.planner import propose
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._project.rows import Rows, plain
 from skadanorm.labeling._terminal.table import Table, read_table
 
 GIVEN = "given label"
 ADDED_COLUMNS = [GIVEN, "predicted label", "probability"]
+# What R, pandas, databases and spreadsheets write in place of nothing.
+MISSING_MARKS = {"NA", "<NA>", "nan", "NaN", "NULL", "null", "#N/A"}
 
 
 class Files:
@@ -43,9 +45,14 @@ class Files:
             for row in pool.skipped_:
                 answers[row] = answers[row] or SKIPPED
             yield from _adopt(project, texts, answers, self.old_pool)
-        given = [GIVEN] if self.table.has(GIVEN) and self.path != self.output else []
-        for name in [labels, *given] if labels else given:
-            answers = _answers(self.table.column(name))
+        if labels:
+            cells = [*map(plain, self.table.column(labels))]
+            if marks := MISSING_MARKS.intersection(cells):
+                yield f"Read as no label: {', '.join(map(repr, sorted(marks)))}."
+            answers = _answers(["" if cell in marks else cell for cell in cells])
+            yield from _adopt(project, self.texts, answers, self.path)
+        if self.table.has(GIVEN) and self.path != self.output:
+            answers = _answers(self.table.column(GIVEN))
             yield from _adopt(project, self.texts, answers, self.path)
         if self.table.has("label") and not labels and not any(project.counts.values()):
             yield "To start from the column 'label', pass --labels label."
@@ -116,8 +123,7 @@ class Files:
 
 
 def _answers(cells: list[str]) -> list[Any]:
-    labels = (" ".join(cell.split()) for cell in cells)
-    return [label and Answer("label", label) for label in labels]
+    return [label and Answer("label", label) for label in map(plain, cells)]
 
 
 def _label_of(project: Project, row: int) -> Any:

@@ -79,7 +79,7 @@ def test_labels_follow_their_texts_and_a_model_comes_out(path, sit):
     shown += sit(path, ["/report", "/audit 20", *[TRUE] * 27])
     assert len(given(path)) == 33
     assert "No audited text" in shown[-30]
-    assert "ccuracy" in shown[-8]
+    assert "20 rows labeled" in shown[-9]
     assert "\\x1b[2J" in "".join(shown)
     assert "\x1b" not in "".join(shown)
 
@@ -101,6 +101,14 @@ def test_labels_that_the_user_has_and_checking_them_twice(tmp_path, sit):
     checked = [screen.splitlines()[2] for screen in shown if "this one is" in screen]
     assert len(checked) == len(set(checked)) == 20
     assert len(given(path)) == 25
+
+
+def test_marks_for_missing_and_other_spellings_make_no_class(tmp_path, sit):
+    labels = ["NA", "nan", " cafe\u0301", "caf\u00e9", "none"]
+    rows = zip(range(5), TEXTS, labels, strict=False)
+    path = write(tmp_path / "a.csv", [["id", "text", "label"], *rows])
+    assert "'NA', 'nan'" in sit(path, [], "--labels", "label")[0]
+    assert [*given(path).values()] == ["caf\u00e9", "caf\u00e9", "none"]
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.labeled.csv"])
