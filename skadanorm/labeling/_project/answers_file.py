@@ -79,6 +79,9 @@ class AnswersFile:
             content = self.path.read_bytes()
         except FileNotFoundError:
             content = b""
+        last = content.rpartition(b"\n")[2]
+        if known and len(content) > len(known) and not _parse(last):
+            content = content.removesuffix(last)  # another writer is still at it
         reading = Reading(content, is_rewritten=not content.startswith(known))
         known = b"" if reading.is_rewritten else known
         if not known:

@@ -153,6 +153,17 @@ def test_a_write_that_was_cut_short_costs_only_its_own_line(path):
     assert labels_of(open_project(path)) == expected
 
 
+def test_a_line_that_is_still_being_written_is_read_once_it_is_whole(path):
+    project, whole = open_project(path), path.read_bytes()
+    give(open_project(path), 5, "next")
+    longer = path.read_bytes()
+    for content in longer[: len(whole) + 20], longer:
+        path.write_bytes(content)
+        project.ledger.refresh()
+    assert labels_of(project) == THREE | {TEXTS[5]: "next"}
+    assert project.ledger.notices == []
+
+
 def test_a_file_saved_by_an_editor_is_followed(path):
     project = open_project(path)
     text = path.read_text().replace(f'"{TRUTH[0]}"', '"edited"', 1).strip()
