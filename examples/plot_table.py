@@ -10,7 +10,7 @@ high for their income, and more readily on a monthly contract.
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -46,12 +46,9 @@ labels = truth[:3000].where(train.index < 100)  # the rest is missing
 
 def with_encoder(model):
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    encoder = make_column_transformer(
-        (one_hot, ["contract", "region"]),
-        remainder="passthrough",
-        verbose_feature_names_out=False,
-    )
-    return make_pipeline(encoder, model)
+    strings = ["contract", "region"]
+    steps = [(c, one_hot if c in strings else "passthrough", [c]) for c in frame]
+    return make_pipeline(ColumnTransformer(steps), model)
 
 
 s3vm = with_encoder(BudgetedS3VMClassifier(metric="learned", random_state=0))
@@ -64,12 +61,15 @@ for name, model in models.items():
     print(f"{name}: {1 - model.score(test, truth[3000:]):.1%} error")
 
 # %%
-# The importances are each column's share of the learned metric.
+# The importances of a category's one-hot columns are added up.
 
-importances = pd.DataFrame(
-    {name: model[-1].feature_importances_ for name, model in models.items()},
-    index=s3vm[0].get_feature_names_out(),
-)
+
+def by_column(model):
+    shares, places = model[-1].feature_importances_, model[0].output_indices_
+    return {column: shares[places[column]].sum() for column in frame}
+
+
+importances = pd.DataFrame({name: by_column(model) for name, model in models.items()})
 importances.sort_values("S3VM").plot.barh(xlabel="Importance")
 plt.tight_layout()
 plt.show()

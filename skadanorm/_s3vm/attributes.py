@@ -65,8 +65,12 @@ class AttributesMixin:
         return self._learned("warp_coordinates_").warp.coordinates
 
     @property
-    def components_(self) -> Array:
-        """With ``metric="learned"``: the metric's symmetric root, or its diagonal."""
+    def components_(self) -> Matrix:
+        """With ``metric="learned"``: the metric's symmetric root.
+
+        Below 1,000 columns it is a square array. From there on it is its diagonal or,
+        if columns are linked, a SciPy sparse array.
+        """
         return self._learned("components_").components
 
     @property

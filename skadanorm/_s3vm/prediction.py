@@ -157,9 +157,9 @@ class PredictionMixin(AttributesMixin):
         Returns
         -------
         scores : ndarray of shape (n_samples,)
-            Low for junk, and for classes that have no label. Use them to rank rows:
-            their scale differs between models. All are 0 until two classes have
-            a label.
+            Low for junk, for values far out of range, and for classes that have no
+            label. Use them to rank rows: their scale differs between models. All are 0
+            until two classes have a label.
 
         Examples
         --------
@@ -170,7 +170,9 @@ class PredictionMixin(AttributesMixin):
         1
         """
         expansion = self._expansion()
-        return expansion.familiarities(self._features(expansion, X), self.n_jobs)
+        X = self._features(expansion, X)
+        in_range = expansion.metric.within_range(X, expansion.gamma)
+        return expansion.familiarities(X, self.n_jobs) * in_range
 
     def _features(self, expansion: Expansion, X: Any) -> Matrix:
         allow_nan = expansion.metric.is_learned
