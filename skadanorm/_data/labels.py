@@ -135,7 +135,10 @@ def split_labeled(labels: Labels, marker: Any) -> tuple[Array, Array]:
 
 def find_classes(labels: Labels, marker: Any) -> Array:
     """Return the sorted distinct labels of the labeled rows."""
-    classes = np.unique(split_labeled(labels, marker)[1])
+    values = split_labeled(labels, marker)[1]
+    if _fit_a_table(values):
+        return np.flatnonzero(np.bincount(values)).astype(values.dtype)
+    classes = np.unique(values)
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("Input y contains infinity, which is not a class label.")
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
@@ -156,7 +159,13 @@ def encode(labels: Labels, classes: Array, marker: Any) -> Array:
         return codes
     unknown = values
     if _is_text(values) == _is_text(classes):
-        positions = np.searchsorted(classes, values).clip(max=len(classes) - 1)
+        if _fit_a_table(values):
+            positions = np.searchsorted(classes, np.arange(int(values.max()) + 1))[
+                values
+            ]
+        else:
+            positions = np.searchsorted(classes, values)
+        positions = positions.clip(max=len(classes) - 1)
         codes[labeled] = positions
         unknown = values[classes[positions] != values]
     if len(unknown):
@@ -193,6 +202,12 @@ def grown_classes(classes: Any, known: Array, marker: Any) -> Array:
             f"{known.tolist()}. A stream can gain classes, but not lose any."
         )
     return known if len(given) == len(known) else given
+
+
+def _fit_a_table(values: Array) -> bool:
+    """Whether these labels can index a table shorter than they are, to save a sort."""
+    is_signed = values.dtype.kind == "i" and len(values) > 0
+    return is_signed and bool(values.min() >= 0 and values.max() < len(values))
 
 
 def _read_classes(classes: Any) -> Labels:

@@ -180,3 +180,14 @@ def test_a_stream_can_gain_classes(known, classes, grown):
 def test_a_stream_cannot_lose_a_class(classes):
     with pytest.raises(ValueError, match="gain classes, but not lose"):
         grown_classes(classes, np.array([2, 5]), "auto")
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64])
+def test_small_integers_are_coded_as_by_sorting(dtype):
+    y = np.random.default_rng(0).choice([0, 3, 4, 127], 200).astype(dtype)
+    classes, codes = np.unique(y, return_inverse=True)
+    found = find_classes(read_labels(y), None)
+    assert (found.tolist(), found.dtype) == (classes.tolist(), dtype)
+    assert encode(read_labels(y), classes, None).tolist() == codes.tolist()
+    with pytest.raises(ValueError, match=r"not among the classes.*\[3, 127\]"):
+        encode(read_labels(y), np.array([0, 4]), None)
