@@ -165,6 +165,8 @@ def _as_floats(X: Any, estimator: Any, reset: bool, allow_empty: bool) -> Matrix
         matrix = validate_data(estimator, table, reset=reset, **rules)
     except (TypeError, ValueError) as error:
         _refuse_unusable_columns(X, others)
+        if _is_about_text(error):  # in no column: a plain list of texts
+            raise _holds_text("", error) from error
         if is_as_stored and isinstance(error, TypeError):
             raise times.stored_units_error(X, kinds) from error
         raise
@@ -191,22 +193,29 @@ def _refuse_unusable_columns(X: Any, columns: dict[int, Array]) -> None:
     strangers: dict[int, Exception] = {}
     for position, cells in columns.items():
         try:
-            cells.astype(np.float64)
+            np.fromiter(cells, np.float64)
         except (TypeError, ValueError) as error:
-            is_text = "could not convert string" in str(error)
-            (texts if is_text else strangers)[position] = error
+            (texts if _is_about_text(error) else strangers)[position] = error
     if texts:
-        raise ValueError(
-            f"X holds text in {name_columns(X, texts)} ({texts[min(texts)]}). Encode "
-            "it first: categories with OneHotEncoder, and free text with a vectorizer "
-            "or as embeddings. Dates need a date type, as from pandas.to_datetime."
-        )
+        raise _holds_text(f" in {name_columns(X, texts)}", texts[min(texts)])
     if strangers:
         cause = strangers[min(strangers)]
         raise type(cause)(
             f"X holds neither numbers nor dates in {name_columns(X, strangers)} "
             f"({cause}). Give each number a column of its own, or drop these."
         )
+
+
+def _is_about_text(error: Exception) -> bool:
+    return "could not convert string" in str(error)
+
+
+def _holds_text(where: str, cause: Exception) -> ValueError:
+    return ValueError(
+        f"X holds text{where} ({cause}). Encode it first: categories with "
+        "OneHotEncoder, and free text with a vectorizer or as embeddings. Dates need a "
+        "date type, as from pandas.to_datetime."
+    )
 
 
 def _check_values(

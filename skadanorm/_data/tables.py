@@ -30,7 +30,7 @@ def irregular_columns(X: Any) -> dict[int, Array]:
         columns = enumerate(map(np.asarray, X.columns))
         return {i: cells for i, cells in columns if cells.dtype.kind not in "biuf"}
     if isinstance(X, list | tuple) or _kind(X) in "mMOSU":
-        array = np.asarray(X)
+        array = _as_array(X)
         if array.ndim == 2 and array.dtype.kind not in "biufc":
             return dict(enumerate(array.T))
     return {}
@@ -45,12 +45,13 @@ def with_columns(X: Any, columns: Mapping[int, Array]) -> Any:
         for position, cells in columns.items():
             X.isetitem(position, cells)
     elif _is(X, "polars", "DataFrame"):
-        X = X.with_columns(**{X.columns[i]: cells for i, cells in columns.items()})
+        series = sys.modules["polars"].Series
+        X = X.with_columns(series(X.columns[i], cells) for i, cells in columns.items())
     elif _is(X, "pyarrow", "Table"):
         for position, cells in columns.items():
             X = X.set_column(position, X.column_names[position], [cells])
     else:
-        own = enumerate(np.asarray(X).T)
+        own = enumerate(_as_array(X).T)
         X = np.column_stack([columns.get(i, cells) for i, cells in own])
     return X
 
@@ -72,6 +73,14 @@ def _is(X: Any, library: str, name: str) -> bool:
 
 def _kind(X: Any) -> str:
     return getattr(getattr(X, "dtype", None), "kind", "f")
+
+
+def _as_array(X: Any) -> Array:
+    array = np.asarray(X)
+    if isinstance(X, list | tuple) and array.ndim == 2 and array.dtype.kind == "m":
+        # NumPy makes durations of the integers beside them.
+        return np.array([list(row) for row in X], object)
+    return array
 
 
 def _from_pandas(column: Any) -> Array:

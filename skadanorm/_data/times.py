@@ -51,8 +51,9 @@ def in_seconds(X: Any, position: int, cells: Array, kind: str) -> Array:
             "which has no fixed length. Convert them to days or seconds."
         )
     # The whole seconds go apart, so that every unit rounds to the same float.
-    whole = cells.astype("m8[s]")
-    return whole / _SECOND + (cells - whole) / _SECOND
+    with np.errstate(invalid="ignore"):  # NaT stays in the rest, and gives NaN
+        whole, rest = np.divmod(cells, _SECOND)
+    return whole + rest / _SECOND
 
 
 def record_kinds(estimator: Any, kinds: Kinds) -> None:

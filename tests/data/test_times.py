@@ -119,6 +119,15 @@ def test_a_time_of_day_counts_from_midnight(hold):
     assert check_features(X).tolist() == [[60], [46800.5]]
 
 
+def test_the_first_and_last_dates_of_a_type_do_not_overflow():
+    X = pl.from_numpy(np.array([[1 - 2**63], [2**63 - 1]], "M8[ns]"), schema=["self"])
+    assert_allclose(check_features(X)[:, 0], [-(2**63) / 1e9, 2**63 / 1e9])
+
+
+def test_an_integer_beside_a_duration_in_a_list_stays_a_number():
+    assert check_features([[np.timedelta64(500, "ms"), 5]]).tolist() == [[0.5, 5]]
+
+
 def test_times_without_a_meaning_are_refused_by_name():
     with pytest.raises(
         ValueError, match=r"mixes dates with other values in column 'a'"
@@ -150,7 +159,7 @@ def test_a_pool_takes_dates():
     pool = LabelPool(in_pandas(), estimator=learned(), random_state=0)
     rows = pool.suggest(20)
     assert pool.add(rows, Y[rows]).estimator_.score(in_polars("ms"), Y) > 0.85
-    rows = pool.extend(in_polars("ms", dates=DATES + 1)).audit(40)
+    rows = pool.extend(in_polars("ms", dates=DATES + np.timedelta64(1, "s"))).audit(40)
     assert pool.add(rows, Y[rows % 60]).report().accuracy.estimate > 0.8
 
 

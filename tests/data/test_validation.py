@@ -43,10 +43,22 @@ def test_text_among_the_features_names_the_column_and_the_cure(hold):
         check_features(X)
 
 
-@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame])
-def test_a_column_of_lists_is_named(hold):
+def test_a_list_of_texts_names_the_cure():
+    with pytest.raises(ValueError, match="free text with a vectorizer"):
+        check_features(["one text", "another"])
+
+
+@pytest.mark.parametrize(
+    ("hold", "tags"),
+    [
+        (pd.DataFrame, [[1, 2], [3]]),
+        (pl.DataFrame, [[1, 2], [3]]),
+        (pl.DataFrame, np.eye(2)),
+    ],
+)
+def test_a_column_of_lists_is_named(hold, tags):
     with pytest.raises(ValueError, match="nor dates in column 'tags'"):
-        check_features(hold({"size": [1.5, 2.5], "tags": [[1, 2], [3]]}))
+        check_features(hold({"size": [1.5, 2.5], "tags": tags}))
 
 
 @pytest.mark.parametrize("hold", [np.asarray, sp.csr_array, pd.DataFrame])
