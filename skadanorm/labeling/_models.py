@@ -50,13 +50,49 @@ class RenamedClassifier(StoredMixin, ClassifierMixin, BaseEstimator):
         return np.array(names, object if is_mixed else None)
 
     def fit(self, X: Any, y: Any) -> None:
-        """Raise, since the names belong to the model as it was fitted."""
-        raise TypeError(
-            "A RenamedClassifier only predicts. Fit a clone of its estimator instead."
-        )
+        """Raise, since the names belong to the model as it was fitted.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The labels.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.labeling import RenamedClassifier
+        >>> model = GaussianNB().fit([[0], [1], [2]], [0, 1, 2])
+        >>> renamed = RenamedClassifier(model, ["low", "high", "high"])
+        >>> renamed.fit([[0], [1]], ["low", "high"])
+        Traceback (most recent call last):
+        TypeError: A RenamedClassifier only predicts. Fit its estimator instead.
+        """
+        raise TypeError("A RenamedClassifier only predicts. Fit its estimator instead.")
 
     def predict_proba(self, X: Any) -> Array:
-        """Return the probabilities, with columns in the order of `classes_`."""
+        """Return the probabilities, with columns in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Those of merged classes are summed.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.labeling import RenamedClassifier
+        >>> model = GaussianNB().fit([[0], [1], [2]], [0, 1, 2])
+        >>> renamed = RenamedClassifier(model, ["low", "high", "high"])
+        >>> renamed.predict_proba([[1.5]]).round(2).tolist()
+        [[1.0, 0.0]]
+        """
         before, classes = self.estimator.predict_proba(X), self.classes_.tolist()
         members = np.eye(len(classes))[[classes.index(name) for name in self.names]]
         after = before @ members
@@ -65,7 +101,27 @@ class RenamedClassifier(StoredMixin, ClassifierMixin, BaseEstimator):
         return agreeing_with(is_highest * (1 + members[before.argmax(axis=1)]), after)
 
     def predict(self, X: Any) -> Array:
-        """Return the most probable of `classes_`."""
+        """Return the most probable of `classes_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The new labels.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from skadanorm.labeling import RenamedClassifier
+        >>> model = GaussianNB().fit([[0], [1], [2]], [0, 1, 2])
+        >>> renamed = RenamedClassifier(model, ["low", "high", "high"])
+        >>> renamed.predict([[1]]).tolist()
+        ['high']
+        """
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,5 @@
-"""The pool: it checks what users pass, and keeps what each step has worked out."""
+"""The pool: what a user can ask of it. `_upkeep` has what a user tells it."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,12 +7,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_integer, draw_seed
-from skadanorm._base.storage import Record, StoredMixin, Upgrade
+from skadanorm._base.storage import Record, Upgrade
 from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import for_checked_features
 from skadanorm.labeling import _storage
-from skadanorm.labeling._answers import Answers, read_positions
+from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._audit import Audits
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._history import History
@@ -21,10 +20,11 @@ from skadanorm.labeling._learner import Index, Learner
 from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport, make_report
-from skadanorm.labeling._template import read_rows, read_template, with_renamed_classes
+from skadanorm.labeling._template import read_rows, read_template
+from skadanorm.labeling._upkeep import PoolUpkeep
 
 
-class LabelPool(StoredMixin):
+class LabelPool(PoolUpkeep):
     """Rows to be labeled: which to label next, the model so far, and how good it is.
 
     Rows are always named by their position in `X`, never by a data frame's index.
@@ -97,6 +97,13 @@ class LabelPool(StoredMixin):
             Positions, the best first; fewer if fewer rows are left. None is labeled or
             skipped. Junk, copies of such rows, and the rows of an open audit come only
             when there are no others.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.suggest(1, find="high")
+        array([3])
         """
         check_integer("n", n, at_least=0)
         reserved = self._audits.pending(self._learner.answers)
@@ -106,127 +113,6 @@ class LabelPool(StoredMixin):
         self._offer_rows(rows, find)
         return rows
 
-    def add(self, rows: Any, labels: Any) -> Self:
-        """Record labels: of new classes too, or in place of earlier ones.
-
-        Parameters
-        ----------
-        rows : int or array-like of shape (n,)
-            Positions of any rows, suggested or not.
-        labels : label or array-like of shape (n,)
-            One for each row, or one for all. The marker of unlabeled rows, by default
-            None or -1, takes a label back.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool. If the call raises, nothing has changed.
-        """
-        before, unlabeled = self._learner.answers, self._learner.template.unlabeled
-        answers = before.with_labels(self._positions(rows), labels, unlabeled)
-        return self._take(answers, answers.renames_since(before))
-
-    def skip(self, rows: Any) -> Self:
-        """Never suggest or audit these rows. They can still be labeled.
-
-        Parameters
-        ----------
-        rows : int or array-like of shape (n,)
-            Positions. Rows like them are suggested less.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool.
-        """
-        return self._take(self._learner.answers.with_skips(self._positions(rows)))
-
-    def unskip(self, rows: Any) -> Self:
-        """Let skipped rows be suggested and audited again.
-
-        Parameters
-        ----------
-        rows : int or array-like of shape (n,)
-            Positions, such as `skipped_`. Rows that are not skipped stay as they are.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool.
-        """
-        return self._take(self._learner.answers.without_skips(self._positions(rows)))
-
-    def confirm(self, rows: Any) -> Self:
-        """Say that these rows' labels are right.
-
-        The model believes them fully, and they come last in `suspects`. A row stays
-        confirmed until its label is changed or taken back.
-
-        Parameters
-        ----------
-        rows : int or array-like of shape (n,)
-            Positions of labeled rows.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool.
-        """
-        return self._take(
-            self._learner.answers.with_confirmations(self._positions(rows))
-        )
-
-    def rename(self, mapping: Any) -> Self:
-        """Give classes new names, or merge them.
-
-        Parameters
-        ----------
-        mapping : dict
-            From old labels to new ones, all applied at once. Classes that end with the
-            same name are merged. The estimator's `class_prior` and `class_weight`
-            follow: a merged class gets the sum of the shares, and the mean weight.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool. If the call raises, nothing has changed.
-        """
-        learner = self._learner
-        names = learner.answers.read_names(mapping, learner.template.unlabeled)
-        template = with_renamed_classes(learner.template, names)
-        self._take(learner.answers.renamed(names), names)
-        self._learner = replace(self._learner, template=template)
-        return self
-
-    def extend(self, X: Any, y: Any = None) -> Self:
-        """Add rows after the others. Positions, labels, skips and audits stay.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_new, n_features)
-            The new rows, in the form that the pool was made from. No audit or search
-            has seen them, so `report` says so, and `remaining` starts afresh.
-        y : array-like of shape (n_new,), default=None
-            Their labels, if some have one, as `add` takes them.
-
-        Returns
-        -------
-        self : LabelPool
-            The pool. If the call raises, nothing has changed.
-        """
-        learner, answers = self._learner, self._learner.answers
-        n_new = X.shape[:1] if hasattr(X, "shape") else (len(X),)
-        if n_new == (0,):  # which most transformers refuse
-            return self
-        X = read_rows(self._encoder.transform(X), learner.template, reset=False)
-        rows = len(learner.index) + np.arange(X.shape[0])
-        if y is not None:
-            answers = answers.with_labels(rows, y, learner.template.unlabeled)
-        index = learner.index.extended(X, learner.template, learner.seed)
-        self._audits, self._history = self._audits.after_change(rows), History()
-        self._learner = replace(learner, index=index, answers=answers)
-        return self
-
     def suspects(self) -> Array:
         """Rank the labels by what the other labels and rows say against them.
 
@@ -235,6 +121,15 @@ class LabelPool(StoredMixin):
         rows : ndarray of shape (n_labeled,)
             Positions of all labeled rows, the most likely wrong first, and the
             confirmed ones last.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> pool.add(7, 1 - y[7]).suspects()[:1]
+        array([7])
         """
         answers = self._learner.answers
         is_confirmed = np.isin(answers.rows, answers.confirmed)
@@ -259,6 +154,17 @@ class LabelPool(StoredMixin):
             figure for those of the class that have no label yet. They are at most
             ``high``, 9 times in 10. Skipped rows count towards it, and without such
             answers it is all rows that have no label.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.suggest(200, find=0)
+        >>> left = pool.add(rows, y[rows]).remaining(0)
+        >>> left.found, left.high
+        (150, 4)
         """
         answers, n_rows = self._learner.answers, len(self._learner.index)
         n_reserved = len(self._audits.pending(answers))
@@ -282,6 +188,16 @@ class LabelPool(StoredMixin):
         rows : ndarray of shape (n,)
             Positions of rows that are neither labeled nor skipped; fewer if fewer are
             left.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> pool.add(rows, y[rows]).report().n_audited
+        100
         """
         check_integer("n", n, at_least=0)
         learner = self._solvable()
@@ -303,6 +219,16 @@ class LabelPool(StoredMixin):
         ------
         ValueError
             If no audited row has a label.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> pool.add(rows, y[rows]).report().classes[0].count.estimate
+        150.0
         """
         X, answers = self._learner.index.X, self._learner.answers
         return make_report(self._audits.current(answers), X, answers, self._encoder)
@@ -321,6 +247,17 @@ class LabelPool(StoredMixin):
         ------
         ValueError
             If no audited row has a label.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> accuracy = pool.add(rows, y[rows]).accuracy()
+        >>> accuracy.estimate, round(accuracy.low, 2)
+        (1.0, 0.97)
         """
         X, answers = self._learner.index.X, self._learner.answers
         audit = self._audits.current(answers)
@@ -330,18 +267,6 @@ class LabelPool(StoredMixin):
                 "the others were added after it. Audit again to cover all."
             )
         return audit.accuracy(X, answers)
-
-    @property
-    def y_(self) -> Array:
-        """A new array of the labels so far, with other rows marked as for `fit`."""
-        return self._learner.answers.column(
-            len(self._learner.index), self._learner.template.unlabeled
-        )
-
-    @property
-    def skipped_(self) -> Array:
-        """The sorted positions of the rows that were skipped and have no label."""
-        return np.setdiff1d(self._learner.answers.skipped, self._learner.answers.rows)
 
     @property
     def suspicion_(self) -> Array:
@@ -378,9 +303,6 @@ class LabelPool(StoredMixin):
         twin.__dict__.update(self.__dict__)
         return twin
 
-    def _positions(self, rows: Any) -> Array:
-        return read_positions(rows, len(self._learner.index))
-
     def _solvable(self) -> Learner:
         if len(self._learner.answers.classes) < 2:
             raise NotFittedError(
@@ -389,18 +311,6 @@ class LabelPool(StoredMixin):
                 "label them, and pass them to pool.add(rows, labels)."
             )
         return self._learner
-
-    def _take(self, answers: Answers, names: dict[Any, Any] | None = None) -> Self:
-        """Move on to these answers, in which some classes may have new names."""
-        before, audits, history = self._learner.answers, self._audits, self._history
-        if names:
-            audits, history = audits.renamed(names), history.renamed(names, before)
-            before = before.renamed(names)
-        skips = np.setxor1d(before.asked, answers.asked)
-        audits = audits.after_change(np.append(answers.changed_since(before), skips))
-        self._audits, self._history = audits, history.after(before, answers)
-        self._learner = replace(self._learner, answers=answers)
-        return self
 
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""

@@ -89,6 +89,17 @@ class AuditReport(StoredMixin):
             The rows whose largest probability by `estimator` reaches it are, taken
             together, at least that accurate, 9 times in 10. It is infinite if the audit
             shows that of no rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> report = pool.add(rows, y[rows]).report()
+        >>> report.threshold(0.95) < 1, report.threshold(0.99)
+        (True, inf)
         """
         check_real("accuracy", accuracy, below=1)
         n_passed = last_cut(self._is_wrong, self._can_cut, float(accuracy))
@@ -109,6 +120,17 @@ class AuditReport(StoredMixin):
         -------
         share : float
             Of the rows that had no label when the audit began.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> report = pool.add(rows, y[rows]).report()
+        >>> report.share_automated(0.95), report.share_automated(0.99)
+        (1.0, 0.0)
         """
         return float(np.mean(self._confidences >= self.threshold(accuracy)))
 

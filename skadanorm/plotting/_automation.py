@@ -39,15 +39,15 @@ class AutomationDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import make_blobs
-    >>> from skadanorm.labeling import LabelPool
     >>> from skadanorm.plotting import AutomationDisplay
-    >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
-    >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
-    >>> rows = pool.audit(100)
-    >>> display = AutomationDisplay.from_report(pool.add(rows, y[rows]).report())
-    >>> print(display.promised_accuracies.max())
-    0.97
+    >>> display = AutomationDisplay(
+    ...     shares=[0.5, 1],
+    ...     accuracies=[1, 0.9],
+    ...     promised_shares=[0.5],
+    ...     promised_accuracies=[0.95],
+    ... )
+    >>> len(display.plot().lines_)
+    2
     """
 
     __module__ = "skadanorm.plotting"
@@ -80,6 +80,18 @@ class AutomationDisplay:
         -------
         display : AutomationDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> from skadanorm.plotting import AutomationDisplay
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> display = AutomationDisplay.from_report(pool.add(rows, y[rows]).report())
+        >>> print(display.promised_accuracies.max())
+        0.97
         """
         pyplot()
         shares, accuracies = report._seen_curve()
@@ -92,7 +104,29 @@ class AutomationDisplay:
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : AutomationDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import AutomationDisplay
+        >>> display = AutomationDisplay(
+        ...     shares=[0.5, 1],
+        ...     accuracies=[1, 0.9],
+        ...     promised_shares=[0.5],
+        ...     promised_accuracies=[0.95],
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         ax = one_axes(ax)
         seen = np.multiply(100, [self.shares, self.accuracies])
         promised = np.multiply(100, [self.promised_shares, self.promised_accuracies])

@@ -48,13 +48,15 @@ class BudgetCurveDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from skadanorm import BudgetedS3VMClassifier
     >>> from skadanorm.plotting import BudgetCurveDisplay
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = BudgetedS3VMClassifier(random_state=0)
-    >>> BudgetCurveDisplay.from_estimator(model, X, y, budgets=[10, 40]).sizes.shape
-    (2, 3)
+    >>> display = BudgetCurveDisplay(
+    ...     budgets=[10, 40],
+    ...     errors=[[0.2], [0.1]],
+    ...     sizes=[[2000], [8000]],
+    ...     predict_times=[[1e-6], [4e-6]],
+    ... )
+    >>> len(display.plot().lines_)
+    3
     """
 
     __module__ = "skadanorm.plotting"
@@ -106,6 +108,16 @@ class BudgetCurveDisplay:
         -------
         display : BudgetCurveDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from skadanorm import BudgetedS3VMClassifier
+        >>> from skadanorm.plotting import BudgetCurveDisplay
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = BudgetedS3VMClassifier(random_state=0)
+        >>> BudgetCurveDisplay.from_estimator(model, X, y, budgets=[10, 40]).sizes.shape
+        (2, 3)
         """
         pyplot()
         budgets, errors, sizes, times = _budget_curve(
@@ -115,7 +127,31 @@ class BudgetCurveDisplay:
         return display.plot(ax, name=name)
 
     def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
-        """Draw on one or three axes, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or three of them, default=None
+            Where to draw. One subplot is divided in three. None makes a new figure.
+        name : str, default=None
+            The curves' name in the legend.
+
+        Returns
+        -------
+        display : BudgetCurveDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import BudgetCurveDisplay
+        >>> display = BudgetCurveDisplay(
+        ...     budgets=[10, 40],
+        ...     errors=[[0.2], [0.1]],
+        ...     sizes=[[2000], [8000]],
+        ...     predict_times=[[1e-6], [4e-6]],
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         self.axes_ = three_axes(ax)
         panels = (
             (np.multiply(self.errors, 100), "Test error (%)"),

@@ -42,14 +42,12 @@ class MarginConvergenceDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from skadanorm import AdaNormLogisticClassifier
     >>> from skadanorm.plotting import MarginConvergenceDisplay
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = AdaNormLogisticClassifier(eta0=1.0, max_iter=100, tol=None)
-    >>> display = MarginConvergenceDisplay.from_estimator(model, X, y == 0)
-    >>> len(display.lines_)
-    3
+    >>> display = MarginConvergenceDisplay(
+    ...     step=[1, 10, 100], angle=[40, 20, 10]
+    ... )
+    >>> len(display.plot().lines_)
+    2
     """
 
     __module__ = "skadanorm.plotting"
@@ -93,6 +91,17 @@ class MarginConvergenceDisplay:
         -------
         display : MarginConvergenceDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from skadanorm import AdaNormLogisticClassifier
+        >>> from skadanorm.plotting import MarginConvergenceDisplay
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = AdaNormLogisticClassifier(eta0=1.0, max_iter=100, tol=None)
+        >>> display = MarginConvergenceDisplay.from_estimator(model, X, y == 0)
+        >>> len(display.lines_)
+        3
         """
         pyplot()
         path = margin_path(estimator, X, y, n_points=n_points)
@@ -101,7 +110,28 @@ class MarginConvergenceDisplay:
         return display.plot(ax, name=name)
 
     def plot(self, ax: Any = None, *, name: str = "AdaNorm") -> Self:
-        """Draw on `ax`, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        name : str, default="AdaNorm"
+            The curve's name in the legend.
+
+        Returns
+        -------
+        display : MarginConvergenceDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import MarginConvergenceDisplay
+        >>> display = MarginConvergenceDisplay(
+        ...     step=[1, 10, 100], angle=[40, 20, 10]
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         ax = one_axes(ax)
         step, angle = np.asarray(self.step), np.asarray(self.angle)
         self.lines_ = ax.plot(step, angle, label=name)

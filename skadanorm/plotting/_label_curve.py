@@ -42,15 +42,14 @@ class LabelCurveDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.semi_supervised import LabelSpreading
     >>> from skadanorm.plotting import LabelCurveDisplay
-    >>> X, y = load_iris(return_X_y=True)
-    >>> display = LabelCurveDisplay.from_estimator(
-    ...     LabelSpreading(gamma=2), X, y, n_labeled=[3, 10, 30]
+    >>> display = LabelCurveDisplay(
+    ...     n_labeled=[10, 20],
+    ...     errors=[[0.2], [0.1]],
+    ...     baseline_errors=[[0.3], [0.2]],
     ... )
-    >>> display.errors.shape
-    (3, 5)
+    >>> len(display.plot().lines_)
+    2
     """
 
     __module__ = "skadanorm.plotting"
@@ -107,6 +106,18 @@ class LabelCurveDisplay:
         -------
         display : LabelCurveDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.semi_supervised import LabelSpreading
+        >>> from skadanorm.plotting import LabelCurveDisplay
+        >>> X, y = load_iris(return_X_y=True)
+        >>> display = LabelCurveDisplay.from_estimator(
+        ...     LabelSpreading(gamma=2), X, y, n_labeled=[3, 10, 30]
+        ... )
+        >>> display.errors.shape
+        (3, 5)
         """
         pyplot()
         counts, errors, without = _label_curve(
@@ -115,7 +126,28 @@ class LabelCurveDisplay:
         return cls(n_labeled=counts, errors=errors, baseline_errors=without).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : LabelCurveDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import LabelCurveDisplay
+        >>> display = LabelCurveDisplay(
+        ...     n_labeled=[10, 20],
+        ...     errors=[[0.2], [0.1]],
+        ...     baseline_errors=[[0.3], [0.2]],
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         ax = one_axes(ax)
         curves = {
             "With unlabeled rows": self.errors,

@@ -45,11 +45,14 @@ class LabelPoolDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
     >>> from skadanorm.plotting import LabelPoolDisplay
-    >>> X, y = load_iris(return_X_y=True)
-    >>> LabelPoolDisplay.from_data(X, y, n_rounds=2, batch_size=5).n_labeled
-    array([ 5, 10])
+    >>> display = LabelPoolDisplay(
+    ...     n_labeled=[10, 20],
+    ...     errors=[[0.2], [0.1]],
+    ...     random_errors=[[0.3], [0.2]],
+    ... )
+    >>> len(display.plot().lines_)
+    2
     """
 
     __module__ = "skadanorm.plotting"
@@ -105,6 +108,14 @@ class LabelPoolDisplay:
         -------
         display : LabelPoolDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from skadanorm.plotting import LabelPoolDisplay
+        >>> X, y = load_iris(return_X_y=True)
+        >>> LabelPoolDisplay.from_data(X, y, n_rounds=2, batch_size=5).n_labeled
+        array([ 5, 10])
         """
         pyplot()
         check_integer("n_rounds", n_rounds, at_least=1)
@@ -127,7 +138,28 @@ class LabelPoolDisplay:
         return cls(n_labeled=counts, errors=errors, random_errors=at_random).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : LabelPoolDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import LabelPoolDisplay
+        >>> display = LabelPoolDisplay(
+        ...     n_labeled=[10, 20],
+        ...     errors=[[0.2], [0.1]],
+        ...     random_errors=[[0.3], [0.2]],
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         ax = one_axes(ax)
         curves = {"Suggested labels": self.errors, "Random labels": self.random_errors}
         self.lines_ = compare_errors(ax, self.n_labeled, "Labels spent", curves)

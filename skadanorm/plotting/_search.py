@@ -40,14 +40,12 @@ class SearchDisplay:
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from skadanorm.labeling import LabelPool
     >>> from skadanorm.plotting import SearchDisplay
-    >>> X, y = load_iris(return_X_y=True)
-    >>> pool = LabelPool(X, random_state=0).add([0, 100], y[[0, 100]])
-    >>> rows = pool.suggest(90, find=0)
-    >>> print(SearchDisplay.from_pool(pool.add(rows, y[rows]), 0).found[-1])
-    50
+    >>> display = SearchDisplay(
+    ...     n_read=[10, 50], found=[6, 9], high=[80, 4]
+    ... )
+    >>> len(display.plot().lines_)
+    2
     """
 
     __module__ = "skadanorm.plotting"
@@ -74,6 +72,17 @@ class SearchDisplay:
         -------
         display : SearchDisplay
             The measurements and the picture.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from skadanorm.labeling import LabelPool
+        >>> from skadanorm.plotting import SearchDisplay
+        >>> X, y = load_iris(return_X_y=True)
+        >>> pool = LabelPool(X, random_state=0).add([0, 100], y[[0, 100]])
+        >>> rows = pool.suggest(90, find=0)
+        >>> print(SearchDisplay.from_pool(pool.add(rows, y[rows]), 0).found[-1])
+        50
         """
         pyplot()
         now, learner = pool.remaining(label), pool._learner
@@ -84,7 +93,26 @@ class SearchDisplay:
         return cls(n_read=n_read, found=found, high=high).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or in a new figure, and return the display."""
+        """Draw the measurements.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : SearchDisplay
+            The display itself.
+
+        Examples
+        --------
+        >>> from skadanorm.plotting import SearchDisplay
+        >>> display = SearchDisplay(
+        ...     n_read=[10, 50], found=[6, 9], high=[80, 4]
+        ... )
+        >>> display.plot().figure_.set_size_inches(8, 3)
+        """
         ax, most = one_axes(ax), np.add(self.found, self.high)
         self.lines_ = [
             *ax.plot(self.n_read, self.found, label="Found"),

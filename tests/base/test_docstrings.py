@@ -19,9 +19,7 @@ OPTIONAL_IN_ATTRIBUTES = OPTIONAL | {"GL02", "EX01", "RT01"}
 # Whatever lies under these names is not yet complete.
 UNFINISHED = (
     "skadanorm.AdaNormLogisticClassifier.",
-    "skadanorm.labeling.",
     "skadanorm.margin.margin_path",
-    "skadanorm.plotting.",
 )
 
 

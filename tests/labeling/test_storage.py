@@ -72,6 +72,16 @@ def test_of_format_2s_pooled_audits_the_last_models_remain():
     assert pool.add(rows, case["y"][rows]).report().n_audited == 5
 
 
+def test_a_pool_of_format_3_keeps_its_search_and_its_audited_model():
+    case = pickle.loads((STORED / "format3" / "labeling.pool").read_bytes())
+    pool = pickle.loads(case["pool"])
+    assert dict(pool.remaining(1)) == pytest.approx(case["remaining"])
+    for report in pool.report(), pickle.loads(case["report"]):
+        probabilities = report.estimator.predict_proba(case["X"])
+        assert probabilities == pytest.approx(case["probabilities"], abs=1e-6)
+        assert report.threshold(0.7) == pytest.approx(case["threshold"])
+
+
 def test_the_labels_alone_restart_a_pool():
     pool = small_pool(X)
     label_rounds(pool, y, 2, 6)

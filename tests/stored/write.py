@@ -68,9 +68,17 @@ def pool():
     X, y = task(adanorm)
     pool = LabelPool(X, estimator=spectral(), random_state=0)
     rows = pool.suggest(9)
+    rows = pool.add(rows, y[rows]).confirm(rows[0]).suggest(20, find=1)
     rows = pool.add(rows, y[rows]).skip(pool.suggest(2)).audit(10)
     pool.add(rows, y[rows])
     remembered = {"y_": pool.y_, "accuracy": dict(pool.accuracy()), "text": repr(pool)}
+    report = pool.report()
+    remembered |= {
+        "remaining": dict(pool.remaining(1)),
+        "report": pickle.dumps(report, protocol=4),
+        "probabilities": report.estimator.predict_proba(X),
+        "threshold": report.threshold(0.7),
+    }
     return {"pool": pickle.dumps(pool, protocol=4), "X": X, "y": y, **remembered}
 
 
