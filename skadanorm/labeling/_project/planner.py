@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# Enough for a quick hand to last through a round of several seconds.
-ROWS_AHEAD = 30
+# A plan must last through its own round and the next, since it may repeat the rows
+# that were answered meanwhile. This many do at three rows a second and 15 s a round.
+ROWS_AHEAD = 100
 
 
 class Task(NamedTuple):

@@ -195,14 +195,12 @@ class Project:
 
     def _set(self, answer: Answer) -> None:
         card = self._shown()
-        self._refresh()
-        before = self.ledger.answer_of(card.row)
         self._record([Answered(card.row, answer, card.search)])
-        self.steps.append(Step([Answered(card.row, before)], card))
+        self.steps.append(Step([Answered(card.row, card.answer)], card))
         self.card = None
 
     def _record(self, events: list[Event]) -> None:
-        self._refresh()
+        self._check_size()
         if events:
             self.ledger.record(events)
         for event in events:
@@ -212,12 +210,15 @@ class Project:
                     search=None if self.card.search is None else event.new
                 )
 
-    def _refresh(self) -> None:
+    def _check_size(self) -> None:
         if len(self.pool._learner.index) != len(self.rows):
             raise ValueError(
                 "The pool has been extended. Make a new widget, and show it all rows; "
                 "the answers so far are kept."
             )
+
+    def _refresh(self) -> None:
+        self._check_size()
         self.ledger.refresh()
         card = self.card
         if card and (
