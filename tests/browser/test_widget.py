@@ -55,6 +55,9 @@ def test_its_keys_do_not_reach_the_notebook(notebook):
         assert notebook.cells() == before
         assert notebook.page.evaluate(f"{PANEL}.content.activeCellIndex") == 0
     assert notebook.saved()[6][2] == "abddxmz00"
+    notebook.press("Escape")
+    notebook.page.keyboard.press("ArrowDown")
+    notebook.page.wait_for_function(f"{PANEL}.content.activeCellIndex === 1")
 
 
 def test_a_double_press_answers_only_the_row_that_was_seen(notebook):
@@ -153,12 +156,12 @@ from sklearn.pipeline import make_pipeline
 tickets = pd.read_csv({str(path)!r})
 model = make_pipeline(TfidfVectorizer(), BudgetedS3VMClassifier())
 pool = LabelPool(tickets["text"], estimator=model, random_state=0)
-rows = pool.suggest(24)
+rows = pool.suggest(59)
 pool.add(rows, tickets["topic"].iloc[rows])
 """)
     notebook.run("LabelWidget(pool, tickets['text'], path='tickets.answers.jsonl')")
     notebook.press("Enter")
-    expect(notebook.part("progress")).to_have_text("25 of 600 labeled")
+    expect(notebook.part("progress")).to_have_text("60 of 600 labeled")
     notebook.screenshot("widget")
 
 
@@ -193,6 +196,21 @@ def test_many_classes_and_a_long_text_from_right_to_left_fit(notebook, theme):
     assert notebook.part("stage").evaluate("stage => stage.scrollTop") > 0
     notebook.press("Enter", "147")  # the class's number
     assert notebook.saved()[-1][2] == "intent 146 of many"
+
+
+def test_it_fits_a_narrow_notebook(notebook):
+    size = notebook.page.viewport_size
+    notebook.page.set_viewport_size(size | {"width": 560})
+    try:
+        notebook.run("make(given=9)")
+        notebook.screenshot("narrow")
+        assert notebook.widget.evaluate("root => root.scrollWidth <= root.clientWidth")
+        assert (
+            notebook.part("side").bounding_box()["y"]
+            > notebook.part("stage").bounding_box()["y"]
+        )
+    finally:
+        notebook.page.set_viewport_size(size)
 
 
 def test_frames_and_images_show(notebook):
@@ -235,6 +253,8 @@ def test_answers_outlive_a_reloaded_page_and_a_killed_kernel(notebook):
     }}""")
     notebook.page.locator(".jp-Dialog button").last.click()
     notebook.page.wait_for_function("window.isBack")
+    notebook.part("option").first.click()
+    expect(notebook.part("message")).to_contain_text("Not saved")
     notebook.evaluate(SETUP)
     notebook.run("make(texts[::-1])")
     expect(notebook.part("progress")).to_contain_text("2 of 150 labeled")

@@ -57,7 +57,9 @@ function matching(classes, typed) {
 
 /** Notebooks mark a dark theme each in their own way, but all have light text in it. */
 function isDark(element) {
-  const [red, green, blue] = getComputedStyle(element).color.match(/[\d.]+/g).map(Number);
+  const [red, green, blue] = getComputedStyle(element)
+    .color.match(/[\d.]+/g)
+    .map(Number);
   return red + green + blue > 384;
 }
 
@@ -123,7 +125,12 @@ class View {
       stage: h("div.stage", { "aria-live": "polite" }),
       context: h("div.context"),
       actions: h("div.actions"),
-      classes: h("div.classes", { id: `${this.id}-classes`, role: "listbox", "aria-label": "Classes", tabindex: -1 }),
+      classes: h("div.classes", {
+        id: `${this.id}-classes`,
+        role: "listbox",
+        "aria-label": "Classes",
+        tabindex: -1,
+      }),
       message: h("div.message", { role: "status" }),
       counts: h("div.counts"),
       listed: h("div.listed"),
@@ -148,8 +155,16 @@ class View {
         "div.body",
         {},
         h("div.main", {}, parts.context, parts.stage, parts.message, this.picker),
-        h("div.side", {}, h("div.heading", {}, "Classes"), parts.counts,
-          h("div.heading", {}, "Answers"), this.search, parts.listed, parts.saved),
+        h(
+          "div.side",
+          {},
+          h("div.heading", {}, "Classes"),
+          parts.counts,
+          h("div.heading", {}, "Answers"),
+          this.search,
+          parts.listed,
+          parts.saved,
+        ),
       ),
     );
     this.el.append(this.root);
@@ -315,7 +330,8 @@ class View {
     this.drawPicker();
     this.drawSide();
     const isLost = !root.contains(focused()) || focused() === root;
-    if (hadFocus && (isLost || (this.picker.hidden && this.picker.contains(focused())))) this.focus();
+    if (hadFocus && (isLost || (this.picker.hidden && this.picker.contains(focused()))))
+      this.focus();
   }
 
   paint() {
@@ -326,18 +342,39 @@ class View {
     const { mode, nLabeled, nRows, nSkipped, isBusy, notices } = this.state;
     this.part("tabs", mode, () =>
       Object.entries(MODES).map(([each, [name, title]]) =>
-        h("button.tab", { title, "aria-pressed": String(each === mode), onclick: () => this.send({ do: "switch", mode: each }) }, name),
+        h(
+          "button.tab",
+          {
+            title,
+            "aria-pressed": String(each === mode),
+            onclick: () => this.send({ do: "switch", mode: each }),
+          },
+          name,
+        ),
       ),
     );
     this.part("progress", [nLabeled, nSkipped, isBusy], () => [
       h(isBusy ? "span.activity.busy" : "span.activity", {}, isBusy ? "Learning" : ""),
-      h("span", {}, h("b", {}, number(nLabeled)), ` of ${number(nRows)} labeled`, nSkipped > 0 && `, ${number(nSkipped)} skipped`),
+      h(
+        "span",
+        {},
+        h("b", {}, number(nLabeled)),
+        ` of ${number(nRows)} labeled`,
+        nSkipped > 0 && `, ${number(nSkipped)} skipped`,
+      ),
     ]);
-    this.part("notices", notices, () =>
-      notices.length > 0 && [
-        h("div", { role: "alert" }, notices.map((text) => h("div", {}, text))),
-        h("button.button", { onclick: () => this.send({ do: "dismiss" }) }, "Dismiss"),
-      ],
+    this.part(
+      "notices",
+      notices,
+      () =>
+        notices.length > 0 && [
+          h(
+            "div",
+            { role: "alert" },
+            notices.map((text) => h("div", {}, text)),
+          ),
+          h("button.button", { onclick: () => this.send({ do: "dismiss" }) }, "Dismiss"),
+        ],
     );
   }
 
@@ -349,26 +386,45 @@ class View {
       card && h("span.row", {}, `Row ${card.row}`),
     ]);
     const data = card ? card.turn : [mode, target, isBusy, report, problem, nToAudit, canUndo];
-    if (this.part("stage", data, () => (card ? this.content() : this.interlude()))) this.parts.stage.scrollTop = 0;
+    if (this.part("stage", data, () => (card ? this.content() : this.interlude())))
+      this.parts.stage.scrollTop = 0;
     this.parts.stage.classList.toggle("sl-tall", this.picker.hidden);
   }
 
   context() {
     const { mode, target, remaining, nToAudit } = this.state;
-    if (mode === "audit" && this.card) return `${number(nToAudit)} random rows to go. No proposal is shown, since it would sway you.`;
+    if (mode === "audit" && this.card)
+      return `${number(nToAudit)} random rows to go. No proposal is shown, since it would sway you.`;
     if (mode !== "find" || target === null) return MODES[mode][1];
-    const left = remaining && `: ${number(remaining.found)} found; about ${number(remaining.estimate)} left, probably at most ${number(remaining.high)}`;
+    const left =
+      remaining &&
+      `: ${number(remaining.found)} found; about ${number(remaining.estimate)} left, probably at most ${number(remaining.high)}`;
     return ["Finding ", className(target), left];
   }
 
   content() {
     const { text, fields, image } = this.card;
     if (image) {
-      const sharpen = ({ target }) => target.classList.toggle("sl-pixels", target.naturalHeight < 100);
+      const sharpen = ({ target }) =>
+        target.classList.toggle("sl-pixels", target.naturalHeight < 100);
       return h("img.image", { src: image, alt: `Row ${this.card.row}`, onload: sharpen });
     }
-    if (fields) return h("div.fields", {}, fields.map(([name, value]) => h("div", {}, h("div.field", { dir: "auto" }, name), h("div.value", { dir: "auto" }, value))));
-    return text.trim() ? h("div.text", { dir: "auto" }, text) : h("div.note", {}, "This text is empty.");
+    if (fields)
+      return h(
+        "div.fields",
+        {},
+        fields.map(([name, value]) =>
+          h(
+            "div",
+            {},
+            h("div.field", { dir: "auto" }, name),
+            h("div.value", { dir: "auto" }, value),
+          ),
+        ),
+      );
+    return text.trim()
+      ? h("div.text", { dir: "auto" }, text)
+      : h("div.note", {}, "This text is empty.");
   }
 
   /** What stands in place of a row. */
@@ -376,20 +432,39 @@ class View {
     const { mode, isBusy, report, problem, nToAudit, canUndo } = this.state;
     const button = (name, onclick) => h("button.button", { onclick }, name);
     const undo = canUndo && mode !== "report" && button("Undo", (event) => this.undo(event));
-    const note = (text, ...buttons) => h("div.note", {}, h("div", {}, text), h("div.actions", {}, ...buttons));
+    const note = (text, ...buttons) =>
+      h("div.note", {}, h("div", {}, text), h("div.actions", {}, ...buttons));
     if (this.isChoosingTarget) return note("Which class do you want to find? Pick it below.");
     if (mode !== "audit" && mode !== "report") {
       if (isBusy) return note("Choosing rows…");
-      return note(problem || (mode === "check" ? "No label is left to check." : "Every row has an answer."), undo);
+      return note(
+        problem || (mode === "check" ? "No label is left to check." : "Every row has an answer."),
+        undo,
+      );
     }
     if (isBusy) return note("Working out the model…");
     const draws = nToAudit
-      ? button(`Go on with the audit: ${number(nToAudit)} rows`, () => this.send({ do: "switch", mode: "audit" }))
-      : AUDIT_SIZES.map((size) => button(`Audit ${size} rows`, () => this.send({ do: "draw", size })));
-    if (!report) return note("Only random rows can tell how good the model is. More rows give narrower intervals.", draws);
-    const cells = (tag) => (row) => h("tr", {}, row.map((cell) => h(tag, {}, h("bdi", {}, cell))));
+      ? button(`Go on with the audit: ${number(nToAudit)} rows`, () =>
+          this.send({ do: "switch", mode: "audit" }),
+        )
+      : AUDIT_SIZES.map((size) =>
+          button(`Audit ${size} rows`, () => this.send({ do: "draw", size })),
+        );
+    if (!report)
+      return note(
+        "Only random rows can tell how good the model is. More rows give narrower intervals.",
+        draws,
+      );
+    const cells = (tag) => (row) =>
+      h(
+        "tr",
+        {},
+        row.map((cell) => h(tag, {}, h("bdi", {}, cell))),
+      );
     const table = ([head, ...rows]) => h("table", {}, cells("th")(head), rows.map(cells("td")));
-    const blocks = report.map((block) => (Array.isArray(block) ? table(block) : h("div", {}, block)));
+    const blocks = report.map((block) =>
+      Array.isArray(block) ? table(block) : h("div", {}, block),
+    );
     return [h("div.report", {}, blocks), h("div.actions", {}, draws, undo)];
   }
 
@@ -397,28 +472,70 @@ class View {
     const { state, card, input } = this;
     const { classes, chosen } = this.options();
     const typed = input.value.trim();
-    const isNew = Boolean(typed && card) && !state.classes.some(({ name }) => name.toLowerCase() === typed.toLowerCase());
+    const isNew =
+      Boolean(typed && card) &&
+      !state.classes.some(({ name }) => name.toLowerCase() === typed.toLowerCase());
     const isAnswered = card && (card.label !== null || card.isSkipped);
-    input.placeholder = state.classes.length ? "Type a class" : "Type the first class, then Shift+Enter";
+    input.placeholder = state.classes.length
+      ? "Type a class"
+      : "Type the first class, then Shift+Enter";
     this.part("actions", [Boolean(card), isAnswered, state.canUndo], () => [
-      isAnswered && h("button.button", { title: "Remove this row's answer", onclick: (event) => this.answer({ do: "takeBack" }, event) }, "Take back"),
-      h("button.button", { disabled: !state.canUndo, onclick: (event) => this.undo(event) }, kbd("←"), "Undo"),
-      h("button.button", { disabled: !card, onclick: (event) => this.answer({ do: "skip" }, event) }, "Skip", kbd("→")),
+      isAnswered &&
+        h(
+          "button.button",
+          {
+            title: "Remove this row's answer",
+            onclick: (event) => this.answer({ do: "takeBack" }, event),
+          },
+          "Take back",
+        ),
+      h(
+        "button.button",
+        { disabled: !state.canUndo, onclick: (event) => this.undo(event) },
+        kbd("←"),
+        "Undo",
+      ),
+      h(
+        "button.button",
+        { disabled: !card, onclick: (event) => this.answer({ do: "skip" }, event) },
+        "Skip",
+        kbd("→"),
+      ),
     ]);
     const option = ({ name, key }, at) =>
-      h("button.option", { id: `${this.id}-${at}`, role: "option", tabindex: -1, "aria-selected": String(name === chosen), onclick: (event) => this.pick(name, event) },
-        key && key !== name && kbd(key), className(name));
+      h(
+        "button.option",
+        {
+          id: `${this.id}-${at}`,
+          role: "option",
+          tabindex: -1,
+          "aria-selected": String(name === chosen),
+          onclick: (event) => this.pick(name, event),
+        },
+        key && key !== name && kbd(key),
+        className(name),
+      );
     const keys = classes.map(({ name, key }) => [name, key]);
     const isRedrawn = this.part("classes", [keys, chosen, typed, isNew], () => [
       ...classes.map(option),
-      isNew && h("button.option.new", { role: "option", tabindex: -1, onclick: (event) => this.create(event) }, "New class", className(typed), kbd("Shift+Enter")),
+      isNew &&
+        h(
+          "button.option.new",
+          { role: "option", tabindex: -1, onclick: (event) => this.create(event) },
+          "New class",
+          className(typed),
+          kbd("Shift+Enter"),
+        ),
     ]);
     const list = this.parts.classes;
     const selected = list.querySelector("[aria-selected=true]");
     input.setAttribute("aria-activedescendant", selected?.id ?? "");
-    if (isRedrawn && selected) list.scrollTop = selected.offsetTop - list.clientHeight / 2 + selected.offsetHeight / 2;
+    if (isRedrawn && selected)
+      list.scrollTop = selected.offsetTop - list.clientHeight / 2 + selected.offsetHeight / 2;
 
-    const slow = this.isSlow && "Not saved yet: the kernel is busy or has stopped. If it has stopped, run the cells again.";
+    const slow =
+      this.isSlow &&
+      "Not saved yet: the kernel is busy or has stopped. If it has stopped, run the cells again.";
     const warning = slow || this.hint || state.error || (card && state.problem);
     this.parts.message.classList.toggle("sl-warning", Boolean(warning));
     this.part("message", [warning, card?.turn, chosen], () => warning || this.advice(chosen));
@@ -428,11 +545,27 @@ class View {
     const { card } = this;
     if (!card) return [];
     const { label, proposal } = card;
-    const guess = proposal && ["The model says ", className(proposal.name), ` (${percent(proposal.chance)}). `];
-    const now = label !== null ? ["Labeled ", className(label), ". "] : card.isSkipped && ["Skipped before. "];
-    const enter = chosen !== null && [kbd("Enter"), chosen === label ? " keeps " : " gives ", className(chosen)];
+    const guess = proposal && [
+      "The model says ",
+      className(proposal.name),
+      ` (${percent(proposal.chance)}). `,
+    ];
+    const now =
+      label !== null
+        ? ["Labeled ", className(label), ". "]
+        : card.isSkipped && ["Skipped before. "];
+    const enter = chosen !== null && [
+      kbd("Enter"),
+      chosen === label ? " keeps " : " gives ",
+      className(chosen),
+    ];
     const isAlone = this.state.mode === "find" && this.state.classes.length === 1;
-    return [now, guess, enter, isAlone && "Give the rest a class too, such as “other”: a skipped row may be a find."].flat();
+    return [
+      now,
+      guess,
+      enter,
+      isAlone && "Give the rest a class too, such as “other”: a skipped row may be a find.",
+    ].flat();
   }
 
   drawSide() {
@@ -446,15 +579,36 @@ class View {
         this.draw();
         this.parts.counts.querySelector("input").select();
       };
-      return h("button.count", { title: `Rename or merge “${name}”`, style: `--share: ${(100 * count) / most}%`, onclick: rename },
-        className(name), h("span.pencil", { "aria-hidden": "true" }, "✎"), h("span", {}, number(count)));
+      return h(
+        "button.count",
+        {
+          title: `Rename or merge “${name}”`,
+          style: `--share: ${(100 * count) / most}%`,
+          onclick: rename,
+        },
+        className(name),
+        h("span.pencil", { "aria-hidden": "true" }, "✎"),
+        h("span", {}, number(count)),
+      );
     };
-    this.part("counts", [classes, this.renaming], () => (classes.length ? classes.map(row) : h("div.empty", {}, "None yet")));
+    this.part("counts", [classes, this.renaming], () =>
+      classes.length ? classes.map(row) : h("div.empty", {}, "None yet"),
+    );
     const answer = ({ row, text, label, isSkipped }) =>
-      h("button.answer", { title: text, onclick: () => this.send({ do: "revisit", row }) },
-        h("span.preview", { dir: "auto" }, text), label !== null ? className(label) : isSkipped && h("i", {}, "skipped"));
-    this.part("listed", listed, () => (listed.length ? listed.map(answer) : h("div.empty", {}, "None")));
-    this.part("saved", file, () => (file ? ["Saved in ", className(file)] : h("span.warning", {}, "Not saved to a file: pass path=")));
+      h(
+        "button.answer",
+        { title: text, onclick: () => this.send({ do: "revisit", row }) },
+        h("span.preview", { dir: "auto" }, text),
+        label !== null ? className(label) : isSkipped && h("i", {}, "skipped"),
+      );
+    this.part("listed", listed, () =>
+      listed.length ? listed.map(answer) : h("div.empty", {}, "None"),
+    );
+    this.part("saved", file, () =>
+      file
+        ? ["Saved in ", className(file)]
+        : h("span.warning", {}, "Not saved to a file: pass path="),
+    );
   }
 
   /** The button says "Merge" whenever that is what the name would do. */
@@ -462,9 +616,15 @@ class View {
     const button = h("button.button", { type: "submit" }, "Rename");
     const oninput = () => {
       const to = input.value.trim();
-      button.textContent = to !== name && this.state.classes.some((each) => each.name === to) ? "Merge" : "Rename";
+      button.textContent =
+        to !== name && this.state.classes.some((each) => each.name === to) ? "Merge" : "Rename";
     };
-    const input = h("input.input", { value: name, dir: "auto", "aria-label": `New name of ${name}`, oninput });
+    const input = h("input.input", {
+      value: name,
+      dir: "auto",
+      "aria-label": `New name of ${name}`,
+      oninput,
+    });
     const onsubmit = (event) => {
       event.preventDefault();
       this.send({ do: "rename", name, to: input.value });
@@ -483,7 +643,8 @@ export default {
     const onPage = new ResizeObserver(paint);
     const onTheme = new MutationObserver(paint);
     onPage.observe(view.root);
-    for (const each of [document.documentElement, document.body]) onTheme.observe(each, { attributes: true });
+    for (const each of [document.documentElement, document.body])
+      onTheme.observe(each, { attributes: true });
     update();
     return () => {
       model.off("change:_state", update);
