@@ -24,6 +24,7 @@ import speed
 import streams
 import trust
 import widget
+import width
 from common import Data, ignore_iteration_limits
 from joblib import cpu_count
 from threadpoolctl import threadpool_info
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "embeddings": beside_peers.embedding_tables,
     "many_labels": many_labels.tables,
     "scale": scale.tables,
+    "width": width.tables,
     "streams": streams.tables,
     "labeling": labeling.tables,
     "labeling_speed": labeling.speed_tables,

@@ -1,8 +1,8 @@
 """How the marginal likelihood of a Gaussian process changes with its metric.
 
-Rasmussen and Williams (2006), equation 5.9: the derivative by any parameter is
-`tr((a a' - P) dK) / 2`, with the precision P and the duals `a = P y`. The first term is
-what the parameter *explains*, and the second what it would be *expected* to by chance.
+The derivative of its logarithm by any parameter is `tr((a a' - P) dK) / 2`, with the
+labels' precision P and the duals `a = P y`. The first term is what the parameter
+*explains*, and the second what it would be *expected* to by chance.
 Stretching a direction changes the kernel by its slopes times the rows' squared
 differences along that direction, so both terms are quadratic forms of the column.
 """

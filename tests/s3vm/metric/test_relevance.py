@@ -42,6 +42,18 @@ def test_it_finds_two_columns_among_hundreds(seed):
 
 
 @seeds
+def test_a_strong_column_does_not_crowd_out_a_weaker_one(seed):
+    X = normal(300, 600, seed)
+    assert shares(root(X, 2 * X[:, 0] + X[:, 1] > 0))[1] > 0.05
+
+
+@seeds
+def test_a_few_labels_rule_out_no_column(seed):
+    X = normal(8, 20, seed)
+    assert shares(root(X, X[:, 0] > np.median(X[:, 0]))).min() > 0.1 / 20
+
+
+@seeds
 def test_links_find_a_direction_that_no_column_has(seed):
     X = normal(1000, 10, seed)
     y = np.abs(X.sum(axis=1)) > 2
