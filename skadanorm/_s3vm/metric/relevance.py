@@ -27,10 +27,10 @@ __all__ = ["laplace_gamma", "learn_components"]
 ROUNDS = 3
 STEP = 0.7
 LARGEST_STEP = 3.0  # in the logarithm of a weight: the slope says little beyond it
-# A column of this variance, such as a category of one row in six, is believed by half:
-# in its starting weight, and in what it explains. Or a rare category would earn weight
-# from a single label.
-RARE_VARIANCE = 0.3
+# A column with this share of the largest variance, such as a category of one row in
+# seven, is believed by half: in its starting weight, and in what it explains. Or a rare
+# category would earn weight from a single label.
+RARE_VARIANCE = 0.25
 PRIOR_LABELS = 5  # the starting weights count as this many labels
 # Links cost the cube of the columns that they join.
 MOST_LINKED = 128
@@ -40,8 +40,8 @@ LINKED_ZEROS = 0.75
 # The share of the linked columns' metric that is learned anew. The rest is a floor.
 LINK_SHARE = 0.8
 N_FOLDS = 2
-# Columns of less variance are constant but for rounding; coordinates are of order 1.
-LEAST_VARIANCE = 1e-12
+# Coordinates and targets are of order 1, so a sum of squares below this is rounding.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,15 @@ def learn_components(centers: Matrix, codes: Array, weights: Array) -> Matrix:
 
 def _column_scales(labels: _Labels) -> Array:
     """Raise a column's weight as far as it explains more than chance would."""
-    variances = _variances(labels.rows) + LEAST_VARIANCE
-    metric = beliefs = variances / (variances + RARE_VARIANCE)
+    variances = _variances(labels.rows) + ROUNDING
+    metric = beliefs = variances / (variances + RARE_VARIANCE * variances.max())
     for _ in range(ROUNDS):
         explained, expected = (
             by_column(form, labels.rows) for form in labels.forms(np.sqrt(metric))
         )
-        expected = np.maximum(expected, LEAST_VARIANCE)
+        expected = np.maximum(expected, ROUNDING)
         found = metric @ np.maximum(explained, 0)
-        if found < LEAST_VARIANCE:
+        if found < ROUNDING:
             break
         # Each as a share of its sum, which leaves the kernel's height and width out.
         ratios = (explained / found) / (expected / (metric @ expected))
@@ -139,14 +139,14 @@ def _links_help(labels: _Labels, codes: Array) -> bool:
             for stretch in (Stretch.of(scales), _with_links(seen, scales))
         )
         gain += without - linked
-    return gain > LEAST_VARIANCE
+    return gain > ROUNDING
 
 
 def _leading_columns(rows: Matrix, scales: Array) -> Array:
     """Return the columns that add most to the distances, in order of position."""
     variances = _variances(rows)
     zeros = 1 - np.ravel((rows != 0).mean(axis=0))
-    able = np.flatnonzero((variances > LEAST_VARIANCE) & (zeros < LINKED_ZEROS))
+    able = np.flatnonzero((variances > ROUNDING) & (zeros < LINKED_ZEROS))
     order = np.argsort(-(variances * scales**2)[able], kind="stable")
     return np.sort(able[order[:MOST_LINKED]])
 
@@ -159,7 +159,7 @@ def _varying_columns(centers: Matrix) -> tuple[Array, Matrix]:
         if len(used) == 0:
             return used, centers
         centers = select_columns(centers, used)
-    varies = _variances(centers) > LEAST_VARIANCE
+    varies = _variances(centers) > ROUNDING
     return used[varies], centers[:, varies]
 
 
