@@ -56,7 +56,7 @@ class PoolUpkeep(StoredMixin):
         Parameters
         ----------
         rows : int or array-like of shape (n,)
-            Positions. Rows like them are suggested less.
+            Positions. Rows similar to a skipped row are suggested less often.
 
         Returns
         -------
