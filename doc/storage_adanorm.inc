@@ -14,6 +14,10 @@ features in their order. A *matrix* is an array or a CSR record.
    * - ``coef``
      - float64 or float32 matrix (scores, slots)
      - With ``intercept``, the scores are ``X[:, columns] @ coef.T + intercept``.
+   * - ``center``
+     - matrix (1, slots), or None
+     - What a missing cell counts as. With None, missing cells are refused, unless ``resume``
+       holds a scaling.
    * - ``intercept``
      - float64 (scores,)
      - None if only ``coef_`` was assigned.
@@ -52,7 +56,8 @@ predictor differs from the model that they describe, training goes on from the p
      - Assigned coefficients that stay fixed beside the iterate, in the units of X.
    * - ``steps.count``, ``steps.averaged``, ``steps.seed``
      - int
-     - All steps; those since the average began; the key of the noise.
+     - All steps; those since the average began, where a block counts as its rows; the key
+       of the noise.
    * - ``steps.square_sum``, ``steps.head_start``, ``steps.distance``
      - float
      - :math:`S`; what an assigned model adds to it, in squared row norms; the distance
@@ -79,6 +84,12 @@ predictor differs from the model that they describe, training goes on from the p
      - seven matrices (1, slots), or None
      - Those three with wild values pulled in, for the full blocks of 16 values and for the
        values since; and the number of values.
+   * - ``rows.flaws``
+     - matrix (8, slots), or None
+     - With ``standardize``: the weight of the rows in which the cell was missing; that of the
+       rows which its wild values spoiled; 1 if the column is therefore left out of the
+       predictor; the count, mean and summed squared deviation of the latest run of wild
+       values; the row number and the class of the last one.
    * - ``rows.norm_moments``, ``rows.square_total``
      - float64 (1, 7), or None; float
      - Without ``standardize``: those seven for the rows' norms; their plain sum of squares.

@@ -10,30 +10,27 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skadanorm._adanorm import records
+from skadanorm._adanorm import records, upgrades
 from skadanorm._adanorm.incremental import partial_fit
-from skadanorm._adanorm.inputs import read_intercept, start_training
-from skadanorm._adanorm.losses import decision_scores, log_probabilities
+from skadanorm._adanorm.inputs import start_training
 from skadanorm._adanorm.model import (
     LOCK,
     Model,
     assigned_coefficients,
     fitted_attributes,
 )
+from skadanorm._adanorm.predictions import PredictionsMixin
 from skadanorm._adanorm.refine import refine, training_margin
 from skadanorm._adanorm.training import Training
-from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._base.rollback import all_or_nothing
 from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
-from skadanorm._data.features import check_features
-from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
-from skadanorm._data.labels import read_labels, require_complete
+from skadanorm._data.labeled_rows import with_weights
 
 
 class AdaNormLogisticClassifier(
-    StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
+    PredictionsMixin, StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
 ):
     """Logistic regression by stochastic AdaGrad-Norm, with no step size to tune.
 
@@ -72,7 +69,9 @@ class AdaNormLogisticClassifier(
         a mean square of 1. Sparse input stays sparse, and `coef_` stays in the units
         of X. With "robust", wild values do not move a feature's scale, and features
         that are mostly zero are weighted by an inverse document frequency. Use that
-        for raw tables, dirty data and hashed text.
+        for raw tables, dirty data and hashed text. With either, a missing cell (NaN)
+        counts as its feature's centre, and a stream follows a feature that moves to a
+        new level.
     refine_margin : bool, default=False
         End `fit` at the exact maximum-margin separator. If no hyperplane separates
         the classes, warn and keep the logistic fit.
@@ -149,8 +148,8 @@ class AdaNormLogisticClassifier(
     >>> from skadanorm import AdaNormLogisticClassifier
     >>> X, y = load_wine(return_X_y=True)
     >>> model = AdaNormLogisticClassifier(standardize=True, random_state=0)
-    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
-    True
+    >>> round(model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]), 2)
+    0.98
     """
 
     __module__ = "skadanorm"
@@ -158,7 +157,14 @@ class AdaNormLogisticClassifier(
     classes_: Array
     intercept_: Array
     _model: Model
-    _upgrades: ClassVar[dict[int, Upgrade]] = {1: records.upgrade_format_1}
+    _upgrades: ClassVar[dict[int, Upgrade]] = {
+        1: upgrades.from_format_1,
+        2: upgrades.from_format_2,
+    }
+    _missing_cells_advice = (
+        'In a model that is trained with standardize=True or "robust", a missing cell '
+        "counts as its column's centre."
+    )
 
     def __init__(
         self,
@@ -231,6 +237,13 @@ class AdaNormLogisticClassifier(
         -------
         self : AdaNormLogisticClassifier
             The fitted estimator.
+
+        Examples
+        --------
+        >>> from skadanorm import AdaNormLogisticClassifier
+        >>> X, y = [[-2.0], [-1.0], [0.5], [-0.5], [1.0], [2.0]], [0, 0, 0, 1, 1, 1]
+        >>> AdaNormLogisticClassifier().fit(X, y).classes_
+        array([0, 1])
         """
         training = start_training(self, X, y, sample_weight)
         metadata = with_weights(params, sample_weight)
@@ -240,6 +253,7 @@ class AdaNormLogisticClassifier(
         self._run_epochs(training, progress)
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
+            training.mute(state)
             state.warned = training.warn()
         self.__dict__.update(
             fitted_attributes(state, training.rule, training.loss_curve)
@@ -273,6 +287,14 @@ class AdaNormLogisticClassifier(
         -------
         self : AdaNormLogisticClassifier
             The updated estimator.
+
+        Examples
+        --------
+        >>> from skadanorm import AdaNormLogisticClassifier
+        >>> X, y = [[-2.0], [-1.0], [0.5], [-0.5], [1.0], [2.0]], [0, 0, 0, 1, 1, 1]
+        >>> model = AdaNormLogisticClassifier().partial_fit(X[:3], y[:3], [0, 1])
+        >>> model.partial_fit(X[3:], y[3:]).t_
+        6
         """
         partial_fit(self, X, y, classes, sample_weight)
         return self
@@ -288,6 +310,14 @@ class AdaNormLogisticClassifier(
         -------
         compact : AdaNormLogisticClassifier
             The copy. This estimator does not change.
+
+        Examples
+        --------
+        >>> from skadanorm import AdaNormLogisticClassifier
+        >>> X, y = [[-2.0], [-1.0], [0.5], [-0.5], [1.0], [2.0]], [0, 0, 0, 1, 1, 1]
+        >>> model = AdaNormLogisticClassifier(random_state=0).fit(X, y)
+        >>> model.compact().predict([[3.0]])
+        array([1])
         """
         check_is_fitted(self)
         with LOCK:
@@ -319,92 +349,6 @@ class AdaNormLogisticClassifier(
     def coef_(self) -> None:
         del self._model
 
-    def decision_function(self, X: Any) -> Array:
-        """Return the linear scores.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes one score a row, positive for ``classes_[1]``.
-        """
-        scores, _ = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`.
-        """
-        scores, classes = self._scores(X)
-        return classes[winners(scores)]
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of each class's probability, which is always finite.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            Columns in the order of `classes_`.
-        """
-        scores, _ = self._scores(X)
-        return agreeing_with(scores, log_probabilities(scores, self._model.loss))
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return each class's probability.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            Columns in the order of `classes_`.
-        """
-        scores, _ = self._scores(X)
-        logs = log_probabilities(scores, self._model.loss)
-        return agreeing_with(scores, np.exp(logs, out=logs))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights.
-
-        Returns
-        -------
-        accuracy : float
-            The weighted share of rows that are predicted right.
-        """
-        check_is_fitted(self)
-        require_complete(read_labels(y))
-        return labeled_accuracy(self, X, y, sample_weight, None)
-
     def __dir__(self) -> list[str]:
         if "_model" in vars(self) and self._model.holder.index is not None:
             # Notebooks read every attribute that is listed, and this one may be vast.
@@ -427,17 +371,8 @@ class AdaNormLogisticClassifier(
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.standardize in (True, "robust")
         return tags
-
-    def _scores(self, X: Any) -> tuple[Array, Array]:
-        """Return the scores and the classes, of one model even during `partial_fit`."""
-        if not self.__sklearn_is_fitted__():  # spares one-row calls the tags
-            check_is_fitted(self)
-        X = check_features(X, self, reset=False)
-        with LOCK:
-            X, weights = self._model.weights_for(X)
-            intercept, classes = read_intercept(self), vars(self).get("classes_")
-        return decision_scores(X, weights, intercept), np.asarray(classes)
 
     def _run_epochs(self, training: Training, progress: Progress) -> None:
         def attributes() -> dict[str, Any]:

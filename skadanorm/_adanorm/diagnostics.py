@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skadanorm._adanorm.kernel.scaling import Statistics, robust_moments
+from skadanorm._adanorm.kernel.scaling import MISSING, Statistics, robust_moments
 from skadanorm._adanorm.kernel.statistics import BLOCK
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array
@@ -102,8 +102,11 @@ def _scale_ratio(robust: Array | None) -> float:
 def _column_inflation(statistics: Statistics) -> float:
     """Return the largest ratio of a column's plain spread to its robust one."""
     assert statistics.plain is not None and statistics.robust is not None
+    assert statistics.flaws is not None
     known = np.flatnonzero(statistics.robust[:, 6] >= 2 * BLOCK)
-    total, (weight, *plain) = statistics.class_totals.sum(), statistics.plain[known].T
+    weight, *plain = statistics.plain[known].T
+    total = statistics.class_totals.sum() - statistics.flaws[known, MISSING]
+    total = np.maximum(total, weight)
     sampled, mean, deviations = robust_moments(statistics.robust[known])
     deviations *= weight / np.maximum(sampled, np.finfo(float).tiny)
     inflated = _variance(weight, plain[0], plain[1], total)
@@ -112,7 +115,7 @@ def _column_inflation(statistics: Statistics) -> float:
     return float((np.sqrt(inflated[varies]) / np.sqrt(typical[varies])).max(initial=1))
 
 
-def _variance(weight: Array, mean: Array, deviations: Array, total: float) -> Array:
+def _variance(weight: Array, mean: Array, deviations: Array, total: Array) -> Array:
     """Return that of columns with these nonzero values, in rows of the total weight."""
     absent = 1 - weight / total
     return (deviations + weight * mean**2 * absent * (absent > 1e-10)) / total

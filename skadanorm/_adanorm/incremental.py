@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm import diagnostics, inputs, stream
+from skadanorm._adanorm import inputs, stream
+from skadanorm._adanorm.edits import restarted_at, with_more_classes
 from skadanorm._adanorm.kernel.columns import ColumnIndex
-from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.table import NeedsAllColumns
 from skadanorm._adanorm.model import LOCK, Model, fitted_attributes
 from skadanorm._adanorm.settings import read_settings
 from skadanorm._adanorm.state import State
+from skadanorm._adanorm.stream import Batch
+from skadanorm._adanorm.workspace import Workspace, copy_all, copy_part
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.rollback import all_or_nothing
-from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.typing import Array
 from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import declared_classes, read_labels, require_complete
-from skadanorm._data.weights import check_sample_weight
 
 
 def partial_fit(estimator: Any, X: Any, y: Any, classes: Any, weights: Any) -> None:
@@ -51,7 +52,7 @@ def _try_first_batch(
             "partial_fit needs. Train on with the original, or call fit to start "
             "afresh."
         )
-    X = check_features(X, estimator, allow_empty=True)
+    X = check_features(X, estimator, allow_empty=True, allow_nan=bool(rule.standardize))
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
     assigned = None if model is None else vars(estimator).get("classes_")
@@ -63,8 +64,7 @@ def _try_first_batch(
             f"To train on, classes_ and the rows of coef_ need the order "
             f"{classes.tolist()}, but classes_ is {np.asarray(assigned).tolist()}."
         )
-    codes = inputs.read_codes(y, classes, X.shape[0])
-    weights = check_sample_weight(weights, len(codes))
+    batch = inputs.read_batch(X, y, weights, classes, estimator.class_weight)
 
     index = ColumnIndex() if sp.issparse(X) else None
     seed = draw_seed(estimator.random_state)
@@ -72,9 +72,9 @@ def _try_first_batch(
     state.iterate.count_classes(np.zeros(len(classes)), 0)
     if model is not None:
         start = inputs.read_start(estimator, model, len(classes), X.shape[1])
-        state = stream.restarted_at(state, start.coef, start.intercept, rule)
-    work = stream.copy_all(state, X, rule)
-    updates = _learn(estimator, work, X, codes, weights, classes, rule)
+        state = restarted_at(state, start.coef, start.intercept, rule)
+    work = copy_all(state, X, rule)
+    updates = _learn(work, batch, rule)
     return _commit(estimator, model, work, updates)
 
 
@@ -87,24 +87,25 @@ def _try_later_batch(
     weights: Any,
     rule: StepRule,
 ) -> bool:
-    X = check_features(X, estimator, reset=False, allow_empty=True)
-    weights = check_sample_weight(weights, X.shape[0])
+    X = check_features(
+        X, estimator, reset=False, allow_empty=True, allow_nan=bool(rule.standardize)
+    )
     with LOCK:
         known = np.asarray(estimator.classes_)
     classes = inputs.later_classes(classes, known)
-    codes = inputs.read_codes(y, classes, X.shape[0])
+    batch = inputs.read_batch(X, y, weights, classes, estimator.class_weight)
     stream.check_rule(model.state, rule)
-    if classes is known and not np.count_nonzero(weights):
+    if classes is known and len(batch.rows) == 0:
         return True
     for takes_part in (not model.is_borrowed, False):
         with LOCK:
             if estimator._model is not model:
                 return False
             state = _present_state(estimator, model, known, classes, rule)
-            part = stream.copy_part(state, X, rule) if takes_part else None
-            work = part or stream.copy_all(state, X, rule)
+            part = copy_part(state, X, rule) if takes_part else None
+            work = part or copy_all(state, X, rule)
         try:
-            updates = _learn(estimator, work, X, codes, weights, classes, rule)
+            updates = _learn(work, batch, rule)
             break
         except NeedsAllColumns:
             continue
@@ -112,7 +113,7 @@ def _try_later_batch(
 
 
 def _commit(
-    estimator: Any, model: Any, work: stream.Workspace, updates: dict[str, Any]
+    estimator: Any, model: Any, work: Workspace, updates: dict[str, Any]
 ) -> bool:
     """Replace `model`, unless another thread has replaced or borrowed it."""
     with LOCK:
@@ -137,40 +138,16 @@ def _present_state(
         )
     if model.is_edited(inputs.read_intercept(estimator)):
         start = inputs.read_start(estimator, model, len(known), state.n_features)
-        state = stream.restarted_at(state, start.coef, start.intercept, rule)
+        state = restarted_at(state, start.coef, start.intercept, rule)
     if classes is not known:
         codes = np.searchsorted(classes, known)
-        state = stream.with_more_classes(state, codes, len(classes), rule)
+        state = with_more_classes(state, codes, len(classes), rule)
     return state
 
 
-def _learn(
-    estimator: Any,
-    work: stream.Workspace,
-    X: Matrix,
-    codes: Array,
-    weights: Array,
-    classes: Array,
-    rule: StepRule,
-) -> dict[str, Any]:
+def _learn(work: Workspace, batch: Batch, rule: StepRule) -> dict[str, Any]:
     """Learn the batch in the workspace, and return the attributes that result."""
-    state, curve = work.state, []
-    rows = weights.nonzero()[0].astype(np.int64, copy=False)
-    if len(rows) > 0:
-        if state.statistics.n_rows == 0:
-            state.statistics.weight_unit = float(weights[rows[0]])
-        reader = RowReader(X, codes, weights, work.indices, state.n_slots)
-        codes = codes[rows]
-        loss, warnings = stream.learn_batch(
-            state, reader, rows, codes, rule, estimator.class_weight, classes
-        )
-        curve.append(loss)
-        if not (rule.forgets or "order" in state.warned):
-            state.label_order, more = diagnostics.of_order(
-                state.label_order, codes, len(classes)
-            )
-            warnings |= more
-        for message in warnings.values():
-            warn_caller(message)
-        state.warned = state.warned.union(warnings)
-    return fitted_attributes(state, rule, curve) | {"classes_": classes}
+    curve, warnings = stream.learn_batch(work.state, batch, rule, work.indices)
+    for message in warnings:
+        warn_caller(message)
+    return fitted_attributes(work.state, rule, curve) | {"classes_": batch.classes}

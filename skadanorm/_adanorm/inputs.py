@@ -6,9 +6,10 @@ import numpy as np
 
 from skadanorm._adanorm.model import LOCK, Model
 from skadanorm._adanorm.settings import read_settings
+from skadanorm._adanorm.stream import Batch
 from skadanorm._adanorm.training import Training, WarmStart
 from skadanorm._base.parameters import draw_seed
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import (
     encode,
@@ -22,13 +23,17 @@ from skadanorm._data.weights import check_sample_weight
 # Up to this many labels, a dictionary is quicker than NumPy's calls.
 FEW_LABELS = 64
 
+# The weights and row numbers of a short batch, which would be dear to make each time.
+_ONES, _ROWS = np.ones(FEW_LABELS), np.arange(FEW_LABELS, dtype=np.int64)
+
 
 def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """Check the arguments of `fit`, and record the classes and features."""
     rule, schedule = read_settings(estimator)
     model = vars(estimator).get("_model")
     is_warm = estimator.warm_start and model is not None and not model.is_compact
-    X = check_features(X, estimator, reset=not (is_warm and model.state))
+    reset = not (is_warm and model.state)
+    X = check_features(X, estimator, reset=reset, allow_nan=bool(rule.standardize))
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
     classes, start = find_classes(labels, None), None
@@ -82,14 +87,22 @@ def later_classes(classes: Any, known: Array) -> Array:
     return grown_classes(classes, known, None)
 
 
-def read_codes(y: Any, classes: Array, n_rows: int) -> Array:
-    """Return the class code of each row of a batch."""
+def read_batch(
+    X: Matrix, y: Any, weights: Any, classes: Array, class_weight: Any
+) -> Batch:
+    """Check the labels and weights that come with the features of a batch."""
+    n_rows = X.shape[0]
     codes = _few_known_codes(y, classes, n_rows)
     if codes is None:
         labels = read_labels(y, n_rows)
         require_complete(labels)
         codes = encode(labels, classes, None)
-    return codes
+    if weights is None and n_rows <= FEW_LABELS:
+        weights, rows = _ONES[:n_rows], _ROWS[:n_rows]
+    else:
+        weights = check_sample_weight(weights, n_rows)
+        rows = weights.nonzero()[0].astype(np.int64, copy=False)
+    return Batch(X, codes, weights, rows, classes, class_weight)
 
 
 def _as_list(labels: Any) -> list[Any]:
@@ -107,8 +120,8 @@ def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     """Return the codes of a few plain, known labels, or None for anything else."""
     if n_rows > FEW_LABELS or not _is_plain(y) or len(y) != n_rows:
         return None
-    code_of = dict(zip(classes.tolist(), range(len(classes)), strict=True))
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
     try:
-        return np.fromiter(map(code_of.__getitem__, _as_list(y)), np.int32, n_rows)
+        return np.array([code_of[label] for label in _as_list(y)], np.int32)
     except KeyError:
         return None

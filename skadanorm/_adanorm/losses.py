@@ -32,14 +32,29 @@ def blocks(
         yield index, X[index].astype(np.float64, copy=False)
 
 
-def decision_scores(X: Matrix, weights: Array, intercept: Array) -> Array:
-    """Return one column of scores for each column of `weights`."""
+def filled_in(X: Matrix, centers: Array | None) -> Matrix:
+    """Return X, or if it has NaN a copy with the centres of those columns instead."""
+    values = X.data if sp.issparse(X) else X
+    if centers is None or not np.isnan(np.vdot(values, values)):
+        return X
+    values = values.copy()
+    at_cells = centers[X.indices] if sp.issparse(X) else centers
+    np.copyto(values, at_cells, where=np.isnan(values))
+    if sp.issparse(X):
+        return sp.csr_matrix((values, X.indices, X.indptr), X.shape)
+    return values
+
+
+def decision_scores(
+    X: Matrix, weights: Array, intercept: Array, centers: Array | None
+) -> Array:
+    """Return a column of scores for each one of `weights`; `centers` replace NaN."""
     scores = np.empty((X.shape[0], weights.shape[1]))
     weights = np.ascontiguousarray(weights, np.float64)
     if sp.issparse(X) and X.dtype == np.float64:  # slices of sparse rows are copies
-        return np.add(X @ weights, intercept, out=scores)
+        return np.add(filled_in(X, centers) @ weights, intercept, out=scores)
     for index, block in blocks(X, weights.shape[1]):
-        scores[index] = block @ weights + intercept
+        scores[index] = filled_in(block, centers) @ weights + intercept
     return scores
 
 
@@ -85,6 +100,7 @@ class WeightedLoss:
         columns, intercept = np.ascontiguousarray(model[0].T), model[1]
         clipped, wild = self.rule.damped_norms(self.scaling.row_norm)
         for index, block in blocks(X, len(intercept), rows):
+            block = filled_in(block, self.scaling.center)
             scores = block @ columns + intercept
             losses, slopes = losses_and_slopes(scores, codes[index], self.rule.loss)
             weight = weights[index] * self.scaling.class_factors[codes[index]]

@@ -41,6 +41,8 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
     Returns
     -------
     path : Bunch
+        The measurements, with one value for each reported step.
+
         step : ndarray of int
             The number of steps taken.
         angle : ndarray

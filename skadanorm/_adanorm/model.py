@@ -6,7 +6,7 @@ made only on demand; from then on it is the model, since its reader may edit it.
 
 import os
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,10 @@ class Coefficients:
         coef[:, self.index.columns] = self.values
         return coef
 
+    def with_row(self, row: Array | None) -> "Coefficients | None":
+        """Return one row of other values for the same columns, if there is one."""
+        return None if row is None else replace(self, values=row[np.newaxis])
+
     def nonzero_columns(self) -> Array:
         slots = np.flatnonzero(self.values.any(axis=0)).astype(np.int64)
         return slots if self.index is None else self.index.columns_in(slots)
@@ -87,6 +91,35 @@ class Model:
     is_compact: bool = False
     is_borrowed: bool = False  # the state's arrays may be another's, or a file's
     cached: Array | None = None  # the state's `coef_`, which nobody else has
+    # Without a state: one row of the values that missing cells count as.
+    centers: Coefficients | None = None
+
+    @property
+    def takes_nan(self) -> bool:
+        if self.state is None:
+            return self.centers is not None
+        return bool(self.state.statistics.standardize)
+
+    def centers_of(self, columns: Array | None, n_features: int) -> Array | None:
+        """Return what missing cells count as, in these columns or for None in all."""
+        if not self.takes_nan:
+            return None
+        holder = self.state or self.centers
+        assert holder is not None
+        if holder.n_features != n_features:  # `coef_` was assigned in another shape
+            return np.zeros(n_features if columns is None else len(columns))
+        if columns is None:
+            columns = np.arange(n_features, dtype=np.int64)
+        if isinstance(holder, Coefficients):
+            return holder.of(columns)[:, 0]
+        if holder.scaling.center is None:
+            return np.zeros(len(columns))
+        return gather([holder.scaling.center], holder.slots_of(columns))[0]
+
+    def centers_for(self, coef: Coefficients) -> Array | None:
+        """Return what a missing cell counts as, for each slot of `coef`."""
+        columns = None if coef.index is None else coef.index.columns
+        return self.centers_of(columns, coef.n_features)
 
     @property
     def holder(self) -> Coefficients | State:
@@ -105,24 +138,25 @@ class Model:
             self.given, self.cached = Coefficients(coef.shape[1], None, coef), None
         return self.given.values
 
-    def weights_for(self, X: Matrix) -> tuple[Matrix, Array]:
-        """Return X, perhaps without its empty columns, and the weights for it."""
+    def weights_for(self, X: Matrix) -> tuple[Matrix, Array, Array | None]:
+        """Return X, perhaps without its empty columns, its weights and its centres."""
         holder = self.holder
         if X.shape[1] != holder.n_features:
             raise ValueError(
                 f"X has {X.shape[1]} features, but coef_ has {holder.n_features}."
             )
         if not sp.issparse(X) or (holder.index is None and X.nnz >= X.shape[1]):
-            return X, self._dense().T
+            return X, self._dense().T, self.centers_of(None, X.shape[1])
         used = ColumnIndex(more=X.nnz)
         X = with_indices(X, used.add(X.indices), len(used))
         columns = used.columns if len(used) else np.zeros(1, np.int64)
+        centers = self.centers_of(columns, holder.n_features)
         if isinstance(holder, Coefficients):
-            return X, holder.of(columns)
+            return X, holder.of(columns), centers
         slots = holder.slots_of(columns)
         weights = holder.coefficients(self.average, slots)
         weights[slots < 0] = 0
-        return X, weights
+        return X, weights, centers
 
     def is_edited(self, intercept: Array) -> bool:
         """Whether the estimator predicts with anything but what training left."""
@@ -150,7 +184,8 @@ class Model:
         is_precise = self.state is not None and _fits_float32(coef, self.state)
         values = np.array(coef.values, np.float32 if is_precise else None, order="C")
         given = Coefficients(coef.n_features, coef.index, values)
-        return Model(self.loss, None, given=given, is_compact=True)
+        centers = given.with_row(self.centers_for(given))
+        return Model(self.loss, None, given=given, is_compact=True, centers=centers)
 
     def _trained(self) -> Coefficients:
         state = self.state

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from skadanorm._adanorm.kernel.columns import ColumnIndex
 from skadanorm._adanorm.kernel.iterate import Iterate
-from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
+from skadanorm._adanorm.kernel.scaling import N_FLAWS, Scaling, Statistics
 from skadanorm._adanorm.model import Coefficients, Model
 from skadanorm._adanorm.state import State
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
@@ -23,11 +23,13 @@ def to_records(attributes: Record) -> Record:
     if model is None:
         return attributes
     coef = model.coefficients().pruned()
+    centers = model.centers_for(coef)
     attributes["predictor"] = {
         "loss": model.loss,
         "n_features": coef.n_features,
         "columns": _columns(coef.index, coef.n_features),
         "coef": _pack(np.ascontiguousarray(coef.values)),
+        "center": None if centers is None else _pack(centers[np.newaxis]),
         "intercept": attributes.pop("intercept_", None),
     }
     if not model.is_compact:
@@ -48,6 +50,8 @@ def from_records(stored: Record) -> Record:
     if resume:
         model.state, model.average = _state(resume, n_features), resume["is_averaged"]
         model.intercept, model.is_borrowed = model.state.intercept(model.average), True
+    elif predictor["center"] is not None:
+        model.centers = coef.with_row(_unpack(predictor["center"])[0])
     if predictor["intercept"] is not None:
         stored["intercept_"] = predictor["intercept"]
     return stored | {"_model": model}
@@ -57,6 +61,7 @@ def _resume(state: State, average: bool) -> Record:
     used = slice(None if state.index is None else max(len(state.index), 1))
     state = state.copy([array[used] for array in state.slot_arrays])
     iterate, statistics, scaling = state.iterate, state.statistics, state.scaling
+    flaws = statistics.flaws
     return {
         "columns": _columns(state.index, state.n_features),
         "is_averaged": bool(average),
@@ -90,6 +95,7 @@ def _resume(state: State, average: bool) -> Record:
             "norm_moments": statistics.norms,
             "plain_moments": statistics.plain,
             "robust_moments": _split(statistics.robust),
+            "flaws": None if flaws is None else _pack(np.ascontiguousarray(flaws.T)),
         },
         "scaling": {
             "standardize": statistics.standardize,
@@ -111,6 +117,7 @@ def _resume(state: State, average: bool) -> Record:
 def _state(resume: Record, n_features: int) -> State:
     weights, steps, rows = resume["weights"], resume["steps"], resume["rows"]
     scaled, robust = resume["scaling"], rows["robust_moments"]
+    flaws = rows["flaws"]
     iterate = Iterate(
         table=weights["table"],
         intercepts=weights["intercepts"],
@@ -136,6 +143,7 @@ def _state(resume: Record, n_features: int) -> State:
         plain=rows["plain_moments"],
         robust=robust and np.ascontiguousarray(np.vstack([*map(_unpack, robust)]).T),
         norms=rows["norm_moments"],
+        flaws=None if flaws is None else np.ascontiguousarray(_unpack(flaws).T),
         square_total=rows["square_total"],
         weight_unit=rows["weight_unit"],
         n_rows=rows["count"],
@@ -163,7 +171,11 @@ def _state(resume: Record, n_features: int) -> State:
 def _check_shapes(state: State) -> None:
     """Compiled code will trust them."""
     n_slots = state.n_features if state.index is None else max(len(state.index), 1)
-    if any(len(array) != n_slots for array in state.slot_arrays):
+    flaws = state.statistics.flaws
+    if any(len(array) != n_slots for array in state.slot_arrays) or (
+        state.statistics.standardize
+        and (flaws is None or flaws.shape[1:] != (N_FLAWS,))
+    ):
         raise ValueError("The stored model is damaged: its arrays differ in length.")
 
 
@@ -192,90 +204,3 @@ def _pack(array: Array) -> Array | Record:
 
 def _unpack(stored: Array | Record) -> Array:
     return unpack_matrix(stored).toarray() if isinstance(stored, dict) else stored
-
-
-def upgrade_format_1(stored: Record) -> Record:
-    """Format 1 held `coef_`, and `_state` with a folded table for all columns."""
-    if "_state" not in stored:
-        return stored
-    stored = dict(stored)
-    state, coef = stored.pop("_state"), stored.pop("coef_")
-    iterate, tally, frame = state["iterate"], state["tally"], state["frame"]
-    moments, totals, n_rows = tally["moments"], tally["class_totals"], tally["n_rows"]
-    n_scores, _, n_features = iterate["table"].shape
-    stored["predictor"] = {
-        "loss": stored.pop("_fitted_loss"),
-        "n_features": n_features,
-        "columns": None,
-        "coef": np.asarray(coef.toarray() if sp.issparse(coef) else coef),
-        "intercept": stored.pop("intercept_"),
-    }
-
-    is_seen = iterate["table"].any(axis=(0, 1))
-    if moments is not None:
-        is_seen |= moments[:, 0] > 0
-    is_narrowed = 0 < 2 * np.count_nonzero(is_seen) <= n_features
-    kept = np.flatnonzero(is_seen) if is_narrowed else slice(None)
-    table = iterate["table"].T[kept]
-    center, scale = (
-        None if frame[name] is None else frame[name][kept]
-        for name in ("center", "scale")
-    )
-    means = np.zeros(len(table)) if center is None else center * scale
-    means[np.abs(means) > 1] = 0
-    norm_moments, robust = np.zeros((1, 7)), None
-    if moments is not None:
-        moments, robust = moments[kept], [np.zeros((1, len(table)))] * 7
-    elif tally["square_total"] > 0:
-        norm = (tally["square_total"] / totals.sum()) ** 0.5
-        norm_moments[0] = totals.sum(), norm, 0, 0, 0, 0, n_rows
-    weighted = totals * frame["class_factors"]
-    rates = weighted / max(n_rows, 1)
-    stored["resume"] = {
-        "columns": kept if is_narrowed else None,
-        "is_averaged": bool(stored["average"]),
-        "warned": [],
-        "weights": {
-            "table": table,
-            "factors": [1.0, 1.0, 0.0],
-            "thresholds": [0.0, 0.0],
-            "mean_terms": np.r_[np.zeros((2, n_scores)), np.tensordot(means, table, 1)],
-            "intercepts": np.r_[iterate["intercepts"], np.zeros((1, n_scores))],
-            "offset": None,
-        },
-        "steps": {
-            "count": iterate["n_steps"],
-            "averaged": iterate["n_steps"],
-            "seed": iterate["seed"],
-            "square_sum": iterate["square_sum"],
-            "head_start": 0.0,
-            "distance": iterate["distance"],
-            "norms": [iterate["square_norm"], 0.0],
-            "measured_at": 0,
-            "average_lag": iterate["lag"],
-        },
-        "rows": {
-            "count": n_rows,
-            "weight_unit": tally["weight_unit"],
-            "class_totals": totals,
-            "class_rates": np.array([weighted, rates, rates, 0 * rates]),
-            "class_rates_count": n_rows,
-            "square_total": tally["square_total"],
-            "norm_moments": norm_moments if moments is None else None,
-            "plain_moments": moments,
-            "robust_moments": robust,
-        },
-        "scaling": {
-            "standardize": moments is not None,
-            "chosen_at": state["framed_rows"],
-            "class_factors": frame["class_factors"],
-            "constant": frame["constant"],
-            "row_square": frame["row_square"],
-            "center": None if center is None else center[np.newaxis],
-            "scale": scale,
-            "largest_lazy_mean": 1.0,
-            "lazy_square": float(means @ means),
-            "new_column": [0.0, 0.0],
-        },
-    }
-    return stored

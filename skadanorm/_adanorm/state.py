@@ -13,6 +13,7 @@ from skadanorm._adanorm.kernel.iterate import AVERAGE, CORRECTION, Iterate
 from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import (
+    IS_MUTED,
     Scaling,
     Statistics,
     choose_scaling,
@@ -72,15 +73,23 @@ class State:
         copy = shallow_copy(self)
         copy.iterate, copy.statistics = self.iterate.copy(), self.statistics.copy()
         copy.scaling = shallow_copy(self.scaling)
-        copy.slot_arrays = slot_arrays or [np.array(a) for a in self.slot_arrays]
+        copy.slot_arrays = slot_arrays or [a.copy("K") for a in self.slot_arrays]
         return copy
 
     @property
     def slot_arrays(self) -> list[Array]:
         """The arrays that have a row for each slot."""
         iterate, statistics, scaling = self.iterate, self.statistics, self.scaling
-        arrays = iterate.table, iterate.offset, statistics.plain, statistics.robust
-        return [a for a in (*arrays, scaling.center, scaling.scale) if a is not None]
+        arrays = (
+            iterate.table,
+            iterate.offset,
+            statistics.plain,
+            statistics.robust,
+            statistics.flaws,
+            scaling.center,
+            scaling.scale,
+        )
+        return [array for array in arrays if array is not None]
 
     @slot_arrays.setter
     def slot_arrays(self, arrays: list[Array]) -> None:
@@ -92,6 +101,8 @@ class State:
             statistics.plain = next(rest)
         if statistics.robust is not None:
             statistics.robust = next(rest)
+        if statistics.flaws is not None:
+            statistics.flaws = next(rest)
         if self.scaling.scale is not None:
             self.scaling.center, self.scaling.scale = rest
 
@@ -161,10 +172,11 @@ class State:
         return prior_loss(totals, rule.loss)
 
     def step_through(
-        self, reader: RowReader, rows: Array, rule: StepRule
+        self, reader: RowReader, rows: Array, rule: StepRule, blames: bool = False
     ) -> tuple[float, float]:
         """Take the steps on `rows`, in order; return their summed loss and weight."""
-        sums = run_pass(reader, rows, self.iterate, self.scaling, rule)
+        flaws = self.statistics.flaws if blames else None
+        sums = run_pass(reader, rows, self.iterate, self.scaling, rule, flaws)
         if not math.isfinite(self.iterate.square_sum + self.iterate.norms[0]):
             raise ValueError(
                 "Training overflowed. Bring the scale of X, the sample and class "
@@ -193,7 +205,7 @@ class State:
                 means = scaling.center[at] * scale
                 means[np.abs(means) > scaling.largest_lazy_mean] = 0
                 coef += means[:, np.newaxis] * iterate.lazy_terms[which]
-            coef *= scale[:, np.newaxis]
+            coef *= self._shown(scale, at)[:, np.newaxis]
         if iterate.offset is not None:
             coef += iterate.offset[at]
         return coef
@@ -212,9 +224,16 @@ class State:
                     iterate.factors[0] * v_dot_mean + scaling.lazy_square * shift
                 )
         if len(filled) and scaling.center is not None and scaling.scale is not None:
-            means = scaling.center[filled] * scaling.scale[filled]
+            means = scaling.center[filled] * self._shown(scaling.scale[filled], filled)
             intercept -= means @ iterate.coefficients(which, filled)
         return intercept
+
+    def _shown(self, scale: Array, at: Array | slice) -> Array:
+        """Return these slots' scales, with zero for the muted columns."""
+        flaws = self.statistics.flaws
+        if flaws is None or self.statistics.standardize != "robust":
+            return scale
+        return scale * (1 - flaws[at, IS_MUTED])
 
 
 def with_indices(X: Matrix, indices: Array, width: int) -> Matrix:

@@ -16,8 +16,9 @@ from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
 from skadanorm._adanorm.kernel.statistics import EARLY, add_rows, add_squares
-from skadanorm._adanorm.losses import WeightedLoss
+from skadanorm._adanorm.losses import WeightedLoss, filled_in
 from skadanorm._adanorm.model import Coefficients
+from skadanorm._adanorm.muting import mute_harmful_columns, spoiled_by_column
 from skadanorm._adanorm.sampling import choose_blocks, plan_epochs, scrambled
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.state import State, with_indices
@@ -39,7 +40,7 @@ class WarmStart:
 class Training:
     """One run of `fit`. Its caller asks for the epochs, one at a time.
 
-    `X` has the columns of the state's slots.
+    `X` has the columns of the state's slots, and no missing cells.
     """
 
     def __init__(
@@ -70,11 +71,13 @@ class Training:
         visits = scrambled(self.plan.visits)
         self._sample = None
         if rule.standardize:
-            add_rows(self.reader, visits, state.statistics, state.scaling, math.inf)
+            add_rows(self.reader, visits, state.statistics, state.scaling)
         else:
             state.statistics.robust, self._sample = None, visits[:EARLY]
             add_squares(squares, codes, self.plan.weights, visits, state.statistics)
         state.begin_fit(rule, class_weight, classes)
+        self.X = filled_in(self.X, state.scaling.center)
+        self.reader = RowReader(self.X, codes, self.plan.weights)
         if start is not None:
             self._resume(start)
         self.loss_curve: list[float] = []
@@ -141,6 +144,12 @@ class Training:
             self.is_over and not self.has_converged,
             self.loss_curve[-1] / self.state.prior_loss(self.rule),
         )
+
+    def mute(self, state: State) -> None:
+        """Leave out of the result any column whose wild cells do too much harm."""
+        if self.rule.standardize == "robust":
+            spoiled = spoiled_by_column(state, self.reader, self.plan.visits, self.rule)
+            mute_harmful_columns(state, self.rule.average, spoiled)
 
     def result(self) -> State:
         """Return the state to keep. It shares its large arrays with this run."""
@@ -216,7 +225,7 @@ def _moments_of_used_columns(sample: Matrix) -> Array | None:
     )
     statistics = Statistics.empty(1, width, False)
     rows = np.arange(n_rows, dtype=np.int64)
-    add_rows(reader, rows, statistics, Scaling(np.ones(1)), math.inf)
+    add_rows(reader, rows, statistics, Scaling(np.ones(1)))
     return statistics.robust
 
 

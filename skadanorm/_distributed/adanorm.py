@@ -6,6 +6,7 @@ gradient does not depend on how the rows are partitioned.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import Statistics
 from skadanorm._adanorm.kernel.statistics import add_rows
-from skadanorm._adanorm.losses import WeightedLoss
+from skadanorm._adanorm.losses import WeightedLoss, filled_in
 from skadanorm._adanorm.model import fitted_attributes
+from skadanorm._adanorm.muting import mute_harmful_columns, spoiled_by_column
 from skadanorm._adanorm.sampling import plan_epochs, scrambled
 from skadanorm._adanorm.settings import Schedule, read_settings
 from skadanorm._adanorm.state import State
@@ -56,7 +58,7 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     start = objective.pack(*state.scaled_model(rule.average))
 
     coef, intercept, square_sum, n_steps = partitions.map_reduce(
-        _step_on_partition, _add, state, rule, schedule
+        _step_on_partition, _add, _for_steps(state), rule, schedule
     )
     total = state.statistics.class_totals.sum()
     merged = objective.pack(coef / total, intercept / total)
@@ -71,11 +73,17 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     state.iterate.square_sum = square_sum
     state.iterate.n_steps = state.iterate.n_averaged = n_steps
     state.fold()
+    if rule.standardize == "robust":
+        spoiled = partitions.map_reduce(
+            _blame_partition, np.add, _for_steps(state), rule
+        )
+        mute_harmful_columns(state, rule.average, spoiled)
     margin = partitions.map_reduce(
         _margin_of_partition,
         min,
         state.model(rule.average),
         state.scaling.class_factors,
+        state.scaling.center,
     )
     state.warned = warn_after_fit(
         state.statistics, schedule, is_cut_short, curve[-1] / prior_loss
@@ -100,6 +108,12 @@ def _first_state(estimator: Any, partitions: Partitions, rule: StepRule) -> Stat
     )
     state.begin_fit(rule, estimator.class_weight, classes)
     return state
+
+
+def _for_steps(state: State) -> State:
+    """Return the state without the columns' statistics, which need not travel."""
+    statistics = replace(state.statistics, plain=None, robust=None, flaws=None)
+    return replace(state, statistics=statistics)
 
 
 class _Objective:
@@ -198,9 +212,7 @@ def _statistics_of_partition(
     state = State.blank(n_classes, X.shape[1], None, rule, seed=0)
     state.statistics.weight_unit = weight_unit
     rows = scrambled(np.flatnonzero(weights).astype(np.int64, copy=False))
-    add_rows(
-        _reader(X, codes, weights), rows, state.statistics, state.scaling, math.inf
-    )
+    add_rows(_reader(X, codes, weights), rows, state.statistics, state.scaling)
     return state.statistics
 
 
@@ -247,6 +259,13 @@ def _differentiate_partition(
     return total, by_column.T, by_score
 
 
+def _blame_partition(
+    index: int, X: Matrix, codes: Array, weights: Array, state: State, rule: StepRule
+) -> Array:
+    rows = np.flatnonzero(weights).astype(np.int64, copy=False)
+    return spoiled_by_column(state.copy(), _reader(X, codes, weights), rows, rule)
+
+
 def _margin_of_partition(
     index: int,
     X: Matrix,
@@ -254,9 +273,11 @@ def _margin_of_partition(
     weights: Array,
     model: tuple[Array, Array],
     class_factors: Array,
+    centers: Array | None,
 ) -> float:
     """Return the model's margin on the rows that count in the loss."""
     rows = np.flatnonzero(weights * class_factors[codes])
+    X = filled_in(X, centers)
     return geometric_margin(X, codes, *model, rows) if len(rows) else math.inf
 
 

@@ -10,6 +10,7 @@ def scores(g: Graph, estimator: AdaNormLogisticClassifier, x: str) -> str:
     """Return a column of scores for each class."""
     with LOCK:
         coef = estimator._model.coefficients().pruned()
+        centers = estimator._model.centers_for(coef)
         intercept = read_intercept(estimator)
     n_scores, n_classes = len(coef.values), len(estimator.classes_)
     needed = 1 if n_classes == 2 else n_classes, estimator.n_features_in_
@@ -20,6 +21,8 @@ def scores(g: Graph, estimator: AdaNormLogisticClassifier, x: str) -> str:
         )
     if coef.index is not None:
         x = g.columns(x, coef.index.columns, coef.n_features)
+    if centers is not None:
+        x = g("Where", g("IsNaN", x), g.doubles(centers), x)
     product = g("MatMul", x, g.doubles(coef.values.T))
     return g.by_class(g("Add", product, intercept), n_scores)
 

@@ -17,10 +17,7 @@ OPTIONAL = {"GL01", "RT02", "ES01", "SA01"}
 OPTIONAL_IN_ATTRIBUTES = OPTIONAL | {"GL02", "EX01", "RT01"}
 
 # Whatever lies under these names is not yet complete.
-UNFINISHED = (
-    "skadanorm.AdaNormLogisticClassifier.",
-    "skadanorm.margin.margin_path",
-)
+UNFINISHED = ()
 
 
 def members(kind):

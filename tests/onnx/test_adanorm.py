@@ -48,3 +48,13 @@ def test_coefficients_of_the_wrong_shape_are_refused():
     model.coef_ = model.coef_[:2]
     with pytest.raises(ValueError, match=r"coef_ needs the shape \(3, 4\)"):
         export(model, X)
+
+
+@pytest.mark.parametrize("standardize", [True, "robust"])
+def test_a_missing_cell_counts_as_the_centre(standardize):
+    X, y = blobs()
+    X = np.c_[np.zeros((len(X), 9)), X + 100]
+    X[::3, -1] = X[1::5, 0] = X[7] = np.nan
+    model = linear(standardize=standardize).fit(X, y)
+    assert_same(model, X)
+    assert_same(model.compact(), X.astype(np.float32))

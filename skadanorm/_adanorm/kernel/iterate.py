@@ -52,10 +52,10 @@ class Iterate:
     def copy(self) -> "Iterate":
         """Return a copy that shares only the arrays with a row for each slot."""
         copy = shallow_copy(self)
-        copy.intercepts = np.array(self.intercepts, order="C")
-        copy.lazy_terms = np.array(self.lazy_terms, order="C")
+        copy.intercepts = self.intercepts.copy()
+        copy.lazy_terms = self.lazy_terms.copy()
         if self.class_rates is not None:
-            copy.class_rates = np.array(self.class_rates, order="C")
+            copy.class_rates = self.class_rates.copy()
         return copy
 
     def lay_out(self, by_column: bool) -> None:
@@ -80,8 +80,9 @@ class Iterate:
         return combine(self.table, slots, of_v, of_u, self.thresholds[which])
 
     def intercept(self, which: int) -> Array:
-        correction = self.intercepts[CORRECTION] if which == AVERAGE else 0
-        return self.intercepts[which] + correction
+        if which == AVERAGE:
+            return self.intercepts[AVERAGE] + self.intercepts[CORRECTION]
+        return self.intercepts[which].copy()
 
     def move_to(self, coef: Array, intercept: Array) -> None:
         """Put the iterate and its average at a model found by other means.

@@ -5,6 +5,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -156,7 +157,7 @@ cdef class RowReader:
             row.values = self.values
 
     cdef void scale_row(self, Row* row) noexcept nogil:
-        """Centre and scale a raw row, and measure it."""
+        """Centre and scale a raw row, and measure it. NaN counts as the centre."""
         cdef ptrdiff_t j
         cdef double* dense = self.values + self.width
         if self.expands and row.columns != NULL:
@@ -173,6 +174,10 @@ cdef class RowReader:
         elif self.standardises:
             row.dot_mean = self.scale_sparse_row(row)
         row.square = dot(row.values, row.values, row.size)
+        if row.square != row.square and self.standardises:  # dense, with missing cells
+            for j in range(row.size):
+                self.values[j] = 0 if isnan(self.values[j]) else self.values[j]
+            row.square = dot(row.values, row.values, row.size)
         if row.columns != NULL:
             row.square = max(row.square - 2 * row.dot_mean + self.mean_square, 0)
 
@@ -181,17 +186,18 @@ cdef class RowReader:
         cdef ptrdiff_t j, column, size = self.n_filled
         cdef double* values = self.values + self.width
         cdef ptrdiff_t* columns = self.columns + self.width
-        cdef double center, scale, dot_mean = 0
+        cdef double value, center, scale, dot_mean = 0
         for j in range(size):
             columns[j] = column = self.filled[j]
             values[j] = -self.center[column] * self.scale[column]
         for j in range(row.size):
             column = row.columns[j]
             center, scale = self.center[column], self.scale[column]
+            value = center if isnan(row.values[j]) else row.values[j]
             if self.n_filled and self.places[column] >= 0:
-                values[self.places[column]] = (row.values[j] - center) * scale
+                values[self.places[column]] = (value - center) * scale
             else:
-                columns[size], values[size] = column, row.values[j] * scale
+                columns[size], values[size] = column, value * scale
                 dot_mean += values[size] * (center * scale)
                 size += 1
         row.values, row.columns, row.size = values, columns, size

@@ -20,6 +20,9 @@ MOST_ROBUST_FEATURES_PER_CONSTANT = 30
 # then, and underflow would garble the scale that its coefficients go with.
 FORGOTTEN_SHARE = 1e-50
 
+# The first columns of `Statistics.flaws`, which flaws.pxd describes, and their number.
+MISSING, SPOILED, IS_MUTED, N_FLAWS = 0, 1, 2, 8
+
 # The weight, the mean and the summed squared deviation of each column's values.
 Moments: TypeAlias = tuple[Array, Array, Array]
 T = TypeVar("T")
@@ -43,6 +46,7 @@ class Statistics:
     # rest, and the number of values. Unless the scaling is robust, only for warnings.
     robust: Array | None
     norms: Array | None  # (1, 7): the same for the norms of unstandardised rows
+    flaws: Array | None  # (n_slots, N_FLAWS), for standardised rows
     square_total: float = 0.0  # of those rows, as they are
     weight_unit: float = 1.0  # weights count in it, so that their squares stay in range
     n_rows: int = 0
@@ -53,21 +57,23 @@ class Statistics:
     ) -> "Statistics":
         plain = np.zeros((n_slots, 3)) if standardize is True else None
         norms = None if standardize else np.zeros((1, 7))
-        return cls(
-            standardize, np.zeros(n_classes), plain, np.zeros((n_slots, 7)), norms
-        )
+        flaws = np.zeros((n_slots, N_FLAWS)) if standardize else None
+        robust = np.zeros((n_slots, 7))
+        return cls(standardize, np.zeros(n_classes), plain, robust, norms, flaws)
 
     def copy(self) -> "Statistics":
         """Return a copy that shares only the arrays with a row for each slot."""
         copy = shallow_copy(self)
-        copy.class_totals = np.array(self.class_totals)
-        copy.norms = None if self.norms is None else np.array(self.norms)
+        copy.class_totals = self.class_totals.copy()
+        copy.norms = None if self.norms is None else self.norms.copy()
         return copy
 
     def forget(self, retention: float) -> None:
         """Scale down the weight of every row seen so far."""
         self.class_totals *= retention
         self.square_total *= retention
+        if self.flaws is not None:
+            self.flaws[:, :IS_MUTED] *= retention
         least = FORGOTTEN_SHARE * self.class_totals.sum()
         for moments in (self.plain, self.robust, self.norms):
             if moments is None:
@@ -86,6 +92,7 @@ class Statistics:
             self,
             class_totals=self.class_totals + other.class_totals,
             plain=plain,
+            flaws=None if self.flaws is None else self.flaws + other.flaws,
             robust=_merge_robust(self.robust, other.robust, about_zero=False),
             norms=_merge_robust(self.norms, other.norms, about_zero=True),
             square_total=self.square_total + other.square_total,

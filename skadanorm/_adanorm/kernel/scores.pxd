@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from skadanorm._adanorm.kernel.deferred cimport Queue
+from skadanorm._adanorm.kernel.flaws cimport Flaws
 from skadanorm._adanorm.kernel.priors cimport ClassRates
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader
 from skadanorm._adanorm.kernel.table cimport Table
@@ -29,20 +30,26 @@ cdef class Scorer(Table):
     cdef int64_t n_averaged
     cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
     cdef Queue queue  # for a large dense model only
+    cdef Flaws* flaws  # NULL unless wild cells are blamed for errors
 
     # Sums over the rows of the step in the making, and over those of the pass.
     cdef double gradient_dot_coef, step_weight, loss, loss_weight
     # k values each, in one allocation and in this order.
     cdef (double*) products, average_scores, offset_scores, slopes
 
+    cdef int blame_in(self, double[:, ::1] flaws) except -1
     cdef double span(self) noexcept nogil
     cdef int differentiate(
         self, const int64_t* rows, ptrdiff_t left, double portion, Row* row
     ) except -1 nogil
 
 
-cdef inline void count_weight(Scorer self, double weight, double portion) noexcept nogil:
+cdef inline void count_weight(
+    Scorer self, double weight, double portion
+) noexcept nogil:
     """Add rows of this weight, and their share of the penalty, to the sums."""
     self.step_weight += weight * portion
     self.loss_weight += weight
-    self.loss += weight * (self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm)
+    self.loss += weight * (
+        self.l2 * self.square_norm / 2 + self.l1 * self.absolute_norm
+    )

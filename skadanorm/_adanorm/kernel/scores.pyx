@@ -3,14 +3,15 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs, isnan
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.deferred cimport flush_queue, multiply_queue
+from skadanorm._adanorm.kernel.flaws cimport wild
 from skadanorm._adanorm.kernel.losses cimport damping, exponential_loss, log_loss
 from skadanorm._adanorm.kernel.priors cimport count_row
 from skadanorm._adanorm.kernel.vectors cimport (
-    add_scaled, dot, soft_dot, sparse_dots, sparse_soft_dots
+    add_scaled, dot, soft, soft_dot, sparse_dots, sparse_soft_dots
 )
 
 
@@ -64,6 +65,10 @@ cdef class Scorer(Table):
         self.reader.work += self.k * self.width
         return Table.fold(self)
 
+    cdef int blame_in(self, double[:, ::1] flaws) except -1:
+        self.flaws = NULL if flaws is None else <Flaws*>&flaws[0, 0]
+        return 0
+
     cdef double span(self) noexcept nogil:
         """Return the number of rows since the average began."""
         return min(self.n_averaged * self.batch_size, <double>self.rates.n_rows)
@@ -82,10 +87,9 @@ cdef class Scorer(Table):
         score(self, row)
         if self.is_sparse and left > 2 and not self.is_part:  # a part is in the cache
             self.reader.fetch_cells(rows[2], self.cells, self.column_stride)
-        for c in range(self.k):
-            self.slopes[c] = self.products[c] + (
-                self.intercepts[CURRENT, c] + self.offset_scores[c]
-            )
+        add_intercepts(self)
+        if self.flaws != NULL and row.square > wild * wild:
+            blame_wild_cells(self, row)
         loss = loss_and_slopes(self, self.slopes, row.code)
 
         weight = row.weight * self.per_weight_unit
@@ -102,6 +106,65 @@ cdef class Scorer(Table):
             self.slopes[c] *= weight * portion
             self.gradient_dot_coef += self.slopes[c] * self.products[c]
         return self.reader.spend(self.k * row.size)
+
+
+def blame_rows(
+    RowReader reader, const int64_t[::1] rows, iterate, scaling, rule, flaws
+):
+    """Add to `flaws` the errors that wild cells cause, and take no step."""
+    cdef Row row
+    cdef ptrdiff_t i
+    reader.set_scaling(scaling, False)
+    iterate.lay_out(by_column=reader.is_sparse)
+    cdef Scorer scorer = Scorer(reader, iterate, scaling, rule)
+    scorer.blame_in(flaws)
+    with nogil:
+        for i in range(rows.shape[0]):
+            reader.look_ahead(&rows[i], rows.shape[0] - i)
+            reader.read_raw(rows[i], &row)
+            reader.scale_row(&row)
+            if row.square > wild * wild:
+                score(scorer, &row)
+                add_intercepts(scorer)
+                blame_wild_cells(scorer, &row)
+            reader.spend(scorer.k * row.size)
+
+
+cdef inline void add_intercepts(Scorer self) noexcept nogil:
+    """Put the row's whole scores in `slopes`."""
+    cdef ptrdiff_t c
+    for c in range(self.k):
+        self.slopes[c] = self.products[c] + (
+            self.intercepts[CURRENT, c] + self.offset_scores[c]
+        )
+
+
+cdef void blame_wild_cells(Scorer self, const Row* row) noexcept nogil:
+    """Charge each for the row if it turns the prediction wrong; credit it if right."""
+    cdef ptrdiff_t j, column
+    cdef int change
+    for j in range(row.size):
+        if fabs(row.values[j]) > wild:
+            column = j if row.columns == NULL else row.columns[j]
+            if self.reader.center[column] != 0:  # a rare column is large by design
+                change = is_right(self, row.code, column, row.values[j])
+                change -= is_right(self, row.code, column, 0)
+                self.flaws[column].spoiled += change * row.weight * self.per_weight_unit
+
+
+cdef bint is_right(Scorer self, int code, ptrdiff_t column, double less) noexcept nogil:
+    """Whether the scores predict the class, with so much `less` in the column."""
+    cdef ptrdiff_t c, winner = 0
+    cdef double score, best = -INFINITY
+    cdef const double* cell = self.cells + column * self.column_stride
+    for c in range(self.k):
+        score = soft(self.scale * cell[c * self.class_stride], self.threshold)
+        score = self.slopes[c] - less * score
+        if score > best:
+            winner, best = c, score
+    if self.k == 1:
+        winner = best > 0
+    return code == winner
 
 
 cdef inline void multiply(Scorer self, const Row* row) noexcept nogil:
@@ -143,12 +206,12 @@ cdef void multiply_soft(
 
 cdef void score_offset(Scorer self, const Row* raw) noexcept nogil:
     cdef ptrdiff_t j, column
+    cdef double value
     memset(self.offset_scores, 0, self.k * sizeof(double))
     for j in range(raw.size):
         column = j if raw.columns == NULL else raw.columns[j]
-        add_scaled(
-            self.offset_scores, raw.values[j], &self.offset[column, 0], self.k
-        )
+        value = self.reader.center[column] if isnan(raw.values[j]) else raw.values[j]
+        add_scaled(self.offset_scores, value, &self.offset[column, 0], self.k)
 
 
 cdef inline void score(Scorer self, const Row* row) noexcept nogil:

@@ -3,7 +3,7 @@ from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
 from skadanorm._base.typing import Array
 
-WILD: float
+WILD: int
 BLOCK: int
 EARLY: int
 
@@ -15,6 +15,7 @@ def add_rows(
     rows: Array,
     statistics: Statistics,
     scaling: Scaling,
-    limit: float,
+    limit: float = ...,
+    follows_levels: bool = False,
 ) -> tuple[int, bool]: ...
 def scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None: ...

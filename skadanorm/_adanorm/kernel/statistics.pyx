@@ -1,7 +1,8 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True, initializedcheck=False
 """Running moments of the columns and of the rows' norms, and the columns' scales.
 
-Only nonzero values enter, so dense and sparse rows give the same bits.
+Only nonzero values enter, so dense and sparse rows give the same bits. A missing value
+is no zero: its row does not count for that column.
 """
 
 from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt
@@ -9,12 +10,10 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.flaws cimport Flaws, Moments, wild
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
 from skadanorm._adanorm.kernel.vectors cimport dot
 
-# A value is wild beyond this many spreads, and a row beyond this many typical norms.
-# Even a lognormal column has only about one such value in a thousand.
-cdef double wild = 10
 # A wild value counts as one at this many spreads. Up to a ninth of the values can then
 # be wild, while a lasting change of scale still gets through.
 cdef double WILD_COUNTS_AS = 3
@@ -26,6 +25,10 @@ cdef enum:
     early = 128
     # Where robust moments serve only for a warning, one row in so many will do.
     STRIDE = 8
+    # A column has moved to a new level after a block of wild values that are at most
+    # this many rows apart. If a ninth of its values are wild by chance, that takes
+    # about a billion rows.
+    RUN_GAP = 3
 
 # A column whose spread is below this share of its mean holds only rounding error.
 cdef double CONSTANT_SPREAD = 1e-13
@@ -42,12 +45,11 @@ cdef double UNIT_RANGE = 2
 # most words that a stream has seen once never return, so their means mislead. So does
 # any scaling under an L1 penalty, whose threshold rules out lazy means.
 cdef double CENTRED_SHARE = 0.5
+# A column that has moved may move again, and until that is learned it spoils all rows.
+# It is charged with this share of the rows, which mutes it if it is all but useless.
+cdef double MOVE_SPOILS = 0.002
 
 WILD, BLOCK, EARLY = wild, block, early
-
-
-cdef struct Moments:
-    double weight, mean, deviations  # the last is the weighted sum of their squares
 
 
 cdef struct RobustMoments:
@@ -105,6 +107,67 @@ cdef inline double shared_unit(double own, double typical) noexcept nogil:
     return min(max(typical, own / UNIT_RANGE), own * UNIT_RANGE) if typical else own
 
 
+cdef inline double present(
+    const Flaws* flaws, const Moments* m, double total
+) noexcept nogil:
+    """Return the weight of the rows in which a column's cell was not missing."""
+    return max(total - flaws.missing, m.weight) if flaws.missing > 0 else total
+
+
+cdef inline void move_level(Moments* m, const Moments* run, double gap) noexcept nogil:
+    """Centre on the run. With a `gap` to the old level, both levels count alike."""
+    cdef double variance = run.deviations / run.weight + gap * gap / 4
+    m.mean, m.deviations = run.mean, max(m.deviations, m.weight * variance)
+
+
+cdef bint follow_levels(
+    RowReader reader,
+    const Row* row,
+    int64_t n_rows,
+    const double[::1] class_totals,
+    Moments* plain,
+    RobustMoments* robust,
+    Flaws* flaws,
+) noexcept nogil:
+    """Count the scaled row's wild cells; return whether a column has now moved."""
+    cdef ptrdiff_t j, column
+    cdef double value, center, scale, gap, total = 0
+    cdef bint has_moved = False
+    cdef Moments m
+    cdef Flaws* f
+    for j in range(class_totals.shape[0]):
+        total += class_totals[j]
+    for j in range(row.size):
+        if fabs(row.values[j]) <= wild - 1:  # a lazy mean is at most 1
+            continue
+        column = j if row.columns == NULL else row.columns[j]
+        center, scale, f = reader.center[column], reader.scale[column], flaws + column
+        value = row.values[j]
+        if row.columns != NULL and j >= reader.n_filled:
+            value -= center * scale
+        m = plain[column] if plain != NULL else all_values(robust + column)
+        # The values of a rare column are large by design.
+        if fabs(value) <= wild or m.weight < CENTRED_SHARE * present(f, &m, total):
+            continue
+        if n_rows - f.last_row > RUN_GAP:
+            f.run = Moments(0, 0, 0)
+        # Wild values in a burst of one minor class tell that class, not a new level.
+        if f.last_code != row.code or 2 * class_totals[row.code] >= total:
+            add_value(&f.run, center + value / scale, 1)
+        f.last_row, f.last_code = n_rows, row.code
+        if f.run.weight < block:
+            continue
+        gap = f.run.mean - m.mean if plain != NULL else 0
+        if plain != NULL:
+            move_level(plain + column, &f.run, gap)
+        robust[column].closed = all_values(robust + column)
+        robust[column].open = Moments(0, 0, 0)
+        move_level(&robust[column].closed, &f.run, gap)
+        f.spoiled = max(f.spoiled, MOVE_SPOILS * total)
+        f.run, has_moved = Moments(0, 0, 0), True
+    return has_moved
+
+
 cdef double* cells(double[:, ::1] array):
     return &array[0, 0] if array is not None and array.shape[0] else NULL
 
@@ -137,17 +200,25 @@ def add_squares(
 
 
 def add_rows(
-    RowReader reader, const int64_t[::1] rows, statistics, scaling, double limit
+    RowReader reader,
+    const int64_t[::1] rows,
+    statistics,
+    scaling,
+    double limit=INFINITY,
+    bint follows_levels=False,
 ):
-    """Add rows to `statistics`, up to the first whose scaled square exceeds `limit`.
+    """Add rows to `statistics`, up to the first that shows `scaling` to be wrong.
 
-    Return the number of rows added, and whether the last of them was such a row. With
-    robust scaling, a column's first value also sets its scale.
+    That is one whose scaled square exceeds `limit`, or that ends a column's move to a
+    new level. Return the number of rows added, and whether the last was such a row.
+    With robust scaling, a column's first value also sets its scale.
     """
     cdef double[::1] class_totals = statistics.class_totals, scale = None
     cdef Moments* plain = <Moments*>cells(statistics.plain)
     cdef RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
     cdef RobustMoments* norms = <RobustMoments*>cells(statistics.norms)
+    cdef Flaws* flaws = <Flaws*>cells(statistics.flaws)
+    cdef bint scales_rows = limit < INFINITY or follows_levels
     cdef double square_total = statistics.square_total, unit = statistics.weight_unit
     cdef double value, square, new_gain = scaling.new_gain, new_unit = scaling.new_unit
     cdef bint is_robust = statistics.standardize == "robust", exceeded = False, surveys
@@ -156,7 +227,7 @@ def add_rows(
     cdef Row row
     if new_gain > 0:
         scale = scaling.scale
-    if limit < INFINITY:
+    if scales_rows:
         reader.set_scaling(scaling, False)
     with nogil:
         while done < rows.shape[0] and not exceeded:
@@ -171,6 +242,9 @@ def add_rows(
             for j in range(size):
                 value = row.values[j]
                 column = j if row.columns == NULL else row.columns[j]
+                if value != value and flaws != NULL:
+                    flaws[column].missing += row.weight
+                    continue
                 if value != 0 and plain != NULL:
                     add_value(plain + column, value, row.weight)
                 if value != 0 and surveys:
@@ -182,9 +256,13 @@ def add_rows(
                 square_total += row.weight * square
                 if square > 0 and row.weight > 0:
                     add_robustly(norms, sqrt(square), row.weight, True)
-            if limit < INFINITY:
+            if scales_rows:
                 reader.scale_row(&row)
                 exceeded = row.square > limit
+            if follows_levels and row.square > wild * wild:
+                exceeded |= follow_levels(
+                    reader, &row, n_rows, class_totals, plain, robust, flaws
+                )
             reader.spend(4 * row.size)
             done += 1
             n_rows += 1
@@ -198,7 +276,7 @@ cdef inline double rarity_gain(double share) noexcept nogil:
 
 
 cdef double typical_unit(
-    const RobustMoments* robust, ptrdiff_t n, double total
+    const RobustMoments* robust, const Flaws* flaws, ptrdiff_t n, double total
 ) noexcept nogil:
     """Return the geometric mean size of the sparse columns' values; 0 without any."""
     cdef ptrdiff_t j
@@ -206,7 +284,7 @@ cdef double typical_unit(
     cdef Moments m
     for j in range(n):
         m = all_values(robust + j)
-        if 0 < m.weight < SPARSE_SHARE * total:
+        if 0 < m.weight < SPARSE_SHARE * present(flaws + j, &m, total):
             square = spread(&m, True) / m.weight
             if square > 0:
                 logs += m.weight * log(square)
@@ -218,13 +296,14 @@ def scale_columns(scaling, statistics, rule):
     """Give `scaling` the centre and scale of each column, and the sums over them."""
     cdef const Moments* plain = <Moments*>cells(statistics.plain)
     cdef const RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
+    cdef const Flaws* flaws = <Flaws*>cells(statistics.flaws)
     cdef ptrdiff_t j, n = len(statistics.robust)
     cdef bint centers = rule.fit_intercept, centers_all = plain != NULL and rule.l1 == 0
     cdef double total = statistics.class_totals.sum(), row_square = 0, lazy_square = 0
-    cdef double share, absent, mean, variance, wanted, size
+    cdef double share, absent, mean, variance, wanted, size, seen
     # No column counts as rarer than a new one, or a forgotten one would gain for ever.
     cdef double new_share = 1 / (min(statistics.n_rows, rule.half_life) + 1)
-    cdef double unit = 0 if plain != NULL else typical_unit(robust, n, total)
+    cdef double unit = 0 if plain != NULL else typical_unit(robust, flaws, n, total)
     cdef Moments m
     scaling.center, scaling.scale = np.zeros(n), np.zeros(n)
     cdef double[::1] center = scaling.center, scale = scaling.scale
@@ -233,10 +312,11 @@ def scale_columns(scaling, statistics, rule):
         if m.weight == 0:
             continue
         # The two weights were summed in different orders; rounding is not a zero entry.
-        absent = 1 - m.weight / total if total - m.weight >= 1e-10 * total else 0
-        share = 1 if absent == 0 else m.weight / total
+        seen = present(flaws + j, &m, total)
+        absent = 1 - m.weight / seen if seen - m.weight >= 1e-10 * total else 0
+        share = 1 if absent == 0 else m.weight / seen
         mean = share * m.mean
-        variance = m.deviations / total + absent * mean * m.mean
+        variance = m.deviations / seen + absent * mean * m.mean
         if not centers:  # nothing could make up for a shift
             mean, variance = 0, variance + mean * mean
         if centers_all or share >= CENTRED_SHARE:
@@ -252,7 +332,7 @@ def scale_columns(scaling, statistics, rule):
                 size = sqrt(spread(&m, True) / m.weight)
                 wanted *= (size / shared_unit(size, unit)) ** 2
         scale[j] = sqrt(wanted) / sqrt(variance)
-        row_square += wanted
+        row_square += wanted * (seen / total)
         lazy_square += lazy_mean(center[j], scale[j], centers_all) ** 2
     scaling.row_square, scaling.lazy_square = row_square, lazy_square
     scaling.largest_lazy_mean = 1.0 if centers_all else 0.0

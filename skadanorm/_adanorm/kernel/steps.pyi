@@ -5,5 +5,10 @@ from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._base.typing import Array
 
 def run_pass(
-    reader: RowReader, rows: Array, iterate: Iterate, scaling: Scaling, rule: StepRule
+    reader: RowReader,
+    rows: Array,
+    iterate: Iterate,
+    scaling: Scaling,
+    rule: StepRule,
+    flaws: Array | None = None,
 ) -> tuple[float, float]: ...

@@ -361,15 +361,20 @@ cdef class Pass(Scorer):
         return self.fold() if sets_means_aside else 0
 
 
-def run_pass(RowReader reader, const int64_t[::1] rows, iterate, scaling, rule):
+def run_pass(
+    RowReader reader, const int64_t[::1] rows, iterate, scaling, rule, flaws=None
+):
     """Step through `rows`, changing `iterate`; return their summed loss and weight.
 
-    Each row's loss is taken just before the step that learns from it.
+    Each row's loss is taken just before the step that learns from it. With `flaws`,
+    so is the harm that its wild cells do.
     """
     cdef ptrdiff_t batch_size = min(rule.batch_size, rows.shape[0])
     reader.set_scaling(scaling, rule.gradient_noise > 0 or rule.is_blocked)
     iterate.lay_out(by_column=reader.is_sparse and not reader.expands)
     cdef Pass run = Pass(reader, iterate, scaling, rule)
+    if flaws is not None:
+        run.blame_in(flaws)
     with nogil:
         run.run(&rows[0], rows.shape[0], batch_size)
     run.store(iterate)

@@ -1,0 +1,14 @@
+from skadanorm._adanorm.kernel.iterate import Iterate
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.scaling import Scaling
+from skadanorm._base.typing import Array
+
+def blame_rows(
+    reader: RowReader,
+    rows: Array,
+    iterate: Iterate,
+    scaling: Scaling,
+    rule: StepRule,
+    flaws: Array,
+) -> None: ...
