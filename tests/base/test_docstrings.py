@@ -16,9 +16,6 @@ OPTIONAL = {"GL01", "RT02", "ES01", "SA01"}
 # An attribute needs only its summary, which may close its own line.
 OPTIONAL_IN_ATTRIBUTES = OPTIONAL | {"GL02", "EX01", "RT01"}
 
-# Whatever lies under these names is not yet complete.
-UNFINISHED = ()
-
 
 def members(kind):
     """Yield the public methods and properties that this package wrote for a class."""
@@ -54,6 +51,4 @@ def test_methods_and_attributes_are_among_the_names():
 def test_numpydoc_finds_no_fault(name):
     errors = validation.validate(name)["errors"]
     errors = [error for error in errors if error[0] not in NAMES[name]]
-    if errors and name.startswith(UNFINISHED):
-        pytest.xfail(str(errors))
     assert errors == []
