@@ -1,9 +1,11 @@
-"""The time of five epochs, checks of the input included, beside SGDClassifier."""
+"""The time of a fit, checks of the input included, beside peers and reading X."""
 
 import numpy as np
 import scipy.sparse as sp
 from common import figure, seconds
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import StandardScaler
 
 from skadanorm import AdaNormLogisticClassifier
 
@@ -14,6 +16,7 @@ DENSE = [  # rows, features, type, classes
     (20_000, 784, "float64", 2),
     (20_000, 784, "float32", 10),
 ]
+REAL = ["cod_rna", "a9a", "covtype_15k", "letter", "phishing", "shuttle", "mnist"]
 
 
 def noisy_labels(X, n_classes, rng):
@@ -32,6 +35,12 @@ def row_by_row(model, X, y):
         model.partial_fit(X[i : i + 1], y[i : i + 1])
 
 
+def reading_time(X, n_epochs):
+    """Return the seconds that BLAS takes to read X's values in order, once an epoch."""
+    values = X.data if sp.issparse(X) else X
+    return n_epochs * seconds(np.vdot, values, values, repeat=5)
+
+
 def race(title, train, X, n_classes, rng):
     y = noisy_labels(X, n_classes, rng)
     epochs = {"max_iter": 5, "tol": None, "random_state": 0}
@@ -46,6 +55,7 @@ def race(title, train, X, n_classes, rng):
         "AdaNorm (ms)": figure(1000 * ours),
         "SGDClassifier (ms)": figure(1000 * peer),
         "Times faster": f"{peer / ours:.1f}",
+        "Reading X (ms)": figure(1000 * reading_time(X, 5)) if train is fit else "",
     }
 
 
@@ -60,5 +70,36 @@ def table(data):
     yield race("partial_fit, one row a call, one pass", row_by_row, X, 2, rng)
 
 
+def time_to_accuracy(data):
+    """Default fits on real rows, beside the quicker of LogisticRegression's solvers."""
+    for name in data.some(REAL):
+        X, y, X_test, y_test = data.split(name, 40_000, raw=True)
+        if sp.issparse(X):
+            X, X_test = X.toarray(), X_test.toarray()
+        peers = [LogisticRegression()]
+        if name == "mnist":  # pixels share a unit; its Hessian is too large for Newton
+            X, X_test = np.float32(X / 255), np.float32(X_test / 255)
+        else:
+            X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
+            peers.append(LogisticRegression(solver="newton-cholesky"))
+        model = AdaNormLogisticClassifier(random_state=0)
+        ours = seconds(fit, model, X, y, repeat=3)
+        peer = min(seconds(fit, each, X, y, repeat=3) for each in peers)
+        own_loss, peer_loss = (
+            log_loss(y_test, each.predict_proba(X_test), labels=each.classes_)
+            for each in (model, peers[0])
+        )
+        yield {
+            "Data": name,
+            "Epochs": model.n_iter_,
+            "AdaNorm (ms)": figure(1000 * ours),
+            "Reading X (ms)": figure(1000 * reading_time(X, model.n_iter_)),
+            "LogisticRegression (ms)": figure(1000 * peer),
+            "Times faster": f"{peer / ours:.1f}",
+            "Log-loss": f"{own_loss:.3f}",
+            "LogisticRegression's": f"{peer_loss:.3f}",
+        }
+
+
 def tables(data):
-    return {"speed": table(data)}
+    return {"speed": table(data), "time_to_accuracy": time_to_accuracy(data)}
