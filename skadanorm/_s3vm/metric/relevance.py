@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skadanorm._base.typing import Array, Matrix
@@ -31,7 +32,8 @@ LARGEST_STEP = 3.0  # in the logarithm of a weight: the slope says little beyond
 # seven, is believed by half: in its starting weight, and in what it explains. Or a rare
 # category would earn weight from a single label.
 RARE_VARIANCE = 0.25
-PRIOR_LABELS = 5  # the starting weights count as this many labels
+# Columns in which the labeled rows do not differ share the weight of this many labels.
+PRIOR_LABELS = 5
 # Links cost the cube of the columns that they join.
 MOST_LINKED = 128
 # A column that is zero in more of the labeled rows shows too little of its links,
@@ -71,42 +73,82 @@ def learn_components(centers: Matrix, codes: Array, weights: Array) -> Matrix:
     if len(varying) == 0 or indicators.shape[1] < 2:
         return Stretch.of(np.ones(width)).components()
     labels = _Labels(rows, indicators - 1 / indicators.shape[1], weights)
-    stretch = Stretch.of(_column_scales(labels))
-    if _links_help(labels, codes):
-        stretch = _with_links(labels, stretch.scales)
+    mix, has_links = _validate(labels, codes)
+    stretch = _stretch(labels, _Path.of(labels).scales(mix), has_links)
 
-    # The labels say nothing of the other columns, which share the prior's weight.
     trace = (stretch.scales**2).sum() + (stretch.links**2).sum()
-    scales = np.full(width, np.sqrt(_prior_share(n_labels) * trace / width))
+    unseen = trace * PRIOR_LABELS / (n_labels + PRIOR_LABELS)
+    scales = np.full(width, np.sqrt(unseen / width))
     scales[varying] = stretch.scales
     return replace(stretch, scales=scales, linked=varying[stretch.linked]).components()
 
 
-def _column_scales(labels: _Labels) -> Array:
-    """Raise a column's weight as far as it explains more than chance would."""
-    variances = _variances(labels.rows) + ROUNDING
-    metric = beliefs = variances / (variances + RARE_VARIANCE * variances.max())
-    for _ in range(ROUNDS):
-        explained, expected = (
-            by_column(form, labels.rows) for form in labels.forms(np.sqrt(metric))
-        )
-        expected = np.maximum(expected, ROUNDING)
-        found = metric @ np.maximum(explained, 0)
-        if found < ROUNDING:
-            break
-        # Each as a share of its sum, which leaves the kernel's height and width out.
-        ratios = (explained / found) / (expected / (metric @ expected))
-        steps = np.clip(STEP * (beliefs * ratios - 1), -LARGEST_STEP, LARGEST_STEP)
-        metric = metric * np.exp(steps)
-    prior = _prior_share(len(labels.weights))
-    metric = (1 - prior) * metric / metric.sum() + prior * beliefs / beliefs.sum()
-    return np.sqrt(_keeping_variance(metric, variances))
+@dataclass(frozen=True)
+class _Path:
+    """The columns' weights at the start and after each round, each summing to 1."""
+
+    weights: Array
+    variances: Array
+
+    @classmethod
+    def of(cls, labels: _Labels) -> "_Path":
+        """Raise a column's weight as far as it explains more than chance would."""
+        variances = _variances(labels.rows) + ROUNDING
+        beliefs = variances / (variances + RARE_VARIANCE * variances.max())
+        metrics = [beliefs]
+        for _ in range(ROUNDS):
+            ratios = _evidence_ratios(labels, metrics[-1])
+            steps = np.clip(STEP * (beliefs * ratios - 1), -LARGEST_STEP, LARGEST_STEP)
+            metrics.append(metrics[-1] * np.exp(steps))
+        return cls(np.array([metric / metric.sum() for metric in metrics]), variances)
+
+    def scales(self, mix: Array) -> Array:
+        """Return the columns' scales for this mix of the rounds."""
+        return np.sqrt(_keeping_variance(mix @ self.weights, self.variances))
 
 
-def _with_links(labels: _Labels, scales: Array) -> Stretch:
-    """Do for every direction among the leading columns what a round does for one."""
-    linked = _leading_columns(labels.rows, scales)
-    if len(linked) < 2:
+def _evidence_ratios(labels: _Labels, metric: Array) -> Array:
+    """Return what each column explains, over what it is expected to."""
+    forms = labels.forms(np.sqrt(metric))
+    explained, expected = (by_column(form, labels.rows) for form in forms)
+    expected = np.maximum(expected, ROUNDING)
+    # Each as a share of its sum, which leaves the kernel's height and width out.
+    found = metric @ np.maximum(explained, 0)
+    if found < ROUNDING:
+        return np.ones(len(metric))
+    return (explained / found) / (expected / (metric @ expected))
+
+
+def _validate(labels: _Labels, codes: Array) -> tuple[Array, bool]:
+    """Return how far held-out labels trust each round, and whether they favour links.
+
+    Each fold learns its own weights. Weights that had seen the held-out labels would
+    have picked the noise that suits them too.
+    """
+    rounds = np.eye(ROUNDS + 1)
+    if len(codes) < 2 * N_FOLDS:
+        return rounds.mean(axis=0), False
+    folds = np.empty(len(codes), np.intp)
+    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
+    masks = [folds == fold for fold in range(N_FOLDS)]
+    paths = [_Path.of(labels.take(~held)) for held in masks]
+
+    def error(mix: Array, has_links: bool = False) -> float:
+        total = ROUNDING
+        for held, path in zip(masks, paths, strict=True):
+            stretch = _stretch(labels.take(~held), path.scales(mix), has_links)
+            rows = stretch(labels.rows)
+            total += held_out_error(rows, labels.targets, labels.weights, held)
+        return total
+
+    # The held-out labels' likelihood, under Gaussian noise of the best variance.
+    mix = softmax(-len(codes) / 2 * np.log([error(alone) for alone in rounds]))
+    return mix, error(mix, has_links=True) < error(mix) - ROUNDING
+
+
+def _stretch(labels: _Labels, scales: Array, has_links: bool) -> Stretch:
+    """Links do for any direction in the leading columns what a round does for one."""
+    if not has_links or len(linked := _leading_columns(labels.rows, scales)) < 2:
         return Stretch.of(scales)
     columns = dense_columns(labels.rows, linked) * scales[linked]
     columns -= columns.mean(axis=0)
@@ -119,27 +161,6 @@ def _with_links(labels: _Labels, scales: Array) -> Stretch:
     others = scales.copy()
     others[linked] = 0
     return Stretch(others, linked, (links + links.T) / 2)
-
-
-def _links_help(labels: _Labels, codes: Array) -> bool:
-    """Compare on labels that neither the links nor the columns' scales have seen.
-
-    Scales that had seen them would have picked the noise that suits them too.
-    """
-    if len(codes) < 2 * N_FOLDS:
-        return False
-    folds = np.empty(len(codes), np.intp)
-    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
-    gain = 0.0
-    for held in folds == np.arange(N_FOLDS)[:, np.newaxis]:
-        seen = labels.take(~held)
-        scales = _column_scales(seen)
-        without, linked = (
-            held_out_error(stretch(labels.rows), labels.targets, labels.weights, held)
-            for stretch in (Stretch.of(scales), _with_links(seen, scales))
-        )
-        gain += without - linked
-    return gain > ROUNDING
 
 
 def _leading_columns(rows: Matrix, scales: Array) -> Array:
@@ -175,10 +196,6 @@ def _keeping_variance(weights: Array, variances: Array) -> Array:
         if weighted > 0
         else np.ones_like(weights)
     )
-
-
-def _prior_share(n_labels: int) -> float:
-    return PRIOR_LABELS / (n_labels + PRIOR_LABELS)
 
 
 def _of_eigenvalues(matrix: Array, function: Callable[[Array], Array]) -> Array:

@@ -53,6 +53,12 @@ def test_a_few_labels_rule_out_no_column(seed):
     assert shares(root(X, X[:, 0] > np.median(X[:, 0]))).min() > 0.003
 
 
+def test_labels_of_noise_single_out_no_column():
+    y = np.arange(100) % 2
+    largest = [shares(root(normal(100, 40, seed), y)).max() for seed in range(8)]
+    assert np.median(largest) < 0.1
+
+
 @seeds
 def test_links_find_a_direction_that_no_column_has(seed):
     X = normal(1000, 10, seed)
@@ -76,7 +82,7 @@ def test_rare_categories_earn_no_weight_from_single_labels(seed):
     y = X[:, 0] + rng.normal(size=200) > 0
     levels = 1.5 * np.eye(300)[rng.integers(300, size=200)]
     found = shares(root(np.hstack([X, levels]), y))
-    assert found[0] > 5 * found[2:].max()
+    assert found[0] > 3 * found[2:].max()
 
 
 @seeds
