@@ -108,7 +108,10 @@ class BudgetedS3VMClassifier(
 
     # Its name says what it is for, so meta-estimators may pass it on unasked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"X_unlabeled": True}
-    _upgrades: ClassVar[dict[int, Upgrade]] = {1: storage.upgrade_format_1}
+    _upgrades: ClassVar[dict[int, Upgrade]] = {
+        1: storage.upgrade_format_1,
+        2: storage.upgrade_format_2,
+    }
     _missing_cells_advice = (
         'With metric="learned", BudgetedS3VMClassifier takes missing cells as they are.'
     )

@@ -74,6 +74,13 @@ def upgrade_format_1(stored: Record) -> Record:
     return stored | {"predictor": predictor, "resume": resume}
 
 
+def upgrade_format_2(stored: Record) -> Record:
+    """Return an estimator's stored dict in format 3."""
+    if not stored.get("predictor"):
+        return stored
+    return stored | {"predictor": stored["predictor"] | {"is_spherical": False}}
+
+
 def _predictor_of_format_1(solved: Record, resume: Record) -> Record:
     is_spectral = resume["settings"]["solver"] == "spectral"
     is_present = resume["class_totals"] * resume["class_factors"] > 0

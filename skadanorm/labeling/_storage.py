@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skadanorm._base.storage import Record, unpack_matrix
+from skadanorm._s3vm.pool import upgrade_format_2
 from skadanorm.labeling._audit import Audit, Audits, Subject
 from skadanorm.labeling._history import History, Offer
 
@@ -71,7 +72,7 @@ def from_format_2(stored: Record) -> Record:
         }
 
     has_label = np.isin(old["rows"], answers["rows"])
-    return stored | {
+    return upgrade_format_2(stored) | {
         "audits": {
             "latest": audit(old["n_chosen"]),
             "earlier": audit(old["n_chosen"][has_label]),

@@ -9,8 +9,7 @@ from sklearn.base import clone
 
 from skadanorm._base.typing import Matrix
 from skadanorm._data.features import check_features
-from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.model.settings import read_settings, with_class_shares
+from skadanorm._s3vm.pool import BudgetedS3VMClassifier, check_parameters
 from skadanorm.labeling._encoder import last_step
 
 
@@ -24,15 +23,7 @@ def read_template(estimator: Any) -> BudgetedS3VMClassifier:
             "estimator must be a BudgetedS3VMClassifier, a Pipeline that ends in one, "
             f"or None, got {estimator!r}."
         )
-    if estimator.solver == "sgd":
-        raise ValueError(
-            "LabelPool needs solver='spectral': solver='sgd' has no posterior by which "
-            "to choose rows."
-        )
-    # Bad shares are refused now, rather than after hours of labelling.
-    prior = estimator.class_prior
-    labels = list(prior.keys()) if hasattr(prior, "keys") else range(np.size(prior))
-    with_class_shares(read_settings(estimator), prior, np.array(labels))
+    check_parameters(estimator)
     return clone(estimator)
 
 

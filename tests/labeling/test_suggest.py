@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
-from skadanorm.labeling import _selection
+from skadanorm._s3vm.pool import conditioned, selection
 from tests.labeling.data import blobs, label_rounds, small_pool
 
 
@@ -87,14 +87,14 @@ def test_every_row_comes_once_and_junk_last():
 
 
 def test_a_batch_may_be_longer_than_the_shortlist(monkeypatch):
-    monkeypatch.setattr(_selection, "LARGEST_GREEDY_BATCH", 10)
+    monkeypatch.setattr(selection, "LARGEST_GREEDY_BATCH", 10)
     X, y = blobs([400, 400])
     rows = small_pool(X).add(range(10), y[:10]).suggest(700)
     assert len(set(rows) - set(range(10))) == 700
 
 
 def test_more_labels_than_a_posterior_holds(monkeypatch):
-    monkeypatch.setattr(_selection, "MOST_LABELED_NODES", 20)
+    monkeypatch.setattr(conditioned, "MOST_LABELED_NODES", 20)
     X, y = blobs([200, 200, 30])
     known = np.flatnonzero(y < 2)[:150]
     assert 2 in y[small_pool(X).add(known, y[known]).suggest(3)]
@@ -112,8 +112,8 @@ def test_the_seed_and_the_answers_fix_the_rows():
 def test_the_greedy_batch_is_that_of_solving_each_step_afresh():
     rng = np.random.default_rng(0)
     features, noise = rng.normal(size=(30, 12)), 0.3
-    prior, doubts, worths = features @ features.T, rng.random(30), rng.random(27)
-    seen, weights = [27, 28, 29], worths * doubts[:27]
+    prior, risks, worths = features @ features.T, rng.random(30), rng.random(27)
+    seen, weights = [27, 28, 29], worths * risks[:27]
     for _ in range(5):
         among = prior[np.ix_(seen, seen)] + noise * np.eye(len(seen))
         left = prior - prior[:, seen] @ np.linalg.solve(among, prior[seen])
@@ -122,9 +122,11 @@ def test_the_greedy_batch_is_that_of_solving_each_step_afresh():
             for x in set(range(10, 27)) - set(seen)
         }
         seen.append(max(gains, key=gains.get))
-    belief = _selection.Belief(doubts, prior, noise)
-    belief = _selection._having_seen(belief, np.full(3, noise))
-    picks = _selection._greedy(belief, worths, np.zeros(17, bool), np.eye(17) > 0, 5)
+    covariances = prior[10:, :10], prior[10:, 10:]
+    outlook = selection.Outlook(risks[:10], risks[10:], *covariances, noise)
+    outlook = selection._having_seen(outlook, np.full(3, noise))
+    no_copies = np.zeros(17, bool), np.eye(17) > 0
+    picks = selection._greedy(outlook, worths[:10], worths[10:], *no_copies, 5)
     assert_array_equal(picks + 10, seen[3:])
 
 

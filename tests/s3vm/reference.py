@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 
 
 def lloyd_step(X, weights, centers, penalties):
@@ -20,6 +21,22 @@ def gaussian_process(prior, labeled, targets, noises):
     observed = prior[np.ix_(labeled, labeled)] + np.diag(noises)
     gain = prior[:, labeled] @ np.linalg.inv(observed)
     return gain @ targets, prior - gain @ prior[labeled]
+
+
+def probit_sites(prior, signs, noise, n_sweeps=15):
+    """Rasmussen and Williams's algorithm 3.5: one site at a time, without shortcuts."""
+    precisions, shifts = np.zeros((2, len(signs)))
+    for i in np.tile(np.arange(len(signs)), n_sweeps):
+        covariance = np.linalg.solve(np.eye(len(signs)) + prior * precisions, prior)
+        variance = 1 / (1 / covariance[i, i] - precisions[i])
+        mean = variance * (covariance[i] @ shifts / covariance[i, i] - shifts[i])
+        z = signs[i] * mean / np.sqrt(noise + variance)
+        ratio = norm.pdf(z) / norm.cdf(z)
+        new_mean = mean + signs[i] * variance * ratio / np.sqrt(noise + variance)
+        new_variance = variance - variance**2 * ratio * (z + ratio) / (noise + variance)
+        precisions[i] = 1 / new_variance - 1 / variance
+        shifts[i] = new_mean / new_variance - mean / variance
+    return precisions, shifts
 
 
 def log_evidence(kernel, targets, noise, offset):

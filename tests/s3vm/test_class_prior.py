@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 
-from skadanorm._s3vm.spectral import priors
 from tests.s3vm.data import blobs, keep_labels, small
 from tests.s3vm.training import every_way
 
@@ -57,14 +56,6 @@ def test_wrong_labels_do_not_make_the_estimate_run_away():
         model = small(class_prior="estimate").fit(X, hidden)
         shares.append(model.predict_proba(X)[:, 0].mean())
     assert max(shares) < 0.2
-
-
-def test_even_labels_are_estimated_from_plain_probabilities(monkeypatch):
-    X, y = rare_class(2)
-    model = small(class_prior="estimate").fit(X, keep_labels(y, 15))
-    monkeypatch.setattr(priors, "BOLDNESS", 0)
-    plain = small(class_prior="estimate").fit(X, keep_labels(y, 15))
-    assert_array_equal(model.intercept_, plain.intercept_)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

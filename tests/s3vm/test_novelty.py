@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tests.s3vm.data import blobs, digits, keep_labels, small
+from tests.s3vm.data import blobs, digits, documents, keep_labels, small
 from tests.s3vm.training import every_way
 
 
@@ -66,3 +67,21 @@ def test_clear_clusters_get_sharp_probabilities_from_one_label_each():
     X, y = make_blobs(2000, 20, centers=100, random_state=0)
     model = small(budget_unlabeled=600).fit(X, keep_labels(y, 1))
     assert log_loss(y, model.predict_proba(X)) < 0.3
+
+
+@pytest.mark.parametrize("far", [[30, 25], [40, 0]])
+def test_a_far_cluster_without_labels_gets_no_confidence(far):
+    X, y = make_blobs(900, centers=[[0, 0], [6, 0], far], random_state=0)
+    model = small().fit(X, np.where(y < 2, keep_labels(y, 10), -1))
+    assert model.predict_proba(X[y == 2]).max(axis=1).mean() < 0.75
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("n_empty", [0, 12])
+def test_an_empty_text_gets_the_class_shares_and_a_low_score(metric, n_empty):
+    X, y = documents()
+    X = sp.diags((np.arange(600) >= n_empty).astype(float)) @ X
+    hidden = np.where(np.arange(600) >= 560, y, -1)
+    model, empty = small(metric=metric).fit(X, hidden), 0 * X[:1]
+    assert model.predict_proba(empty)[0, 1] == pytest.approx(y.mean(), abs=0.1)
+    assert model.score_samples(empty) < model.score_samples(X[n_empty:]).min()

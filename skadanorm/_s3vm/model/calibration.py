@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, logit
 
 from skadanorm._base.typing import Array
 
-SEPARATION_PRIOR = 2  # imagined rows of the default sharpness, beside held-out ones
 # Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
 # and of the log-odds of the doubt.
 PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
@@ -106,19 +105,18 @@ def calibrate(
     return calibration_at(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
 
 
-def separation(scores: Array, codes: Array, weights: Array) -> float:
-    """Return the log-odds for each unit of score, were held-out scores Gaussian.
+def fit_sharpness(scores: Array, probabilities: Array, weights: Array) -> float:
+    """Return the slope at which a softmax of the scores is nearest to probabilities."""
+    gaps = _gaps(scores)
+    expected_gap = weights @ (probabilities * gaps).sum(axis=1)
 
-    Unlike a fitted sharpness, it sees how far apart classes are that never overlap.
-    """
-    scores, n_classes = scores - scores.mean(axis=1, keepdims=True), scores.shape[1]
-    signs = np.eye(n_classes)[codes] - 1 / n_classes
-    total = weights.sum() + SEPARATION_PRIOR
-    own = weights @ (scores * signs).sum(axis=1) / (1 - 1 / n_classes)
-    gap = (own + 2 * SEPARATION_PRIOR) / total
-    scatter = weights @ ((scores - gap * signs) ** 2).sum(axis=1) / (n_classes - 1)
-    scatter += SEPARATION_PRIOR * 2 / Prior.of(n_classes).sharpness
-    return float(max(gap, 0.1) * total / scatter)
+    def loss(log_sharpness: float) -> float:
+        sharpness = np.exp(log_sharpness)
+        totals = np.exp(-sharpness * gaps).sum(axis=1)
+        pull = 1e-9 * log_sharpness**2  # settles it where all scores are equal
+        return sharpness * expected_gap + weights @ np.log(totals) + pull
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
 
 
 def class_scores(scores: Array) -> Array:

@@ -1,11 +1,12 @@
 """The fitted model of both solvers: a sum of kernels, and its probabilities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.threads import map_blocks
@@ -35,6 +36,7 @@ class Expansion:
     metric: Metric = field(default_factory=Metric)
     reach: Array | None = None  # how well labels cover each vector; None is fully
     is_present: Array | None = None  # the classes that can win; None is all
+    is_spherical: bool = False  # the rows had one length, so an empty one is no row
 
     @cached_property
     def support_vectors(self) -> Matrix:
@@ -67,7 +69,14 @@ class Expansion:
             lead = scores.max(axis=1) - scores.mean(axis=1)
             return lead * nearness**NEARNESS_POWER
 
-        return self._reduce(X, familiarity, n_jobs)
+        values = self._reduce(X, familiarity, n_jobs)
+        return values * (row_norms(X) > 0) if self.is_spherical else values
+
+    def with_offsets(self, offsets: Array) -> "Expansion":
+        """Add these to the classes' logits, through the intercept."""
+        offsets = offsets - offsets.mean() if len(offsets) > 2 else np.diff(offsets) / 2
+        shifts = offsets / self.calibration.sharpness.mean()
+        return replace(self, intercept=self.intercept + shifts)
 
     def kernel(self, dtype: np.dtype) -> KernelAt:
         """Return the kernel for coordinates of this type."""
@@ -88,6 +97,7 @@ class Expansion:
             "intercept": self.intercept,
             "reach": self.reach,
             "is_present": self.is_present,
+            "is_spherical": self.is_spherical,
             "sharpness": self.calibration.sharpness,
             "doubt": self.calibration.doubt,
             "C": self.C,
@@ -111,6 +121,7 @@ class Expansion:
             Metric.from_record(record["metric"]),
             record["reach"],
             record["is_present"],
+            record["is_spherical"],
         )
 
     def _reduce(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
+from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import pairwise_distances
@@ -26,16 +27,16 @@ BULK_SHARE = 0.9
 
 
 def clean(labeled: Prototypes, unlabeled: Prototypes) -> tuple[Prototypes, Prototypes]:
-    """Merge near-copies within each class, then drop the unlabeled strays."""
+    """Merge near-copies within each class, then drop the unlabeled junk."""
+    if is_spherical(unlabeled):
+        # An empty row is nearer to every row than they are to each other.
+        unlabeled = unlabeled.take(_squared_lengths(unlabeled) > 0)
     n_labeled = len(labeled)
     if n_labeled + len(unlabeled) < 2:
         return labeled, unlabeled
     distances = pairwise_distances(stack(labeled.centers, unlabeled.centers))
-    rank = min(REFERENCE_NEIGHBOR, len(distances) // 4)
-    probes = distances[:: len(distances) // N_PROBES + 1]
-    reference = float(np.median(np.partition(probes, rank, axis=1)[:, rank]))
-
-    limit = COPY_RADIUS**2 * reference
+    limit = copy_distance(distances)
+    reference = limit / COPY_RADIUS**2
     labeled = _merge_near_copies(labeled, distances[:n_labeled, :n_labeled], limit)
     unlabeled = _merge_near_copies(unlabeled, distances[n_labeled:, n_labeled:], limit)
     if len(unlabeled) == 0 or reference == 0:
@@ -46,6 +47,30 @@ def clean(labeled: Prototypes, unlabeled: Prototypes) -> tuple[Prototypes, Proto
     np.fill_diagonal(distances, np.inf)
     is_stray = _find_strays(labeled, unlabeled, distances.min(axis=1), reference)
     return labeled, unlabeled.take(~is_stray) if is_stray.any() else unlabeled
+
+
+def is_spherical(prototypes: Prototypes) -> bool:
+    """Return whether rows were scaled to length 1, as tf-idf's are, unless empty.
+
+    A category in one-hot columns has that length too, but there zeros are a level.
+    """
+    lengths, centers = _squared_lengths(prototypes), prototypes.centers
+    # The few prototypes that hold empty rows are shorter.
+    if len(lengths) == 0 or np.abs(np.quantile(lengths, [0.1, 1]) - 1).max() > 0.01:
+        return False
+    values = centers.data if sp.issparse(centers) else centers
+    return bool((values != values.round()).any())
+
+
+def _squared_lengths(prototypes: Prototypes) -> Array:
+    return row_norms(prototypes.centers, squared=True) + prototypes.spreads
+
+
+def copy_distance(distances: Array) -> float:
+    """Return the squared distance of near-copies, given those between prototypes."""
+    rank = min(REFERENCE_NEIGHBOR, len(distances) // 4)
+    probes = distances[:: len(distances) // N_PROBES + 1]
+    return COPY_RADIUS**2 * float(np.median(np.partition(probes, rank)[:, rank]))
 
 
 def _find_strays(

@@ -8,6 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.typing import Array
+from skadanorm._s3vm.gp.labels import Labels
+from skadanorm._s3vm.gp.posterior import Given
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.model.state import Model
@@ -15,8 +17,6 @@ from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 from skadanorm._s3vm.sketch.spacing import capped_weights, fixed_gamma
 from skadanorm._s3vm.sketch.ward import merge_down
-from skadanorm._s3vm.spectral.evidence import LEAST_NOISE
-from skadanorm._s3vm.spectral.regression import Targets
 
 Labeled = TypeVar("Labeled", Prototypes, Rows)
 
@@ -24,6 +24,8 @@ Labeled = TypeVar("Labeled", Prototypes, Rows)
 MOST_LABELED_NODES = 1000
 # C times the noise: the hinge is then as steep as the squared loss at a wrong sign.
 HINGE_SLOPE = 2.0
+COARSE = 0.5  # labeled nodes per example
+N_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,9 @@ class Problem:
         return replace(nodes, exemplars=None)
 
     @cached_property
-    def targets(self) -> Targets:
+    def labels(self) -> Labels:
         """What the labeled nodes say."""
-        return Targets.of(self.labeled_nodes.codes, self.labeled_nodes.weights)
+        return Labels.of(self.labeled_nodes.codes, self.labeled_nodes.weights)
 
     @property
     def resolution(self) -> float:
@@ -93,14 +95,26 @@ class Problem:
         return fixed_gamma(self.settings.gamma, nodes)
 
     @property
-    def given_noise(self) -> float | None:
-        """The noise that a given C implies."""
-        if self.settings.C is None:
-            return None
-        noise = self.hinge_slope / self.settings.C
-        return float(np.clip(noise, LEAST_NOISE, 1 / LEAST_NOISE))
+    def is_coarse(self) -> bool:
+        """Whether folds of the rows judge C and probabilities better than a posterior."""
+        has_folds = len(self.examples) >= N_FOLDS * self.n_classes
+        return self.resolution < COARSE and has_folds
 
-    @property
-    def hinge_slope(self) -> float:
-        """C times the noise, in the unit of the caller's weights."""
-        return HINGE_SLOPE / float(capped_weights(self.labeled_nodes.weights).mean())
+    def C_for(self, noise_ratio: float) -> float:
+        """Return the given C, or that which suits this noise."""
+        return self.settings.C or _hinge_slope(self.labeled_nodes) / noise_ratio
+
+
+def given_by(settings: Settings, gamma: float | None, labeled: Prototypes) -> Given:
+    """Return what the settings fix of the posterior of these nodes."""
+    C, C_graph = settings.C, settings.C_graph
+    return Given(
+        gamma,
+        None if C_graph is None else C_graph / (1 + C_graph),
+        None if C is None else _hinge_slope(labeled) / C,
+    )
+
+
+def _hinge_slope(labeled: Prototypes) -> float:
+    """C times the noise, in the unit of the caller's weights."""
+    return HINGE_SLOPE / float(capped_weights(labeled.weights).mean())

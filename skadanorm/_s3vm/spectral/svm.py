@@ -1,23 +1,30 @@
-"""The third stage: an SVM within the budgets, guided by the posterior's scores."""
+"""An SVM within the budgets, which a posterior's scores may guide."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import cho_factor, cho_solve
+from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._base.typing import Array
+from skadanorm._base.warnings import warn_caller
 from skadanorm._s3vm.metric.space import KernelAt, Metric
-from skadanorm._s3vm.model.expansion import signs
-from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
+from skadanorm._s3vm.model.calibration import Calibration
+from skadanorm._s3vm.model.expansion import Expansion, signs
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
+from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral.admm import (
     Design,
     HingeProblem,
     HingeSolution,
     solve_hinge,
 )
+from skadanorm._s3vm.spectral.problem import Problem
 
+DEFAULT_MAX_ITER = 500
 CACHE_BYTES = 200 * 2**20  # of the labeled rows' kernel values; the rest is recomputed
 JITTER = 1e-7  # wide kernels are nearly dependent
 HELD_OUT_SLACK = 2  # scores that only calibrate need less precision
@@ -36,15 +43,37 @@ class Guidance:
 class SVM:
     """Kernels at fixed vectors, and examples whose weights are the hinges' costs."""
 
-    vectors: Prototypes
+    unlabeled: Prototypes
+    labeled: Prototypes
     metric: Metric
     gamma: float
     examples: Rows
     n_classes: int
     max_iter: int
+    C: float  # which the costs include
 
-    def train(self, multiplier: float, guidance: Guidance | None) -> HingeSolution:
-        """Fit the SVM, its costs multiplied. The last coefficient is the intercept."""
+    @classmethod
+    def of(
+        cls, problem: Problem, metric: Metric, gamma: float, C: float, examples: Rows
+    ) -> "SVM":
+        """Return the SVM over the sketch's prototypes."""
+        labeled, budget = problem.labeled, problem.settings.budget_labeled
+        if budget is not None and len(labeled) > budget:  # classes then share vectors
+            labeled = merge_down(replace(labeled, codes=0 * labeled.codes), budget)
+        costs = C * examples.weights * problem.class_factors[examples.codes]
+        examples = replace(examples, weights=costs)
+        limits = problem.n_classes, problem.settings.max_iter or DEFAULT_MAX_ITER
+        return cls(problem.unlabeled, labeled, metric, gamma, examples, *limits, C)
+
+    def times(self, multiplier: float) -> "SVM":
+        """Return the SVM with a multiple of C."""
+        if multiplier == 1:
+            return self  # with the kernel values that it has cached
+        examples = replace(self.examples, weights=multiplier * self.examples.weights)
+        return replace(self, examples=examples, C=multiplier * self.C)
+
+    def train(self, guidance: Guidance | None) -> HingeSolution:
+        """Fit the SVM. The last coefficient is the intercept."""
         targets = signs(self.examples.codes, self.n_classes)
         quadratic = np.pad(self.gram, (0, 1))  # the intercept is free
         linear = np.zeros((len(quadratic), targets.shape[1]))
@@ -55,12 +84,19 @@ class SVM:
             linear = design.T @ (roots * guidance.scores)
         problem = HingeProblem(
             self._design,
-            quadratic / multiplier,
-            linear / multiplier,
+            quadratic,
+            linear,
             targets,
             np.broadcast_to(1.0, targets.shape),
         )
-        return solve_hinge(problem, self.max_iter)
+        solution = solve_hinge(problem, self.max_iter)
+        if not solution.converged:
+            warn_caller(
+                f"The SVM solver stopped after {self.max_iter} iterations, short of "
+                "convergence. Raise max_iter, or lower C.",
+                ConvergenceWarning,
+            )
+        return solution
 
     def scores_of_many(self, multipliers: Array) -> Array:
         """Fit one unguided SVM for each column of multipliers of the examples' costs.
@@ -79,10 +115,41 @@ class SVM:
         scores = solve_hinge(problem, self.max_iter, HELD_OUT_SLACK).scores
         return scores.reshape(*multipliers.shape, -1)
 
-    def project(self, dual_coef: Array, kept: Array) -> Array:
-        """Return the nearest function, in the kernel's norm, on some of the vectors."""
+    def expansion(self, solution: HingeSolution, calibration: Calibration) -> Expansion:
+        """Return the function of a solution."""
+        return Expansion(
+            (self.unlabeled.centers, self.labeled.centers),
+            sp.issparse(self.vectors.centers),
+            solution.coef[:-1].T.copy(),
+            solution.coef[-1].copy(),
+            calibration,
+            self.gamma,
+            self.C,
+            0.0,
+            solution.n_iter,
+            self.metric,
+        )
+
+    def on_support(self, expansion: Expansion, solution: HingeSolution) -> Expansion:
+        """Return the nearest function on the vectors of the examples that bind.
+
+        The vectors must be the examples, in any order.
+        """
+        kernel = np.vstack([block[:, :-1] for _, block in self._design.blocks()])
+        kept = np.unique(kernel[solution.activity.max(axis=1) > 0].argmax(axis=1))
+        if len(kept) == 0:
+            return expansion
         factor = cho_factor(self.gram[np.ix_(kept, kept)])
-        return cho_solve(factor, self.gram[kept] @ dual_coef.T).T
+        return replace(
+            expansion,
+            blocks=(self.unlabeled.centers, self.labeled.centers[kept]),
+            dual_coef=cho_solve(factor, self.gram[kept] @ expansion.dual_coef.T).T,
+        )
+
+    @cached_property
+    def vectors(self) -> Prototypes:
+        """The centres of the kernels."""
+        return concatenate(self.unlabeled, self.labeled)
 
     @cached_property
     def kernel(self) -> KernelAt:

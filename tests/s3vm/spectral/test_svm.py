@@ -5,13 +5,14 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.spectral import admm, cross_validation, svm
 from tests.s3vm import reference
-from tests.s3vm.data import blobs, keep_labels, small
+from tests.s3vm.data import blobs, digits, keep_labels, small
 
 
 @pytest.fixture
@@ -105,3 +106,11 @@ def test_too_few_iterations_warn():
     X, y = blobs(200, spread=4)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert small(max_iter=1).fit(X, keep_labels(y, 30)).n_iter_ == 1
+
+
+def test_support_vectors_do_not_depend_on_the_order_of_the_sketch():
+    X, y = (part[:600] for part in digits())
+    by_angle = small(metric="cosine", budget_labeled=1000).fit(X, y == 3)
+    plain = small(budget_labeled=1000).fit(normalize(X), y == 3)
+    expected = plain.decision_function(normalize(X))
+    assert_allclose(by_angle.decision_function(X), expected, atol=1e-3)

@@ -4,41 +4,51 @@ import copy
 from collections.abc import Mapping
 from dataclasses import replace
 
-from skadanorm._base.threads import single_threaded_scipy
+import numpy as np
+
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import marker_given_classes
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._s3vm import training
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.model.settings import read_settings, with_class_shares
 from skadanorm._s3vm.model.state import Counts
+from skadanorm._s3vm.pool.index import Index
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral import solver
-from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._index import Index
-from skadanorm.labeling._review import Review
 
 
-@single_threaded_scipy()
+def check_parameters(template: BudgetedS3VMClassifier) -> None:
+    """Refuse bad parameters now, rather than after hours of labelling."""
+    if template.solver == "sgd":
+        raise ValueError(
+            "LabelPool needs solver='spectral': solver='sgd' has no posterior by which "
+            "to choose rows."
+        )
+    prior = template.class_prior
+    labels = list(prior.keys()) if hasattr(prior, "keys") else range(np.size(prior))
+    with_class_shares(read_settings(template), prior, np.array(labels))
+
+
 def fitted(
     template: BudgetedS3VMClassifier,
+    classes: Array,
     index: Index,
-    answers: Answers,
+    rows: Rows,
+    posterior: Posterior,
     seed: int,
 ) -> BudgetedS3VMClassifier:
-    """Return a copy of the template that has learned the trusted labels."""
-    estimator, classes = _for_classes(template, answers.classes), answers.classes
-    review = Review.of(index, answers)
-    rows = index.rows(answers.rows, answers.codes).take(review.is_trusted())
+    """Return a copy of the template that has learned these labeled rows."""
+    estimator = _for_classes(template, classes)
     # The sketch's size, not the pool's, is what the solver has to find memory for.
     counts = replace(Counts.of(rows, len(classes)), n_unlabeled=len(index.prototypes))
     model = training.new_model(estimator, index.settings, counts, index.columns, seed)
     check_weighted_classes(counts.class_totals * model.class_factors, classes)
 
-    if isinstance(estimator.class_prior, str):
-        shares = review.class_shares(index.anchors.weights)
-        model.settings = replace(model.settings, class_prior=shares)
     capacity = index.settings.capacity(len(classes))
     labeled = cluster_rows(
         rows, capacity.labeled, index.is_sparse, [seed], None, keep_exemplars=True
@@ -46,11 +56,13 @@ def fitted(
     unlabeled = index.prototypes
     if capacity.unlabeled == 0:
         unlabeled = unlabeled.take([])
+        if isinstance(estimator.class_prior, str):  # there is nothing to estimate from
+            model.settings = replace(model.settings, class_prior="labels")
     elif capacity.unlabeled < len(unlabeled):
         unlabeled = merge_down(index.anchors, capacity.unlabeled)
     model.counts = replace(counts, n_unlabeled=len(index))
     model.memory = Sketch(labeled, unlabeled).distinct()
-    model.solved = solver.solve(model, rows)
+    model.solved = solver.solve(model, rows, posterior)
     estimator._model = model
     return estimator
 

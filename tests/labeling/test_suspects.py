@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skadanorm.labeling import _review
+from skadanorm._s3vm.pool import conditioned
 from tests.labeling.data import blobs, small_pool
 
 X, y = blobs([150, 150, 150], spread=1.5)
@@ -22,7 +22,7 @@ def test_wrong_labels_come_first_and_do_not_mislead(metric):
 
 
 def test_many_labels_are_judged_in_groups(monkeypatch):
-    monkeypatch.setattr(_review, "LARGEST_GROUP", 30)
+    monkeypatch.setattr(conditioned, "MOST_LABELED_NODES", 30)
     pool = small_pool(X).add(ROWS, NOISY).add(1, 7)
     assert set(pool.suspects()[:6]) == {1, *WRONG}
 
@@ -31,14 +31,6 @@ def test_a_misspelt_class_is_suspected_but_learned():
     pool = small_pool(X).add(ROWS, y[ROWS]).add(1, 7)
     assert pool.suspects()[0] == 1
     assert pool.estimator_.predict_proba(X[[1]])[0, -1] > 1e-3
-
-
-def test_a_runner_up_is_a_hard_row_and_not_a_slip():
-    codes = np.array([0] * 6 + [1, 2, 3])
-    left_out = np.eye(4)[codes] - 0.25
-    left_out[:2] = [0.1, 0.7, -0.4, -0.4], [-0.2, 0.6, -0.2, -0.2]
-    review = _review.Review(codes, left_out, 0.3 * np.eye(4))
-    assert np.flatnonzero(~review.is_trusted()).tolist() == [1]
 
 
 def test_fewer_than_two_classes_cast_no_doubt():

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from skadanorm._s3vm.spectral.basis import Basis
-from skadanorm._s3vm.spectral.graph import Graph
-from skadanorm._s3vm.spectral.kernels import ALL
+from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.gp.graph import Graph
 from tests.s3vm.data import points
 
 X = np.random.default_rng(0).normal(size=(100, 3)) * [3, 2, 1]
@@ -16,27 +15,29 @@ BASIS = Basis.of(points(X[:80]), 5, None)
 
 
 def test_components_are_those_of_pca_for_anchors_and_placed_points():
-    found = BASIS.place(points(X[80:])).components * np.sqrt(BASIS.spacing.unit)
+    found = np.vstack([BASIS.nodes.components, BASIS.place(points(X[80:])).components])
+    found *= np.sqrt(BASIS.spacing.unit)
     pca = PCA().fit(X[:80])
     assert_allclose(np.abs(found), np.abs(pca.transform(X)), atol=1e-3)
-    variances = pca.explained_variance_
-    assert_allclose(BASIS.principal.variances, variances / variances[0], 1e-4)
 
 
 def test_it_sees_no_label():
     coded = replace(points(X[:80]), codes=np.arange(80, dtype=np.int32) % 3)
     nodes = [b.place(points(X[80:])) for b in (BASIS, Basis.of(coded, 5, None))]
     for plain, other in zip(*(n.kernels for n in nodes), strict=True):
-        assert_array_equal(plain.values, other.values)
+        assert_array_equal(plain.between(plain), other.between(other))
 
 
-@pytest.mark.parametrize(
-    "kernel", BASIS.place(points(X[:7])).kernels, ids=lambda k: k.name
-)
-def test_a_point_placed_on_an_anchor_is_that_anchor_and_the_variance_is_one(kernel):
-    matrix = kernel.block(ALL, ALL)
-    assert_allclose(matrix[80:], matrix[:7], atol=2e-3)
-    assert kernel.diagonal()[:80].mean() == pytest.approx(1, abs=1e-3)
+@pytest.mark.parametrize("position", range(len(BASIS.nodes.kernels)))
+def test_a_point_placed_on_an_anchor_is_that_anchor_and_the_variance_is_one(position):
+    anchors, placed = (
+        n.kernels[position] for n in (BASIS.nodes, BASIS.place(points(X[:7])))
+    )
+    matrix = anchors.between(anchors)
+    assert_allclose(placed.between(anchors), matrix[:7], atol=2e-3)
+    assert_allclose(placed.between(placed), matrix[:7, :7], atol=2e-3)
+    assert_allclose(anchors.diagonal(), matrix.diagonal(), atol=1e-5)
+    assert 0.85 < matrix.diagonal().mean() < 1.001  # far points are cut back
     assert np.linalg.eigvalsh(matrix.astype(float))[0] > -1e-3
 
 

@@ -8,14 +8,13 @@ import scipy.sparse as sp
 from scipy.linalg import eigh
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._s3vm.spectral.kernels import Kernel, cosine
+from skadanorm._s3vm.gp.kernels import Kernel, cosine
 
 N_EIGENVECTORS = 200
-# Graph kernels are (Laplacian + shift)^-power, the shift in units of this eigenvalue.
+# A graph's kernel is (Laplacian + shift)^-2, the shift in units of this eigenvalue. With
+# the smaller shift it is nearly constant on each well-separated part.
 REFERENCE_EIGENVALUE = 20
-FILTERS = {"rough": (1, 0.1), "smooth": (2, 0.1), "band": (4, 1.0)}
-# Nearly constant on each well-separated part. Only the plain graph's gaps are real.
-GAP_FILTER = {"gap": (2, 0.003)}
+SMOOTH_SHIFT, GAP_SHIFT = 0.1, 0.003
 # A faint edge between all nodes, so that no part of a graph is cut off.
 BACKGROUND_EDGES = 1e-4
 # Added to each class's cut and volume, as a share of an even class's volume: an empty
@@ -27,7 +26,7 @@ CUT_FLOOR = 1e-3
 class Graph:
     """Each anchor is tied to its nearest; two that share one of them share an edge."""
 
-    edges: Matrix
+    ties: Matrix
     shares: Array
     n_ties: int
 
@@ -35,32 +34,30 @@ class Graph:
     def of(cls, distances: Array, shares: Array, n_neighbors: int) -> "Graph":
         """Build it from squared distances between the anchors."""
         n_ties = min(n_neighbors + 1, len(shares) - 1)  # one is the anchor itself
-        ties = _ties(distances, n_ties)
-        edges = ties.T @ sp.diags(shares) @ ties
-        return cls((edges - sp.diags(edges.diagonal())).tocsr(), shares, n_ties)
+        return cls(_ties(distances, n_ties), shares, n_ties)
 
-    def kernels(
-        self, name: str, distances: Array, filters: dict[str, tuple[int, float]]
-    ) -> list[Kernel]:
-        """Return kernels of slow functions, given each node's distances to anchors."""
+    @cached_property
+    def edges(self) -> Matrix:
+        """The weights of the edges between the anchors."""
+        edges = self.ties.T @ sp.diags(self.shares) @ self.ties
+        return (edges - sp.diags(edges.diagonal())).tocsr()
+
+    def place(self, distances: Array | None) -> Matrix:
+        """Tie points at these squared distances to the anchors; None is the anchors."""
+        return self.ties if distances is None else _ties(distances, self.n_ties)
+
+    def kernel(self, name: str, ties: Matrix, shift: float = SMOOTH_SHIFT) -> Kernel:
+        """Return a kernel of slow functions, at the points of these ties."""
         roughness, vectors = self._spectrum
-        embedding = _ties(distances, self.n_ties) @ vectors
-        return [
-            cosine(
-                f"{name}, {kind}",
-                embedding / (roughness + shift) ** (power / 2),
-                self.shares,
-            )
-            for kind, (power, shift) in filters.items()
-        ]
+        vectors = vectors / (roughness + shift)
+        return cosine(name, ties @ vectors, self.ties @ vectors, self.shares)
 
     def cut(self, scores: Array) -> float:
         """Return the mean share of a class's edges that leave it.
 
-        `scores` has a column for each class, and a row for each of the first nodes.
+        `scores` has a row for each anchor, and a column for each class.
         """
-        n_nodes, n_classes = min(len(scores), len(self.shares)), scores.shape[1]
-        codes, edges = scores[:n_nodes].argmax(axis=1), self.edges[:n_nodes, :n_nodes]
+        codes, edges, n_classes = scores.argmax(axis=1), self.edges, scores.shape[1]
         starts, ends = codes.repeat(np.diff(edges.indptr)), codes[edges.indices]
         weights = edges.data / (edges.data.sum() or 1)
         inside = np.bincount(starts, weights * (starts == ends), n_classes)

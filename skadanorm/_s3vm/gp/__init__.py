@@ -1,0 +1,1 @@
+"""A Gaussian-process classifier on kernels that the unlabeled rows suggest."""

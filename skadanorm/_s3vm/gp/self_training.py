@@ -1,0 +1,68 @@
+"""Moving the boundary into sparse regions, by learning from one's own soft labels."""
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import softmax
+
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.gp.shares import nudge_towards
+
+ROUNDS = 5
+CONFIDENCE = 8.0  # the log-odds between two classes at a typical anchor
+# Together the soft labels weigh as much as this many noisy labels of each class.
+SOFT_LABELS_PER_CLASS = 8
+# Class shares move only the anchors whose log-odds are below about this, so a clear
+# cluster keeps its class whatever its size.
+NUDGE_LIMITS = (3.0, 1.5, 0.0)
+# The strongest nudge is kept whose cut is this close to the smallest.
+TOLERATED_CUT = 1.25
+
+
+def self_train(posterior: Posterior, class_shares: Array) -> Array:
+    """Return new means for the anchors, of the size of the posterior's."""
+    basis, latent = posterior.basis, posterior.at_anchors
+    if basis.graph is None:
+        return latent.means
+    shares, n_classes = basis.shares, len(class_shares)
+    # In this unit the labels' sites stand at their signs, as the soft labels will.
+    sites = posterior.approximation.sites
+    unit = sites.shifts.sum() / sites.precisions.sum() / posterior.labels.own_part / 2
+    means = latent.means / unit
+    noises = 1 / (SOFT_LABELS_PER_CLASS * n_classes * shares + 1e-12)
+    # Given the labels, the soft ones are noisy observations of one more process.
+    inverse = _inverse(posterior.covariance(latent, latent), noises)
+
+    def train(limit: float) -> Array:
+        left_out, nudges = means, np.zeros(n_classes)
+        for _ in range(ROUNDS):
+            amplitude = _amplitude(left_out, shares, class_shares)
+            logits = left_out * CONFIDENCE / (2 * amplitude)
+            nudges = nudge_towards(class_shares, logits, shares, nudges, limit)
+            soft = 2 * (softmax(logits + nudges, axis=1) - 1 / n_classes)
+            duals = inverse @ (soft - means).astype(np.float32)
+            # Each anchor hears only the others, or it would just confirm itself.
+            left_out = soft - duals / np.diag(inverse)[:, np.newaxis]
+        return soft - duals * noises[:, np.newaxis]
+
+    outcomes = [train(limit) for limit in NUDGE_LIMITS]
+    cuts = np.array([basis.graph.cut(outcome) for outcome in outcomes])
+    trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
+    return trained * _size(latent.means, shares) / _size(trained, shares)
+
+
+def _inverse(covariance: Array, noises: Array) -> Array:
+    covariance.flat[:: len(noises) + 1] += noises
+    factor = lapack.spotrf(covariance.T, lower=True, overwrite_a=True)[0]
+    lower = lapack.spotri(factor, lower=True, overwrite_c=True)[0]
+    return lower + np.tril(lower, -1).T
+
+
+def _amplitude(scores: Array, shares: Array, class_shares: Array) -> float:
+    """The spread of the scores, relative to that of exact signs."""
+    spread = _size(scores - shares @ scores, shares)
+    return spread / np.sqrt(4 * (1 - class_shares @ class_shares) + 1e-12)
+
+
+def _size(scores: Array, shares: Array) -> float:
+    return float(np.sqrt(shares @ (scores**2).sum(axis=1))) + 1e-12

@@ -1,0 +1,18 @@
+"""The door through which `labeling` reaches the solver.
+
+An `Index` builds the basis of a pool's rows, `Conditioned` conditions it on labels, and
+its `classifier` is the SVM that follows that posterior.
+"""
+
+from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.pool.classifier import check_parameters
+from skadanorm._s3vm.pool.conditioned import Conditioned
+from skadanorm._s3vm.pool.index import Index, upgrade_format_2
+
+__all__ = [
+    "BudgetedS3VMClassifier",
+    "Conditioned",
+    "Index",
+    "check_parameters",
+    "upgrade_format_2",
+]

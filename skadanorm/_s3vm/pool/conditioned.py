@@ -1,0 +1,99 @@
+"""A pool's basis, conditioned on its labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skadanorm._base.threads import single_threaded_scipy
+from skadanorm._base.typing import Array
+from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.gp.labels import Labels, deal
+from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.pool import classifier, search, selection
+from skadanorm._s3vm.pool.index import Index
+from skadanorm._s3vm.pool.ordering import Candidates
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import Prototypes
+from skadanorm._s3vm.spectral.problem import MOST_LABELED_NODES, given_by
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """A function of its fields alone, which keeps the posterior once it has it."""
+
+    index: Index
+    rows: Array  # the labeled ones
+    codes: Array  # among which every class occurs
+    is_confirmed: Array
+    seed: int
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes that have a label."""
+        return int(self.codes.max(initial=-1)) + 1
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The posterior, which needs two classes. Too many labels are clustered."""
+        index, size = self.index, max(MOST_LABELED_NODES, self.n_classes)
+        rows = index.rows(self.rows, self.codes)
+        points = cluster_rows(rows, size, index.is_sparse, [self.seed], None)
+        return self._condition(points, self.is_confirmed if len(rows) <= size else None)
+
+    @single_threaded_scipy()
+    def suggest(self, n: int, skipped: Array, reserved: Array) -> Array:
+        """Return up to n open rows that teach most; `reserved` ones come last."""
+        candidates = Candidates.of(self.index, np.union1d(self.rows, skipped), reserved)
+        if n == 0 or len(candidates.fresh) == 0:
+            return candidates.complete(candidates.fresh, n)
+        posterior = self.posterior if self.n_classes > 1 else None
+        ranked = selection.rank(candidates, posterior, self.rows, skipped, n, self.seed)
+        return candidates.complete(ranked, n)
+
+    @single_threaded_scipy()
+    def find(self, n: int, code: int, skipped: Array, reserved: Array) -> Array:
+        """Return the open rows most likely of a class; `reserved` ones come last."""
+        found, asked = self.rows[self.codes == code], np.union1d(self.rows, skipped)
+        # Copies count too: each is one more row of the class.
+        is_open = np.ones(len(self.index), bool)
+        is_open[asked] = is_open[reserved] = False
+        candidates = Candidates(self.index, asked, np.flatnonzero(is_open))
+        if n == 0 or len(candidates.fresh) == 0:
+            return candidates.complete(candidates.fresh, n)
+        return candidates.complete(search.rank(candidates, found, n, self.seed), n)
+
+    @single_threaded_scipy()
+    def suspicions(self) -> Array:
+        """Return the probability that each label is wrong."""
+        if self.n_classes < 2:
+            return np.zeros(len(self.rows))
+        n_groups = -(-len(self.rows) // max(MOST_LABELED_NODES, self.n_classes))
+        if n_groups == 1:
+            return self.posterior.left_out.suspicions
+        # Clusters would hide single labels, so these are judged in separate groups. A
+        # small class joins every group, where it would otherwise have no peers.
+        groups, suspicions = deal(self.codes, n_groups), np.empty(len(self.rows))
+        is_shared = np.bincount(self.codes)[self.codes] < 2 * n_groups
+        for members in ((groups == group) | is_shared for group in range(n_groups)):
+            points = self.index.points(self.rows[members], self.codes[members])
+            posterior = self._condition(points, self.is_confirmed[members])
+            suspicions[members] = posterior.left_out.suspicions
+        return suspicions
+
+    @single_threaded_scipy()
+    def classifier(self, template: Any, classes: Array) -> BudgetedS3VMClassifier:
+        """Return a copy of the template that follows the posterior."""
+        rows = self.index.rows(self.rows, self.codes)
+        return classifier.fitted(
+            template, classes, self.index, rows, self.posterior, self.seed
+        )
+
+    def _condition(self, points: Prototypes, is_confirmed: Array | None) -> Posterior:
+        index, labels = (
+            self.index,
+            Labels.of(points.codes, points.weights, is_confirmed),
+        )
+        given = given_by(index.settings, index.gamma, points)
+        return Posterior.of(index.basis, points, labels, index.metric, given)

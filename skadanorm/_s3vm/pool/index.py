@@ -1,0 +1,162 @@
+"""The work on a pool's rows that needs no label: the sketch, the basis, the cells."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.labels import UNLABELED
+from skadanorm._s3vm import training
+from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.warp import Columns, columns_from_record, columns_to_record
+from skadanorm._s3vm.model.settings import Settings, read_settings
+from skadanorm._s3vm.pool.cells import Cells
+from skadanorm._s3vm.sketch.cleaning import clean
+from skadanorm._s3vm.sketch.kmeans import cluster_rows
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
+from skadanorm._s3vm.sketch.rows import distinct, in_metric, weighted_rows
+from skadanorm._s3vm.sketch.spacing import fixed_gamma
+from skadanorm._s3vm.sketch.summary import Capacity, sketch_rows
+from skadanorm._s3vm.sketch.ward import merge_down
+
+# The sketch follows `budget_unlabeled` within these: fewer prototypes cannot show what
+# to label, and more make a round slow.
+FEWEST_PROTOTYPES, MOST_PROTOTYPES = 200, 2000
+# Added rows get this many prototypes beyond their share, for kinds that are new.
+SPARE_PROTOTYPES = 30
+
+
+@dataclass(frozen=True)
+class Index:
+    """The pool's rows, as numbers, and what is known of them without labels."""
+
+    X: Matrix
+    settings: Settings
+    columns: Columns | None
+    prototypes: Prototypes  # of all rows, junk included
+    anchors: Prototypes  # those that the solver would use
+    cells: Cells
+    n_sketched: int  # the rows that there were when all were last sketched at once
+
+    @classmethod
+    def of(cls, X: Matrix, template: Any, seed: int) -> "Index":
+        """Sketch rows that have passed `check_features`."""
+        settings, n_jobs = read_settings(template), template.n_jobs
+        rows, columns = training.prepare_rows(_unlabeled(X), settings)
+        sketch = sketch_rows(rows, Capacity(1, _size(settings)), [seed], n_jobs)
+        anchors, metric = (
+            sketch.distinct().unlabeled,
+            Metric.of(settings.metric, columns),
+        )
+        cells = Cells.of(X, metric, anchors, X, n_jobs)
+        return cls(X, settings, columns, sketch.unlabeled, anchors, cells, X.shape[0])
+
+    def extended(self, X: Matrix, template: Any, seed: int) -> "Index":
+        """Return the index with these rows after the others.
+
+        Their sketch is merged into that of the others, until the rows have doubled.
+        """
+        if sp.issparse(self.X):
+            X = sp.csr_matrix(X, dtype=self.X.dtype)
+            joined = sp.vstack([self.X, X], format="csr")
+        else:
+            X = (X.toarray() if sp.issparse(X) else X).astype(self.X.dtype, copy=False)
+            joined = np.vstack([self.X, X])
+        size, n_rows = _size(self.settings), joined.shape[0]
+        if n_rows <= size or n_rows >= 2 * self.n_sketched:
+            return self.of(joined, template, seed)
+        rows = distinct(in_metric(_unlabeled(X), self.metric))
+        n_added = SPARE_PROTOTYPES + size * X.shape[0] // n_rows
+        added = cluster_rows(rows, n_added, self.is_sparse, [seed], template.n_jobs)
+        prototypes = merge_down(concatenate(self.prototypes, added).distinct(), size)
+        anchors = clean(prototypes.take([]), prototypes.distinct())[1]
+        cells = self.cells.moved(self.anchors, anchors)
+        cells += Cells.of(X, self.metric, anchors, self.X, template.n_jobs)
+        return replace(
+            self, X=joined, prototypes=prototypes, anchors=anchors, cells=cells
+        )
+
+    def __len__(self) -> int:
+        return self.X.shape[0]
+
+    @cached_property
+    def metric(self) -> Metric:
+        """The part of the metric that needs no label."""
+        return Metric.of(self.settings.metric, self.columns)
+
+    @cached_property
+    def gamma(self) -> float | None:
+        """The kernel's width, if the settings fix it."""
+        return fixed_gamma(self.settings.gamma, self.anchors)
+
+    @cached_property
+    def basis(self) -> Basis:
+        """The kernels that the rows suggest."""
+        return Basis.of(self.anchors, self.settings.n_neighbors, self.gamma)
+
+    @property
+    def is_sparse(self) -> bool:
+        """The layout of the prototypes."""
+        return sp.issparse(self.anchors.centers)
+
+    def rows(self, positions: Array, codes: Array | None = None) -> Rows:
+        """Return these rows, to be read in the metric's coordinates."""
+        if codes is None:
+            codes = np.full(len(positions), UNLABELED, np.int32)
+        rows = Rows(self.X, positions, codes, np.ones(len(positions)))
+        return in_metric(rows, self.metric)
+
+    def points(self, positions: Array, codes: Array | None = None) -> Prototypes:
+        """Return these rows as prototypes."""
+        if len(positions) == 0:
+            return self.anchors.take(slice(0))
+        return self.rows(positions, codes).as_prototypes(self.is_sparse)
+
+    def to_record(self) -> Record:
+        """Return the keys `index` and `cells` of a stored pool."""
+        index = {
+            "X": pack_matrix(self.X),
+            "columns": self.columns and columns_to_record(self.columns),
+            "prototypes": self.prototypes.to_record(),
+            "anchors": self.anchors.to_record(),
+            "n_sketched": self.n_sketched,
+        }
+        return {"index": index, "cells": self.cells.to_record()}
+
+    @classmethod
+    def from_record(cls, stored: Record, template: Any) -> "Index":
+        """Undo `to_record`, given a whole stored pool."""
+        record = stored["index"]
+        return cls(
+            unpack_matrix(record["X"]),
+            read_settings(template),
+            record["columns"] and columns_from_record(record["columns"]),
+            Prototypes.from_record(record["prototypes"]),
+            Prototypes.from_record(record["anchors"]),
+            Cells(**stored["cells"]),
+            record["n_sketched"],
+        )
+
+
+def upgrade_format_2(stored: Record) -> Record:
+    """Return a stored pool with its keys `index` and `cells` in format 3."""
+    cells = dict(stored["cells"])
+    cells["keys"] = cells.pop("originals").astype(np.float64)
+    index = stored["index"] | {"n_sketched": len(cells["keys"])}
+    return stored | {"index": index, "cells": cells}
+
+
+def _size(settings: Settings) -> int:
+    budget = settings.budget_unlabeled
+    size = MOST_PROTOTYPES if budget is None else max(budget, FEWEST_PROTOTYPES)
+    return min(size, MOST_PROTOTYPES)
+
+
+def _unlabeled(X: Matrix) -> Rows:
+    n_rows = X.shape[0]
+    return weighted_rows(X, np.full(n_rows, UNLABELED, np.int32), np.ones(n_rows))
