@@ -21,15 +21,18 @@ read. An audit's model is stored.
    * - ``index.anchors``
      - record
      - The same without junk and near-copies.
+   * - ``index.n_sketched``
+     - int
+     - The number of rows when all were last sketched at once.
    * - ``cells.anchors``
      - int32, (rows,)
      - Each row's nearest anchor.
    * - ``cells.isolations``
      - float64, (rows,)
      - Its squared distance from other rows, where 1 is usual at the data's edge.
-   * - ``cells.originals``
-     - int64, (rows,)
-     - The first row that is equal to it.
+   * - ``cells.keys``
+     - float64, (rows,)
+     - A number that equal rows share.
    * - ``answers.rows``
      - int64, (labeled,)
      - The labeled rows, sorted.

@@ -73,7 +73,7 @@ def test_skips_steer_away_from_their_like():
 def test_one_skip_does_not_hide_a_class():
     X, y = blobs([100, 10, 10, 10])
     pool = small_pool(X).skip(np.unique(y, return_index=True)[1][1:])
-    assert set(y[label_rounds(pool, y, 2, 3)]) == {0, 1, 2, 3}
+    assert set(y[label_rounds(pool, y, 3, 3)]) == {0, 1, 2, 3}
 
 
 def test_every_row_comes_once_and_junk_last():

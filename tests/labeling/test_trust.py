@@ -86,9 +86,9 @@ def test_a_small_separate_cluster_is_found():
 
 def test_the_pool_learns_the_metric():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(800, 60))
+    X = rng.normal(size=(800, 20))
     y = (np.abs(X[:, 0]) > 0.7).astype(int)
-    pool = small_pool(X, metric="learned").add(np.arange(80), y[:80])
+    pool = small_pool(X, metric="learned").add(np.arange(100), y[:100])
     asked = label_rounds(pool, y, 2, 15)
     assert np.median(np.abs(np.abs(X[asked, 0]) - 0.7)) < 0.2  # 0.4 at random
     assert pool.estimator_.score(X, y) > 0.9

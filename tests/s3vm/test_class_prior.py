@@ -23,7 +23,7 @@ def test_given_shares_undo_an_even_sample(train):
     X, y = rare_class(3.5)
     hidden = keep_labels(y, 15)
     model = train(small(class_prior=[0.95, 0.05]), X, hidden)
-    assert 1 - model.score(X, y) < 0.035 < 0.06 < 1 - small().fit(X, hidden).score(X, y)
+    assert 1 - model.score(X, y) < 0.035 < 0.05 < 1 - small().fit(X, hidden).score(X, y)
     probabilities = model.predict_proba(X)
     assert probabilities[:, 1].mean() == pytest.approx(0.05, abs=0.03)
     assert_array_equal(probabilities.argmax(axis=1), model.predict(X))

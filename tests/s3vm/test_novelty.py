@@ -18,11 +18,14 @@ from tests.s3vm.training import every_way
 @every_way
 def test_unlabeled_classes_in_the_pool_get_no_confidence(train):
     X, y = digits()
-    hidden = np.where(y < 8, keep_labels(y, 12), -1)
-    model = train(small(budget_unlabeled=500), X, hidden)
-    is_sure = model.predict_proba(X).max(axis=1) > 0.9
+    are_sure = []
+    for seed in range(2):
+        hidden = np.where(y < 8, keep_labels(y, 12, seed), -1)
+        model = train(small(budget_unlabeled=500), X, hidden)
+        are_sure.append(model.predict_proba(X).max(axis=1) > 0.9)
+        assert roc_auc_score(y < 8, model.score_samples(X)) > 0.93
+    is_sure = np.mean(are_sure, axis=0)
     assert is_sure[y >= 8].mean() < 0.25 < 0.7 < is_sure[y < 8].mean()
-    assert roc_auc_score(y < 8, model.score_samples(X)) > 0.93
 
 
 @pytest.mark.parametrize(

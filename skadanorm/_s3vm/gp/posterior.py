@@ -159,6 +159,11 @@ class Posterior:
         """The posterior at the anchors."""
         return self._latent(self.basis.nodes)
 
+    @cached_property
+    def at_labels(self) -> Latent:
+        """The posterior at the labeled nodes, their own labels included."""
+        return self._latent(self.labeled)
+
     def at(self, points: Prototypes) -> Latent:
         """Return the posterior at other points."""
         return self._latent(self.basis.place(points))

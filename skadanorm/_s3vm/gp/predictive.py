@@ -1,6 +1,6 @@
 """What a posterior says of the anchors, calibrated and refined, for an SVM to follow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
@@ -19,7 +19,9 @@ from skadanorm._s3vm.model.calibration import (
 )
 
 USUAL_VARIANCE = 0.75  # the quantile of the left-out labels' variances
-TOLERANCE = 1.25  # shrinking moves boundaries too, so it starts at this multiple of that
+TOLERANCE = (
+    1.25  # shrinking moves boundaries too, so it starts at this multiple of that
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Predictive:
     """The classes' logits at the anchors, for rows that are drawn as the labels were."""
 
     logits: Array
+    logits_at_labels: Array
     separation: float  # the factor by which clear classes' log-odds exceed the logits
     floor: float  # the share of the probability that stray labels take
     reach: Array  # the share of each anchor's variance that the labels explain
@@ -43,7 +46,7 @@ class Predictive:
             first, _calibrate(first, sharpness), class_prior
         )
         second = look_again(first)
-        latent = replace(second.at_anchors, means=self_train(second, class_shares))
+        latent, at_labels = self_train(second, class_shares)
         familiar = _familiarities(second, latent)
         scores = latent.scores * familiar[:, np.newaxis] ** 2
         if basis.graph is not None:
@@ -53,8 +56,9 @@ class Predictive:
         calibration = _calibrate(first, sharpness)
         return cls(
             calibration.sharpness * scores,
+            calibration.sharpness * at_labels.scores,
             _separation(calibration.sharpness * first.left_out.scores, first.labels),
-            calibration.doubt,
+            calibration.floor,
             (1 - latent.variances / latent.prior_variances) * familiar,
             second.graph_share,
             class_shares,

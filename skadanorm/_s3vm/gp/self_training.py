@@ -1,11 +1,13 @@
 """Moving the boundary into sparse regions, by learning from one's own soft labels."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.special import softmax
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.gp.posterior import Latent, Posterior
 from skadanorm._s3vm.gp.shares import nudge_towards
 
 ROUNDS = 5
@@ -19,11 +21,15 @@ NUDGE_LIMITS = (3.0, 1.5, 0.0)
 TOLERATED_CUT = 1.25
 
 
-def self_train(posterior: Posterior, class_shares: Array) -> Array:
-    """Return new means for the anchors, of the size of the posterior's."""
-    basis, latent = posterior.basis, posterior.at_anchors
+def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Latent]:
+    """Return the posterior at the anchors and at the labels, with new means."""
+    basis, latent, at_labels = (
+        posterior.basis,
+        posterior.at_anchors,
+        posterior.at_labels,
+    )
     if basis.graph is None:
-        return latent.means
+        return latent, at_labels
     shares, n_classes = basis.shares, len(class_shares)
     # In this unit the labels' sites stand at their signs, as the soft labels will.
     sites = posterior.approximation.sites
@@ -33,7 +39,7 @@ def self_train(posterior: Posterior, class_shares: Array) -> Array:
     # Given the labels, the soft ones are noisy observations of one more process.
     inverse = _inverse(posterior.covariance(latent, latent), noises)
 
-    def train(limit: float) -> Array:
+    def train(limit: float) -> tuple[Array, Array]:
         left_out, nudges = means, np.zeros(n_classes)
         for _ in range(ROUNDS):
             amplitude = _amplitude(left_out, shares, class_shares)
@@ -43,12 +49,18 @@ def self_train(posterior: Posterior, class_shares: Array) -> Array:
             duals = inverse @ (soft - means).astype(np.float32)
             # Each anchor hears only the others, or it would just confirm itself.
             left_out = soft - duals / np.diag(inverse)[:, np.newaxis]
-        return soft - duals * noises[:, np.newaxis]
+        return soft - duals * noises[:, np.newaxis], duals
 
     outcomes = [train(limit) for limit in NUDGE_LIMITS]
-    cuts = np.array([basis.graph.cut(outcome) for outcome in outcomes])
-    trained = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
-    return trained * _size(latent.means, shares) / _size(trained, shares)
+    cuts = np.array([basis.graph.cut(trained) for trained, _ in outcomes])
+    trained, duals = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
+    of_labels = at_labels.means / unit + posterior.covariance(at_labels, latent) @ duals
+    # Soft labels are no evidence, so the means keep their size.
+    factor = _size(latent.means, shares) / _size(trained, shares)
+    return (
+        replace(latent, means=factor * trained),
+        replace(at_labels, means=factor * of_labels),
+    )
 
 
 def _inverse(covariance: Array, noises: Array) -> Array:
@@ -59,9 +71,14 @@ def _inverse(covariance: Array, noises: Array) -> Array:
 
 
 def _amplitude(scores: Array, shares: Array, class_shares: Array) -> float:
-    """The spread of the scores, relative to that of exact signs."""
+    """The spread of the scores, relative to that of exact signs.
+
+    The signs' shares lie between the expected and the found, as either may be off.
+    """
+    found = np.bincount(scores.argmax(axis=1), shares, len(class_shares))
+    between = (class_shares + found) / 2
     spread = _size(scores - shares @ scores, shares)
-    return spread / np.sqrt(4 * (1 - class_shares @ class_shares) + 1e-12)
+    return spread / np.sqrt(4 * (1 - between @ between) + 1e-12)
 
 
 def _size(scores: Array, shares: Array) -> float:

@@ -86,7 +86,9 @@ def _chance_of_shift(own: Array, others: Array, shares: Array) -> float:
     return float(expit(log_odds.mean() * (len(shifts) - 1) / 2))
 
 
-def _chance_of_typical(own: Array, weights: Array, others: Array, shares: Array) -> float:
+def _chance_of_typical(
+    own: Array, weights: Array, others: Array, shares: Array
+) -> float:
     """Return the probability that each class's labeled rows are as hard as its others.
 
     Weighted to the pool's classes, their ranks in uncertainty are then uniform.

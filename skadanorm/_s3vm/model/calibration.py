@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax, logit
 from skadanorm._base.typing import Array
 
 # Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
-# and of the log-odds of the doubt.
+# and of the log-odds of the floor.
 PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
 MOST_ROWS = 5000  # plenty for three parameters
 
@@ -18,13 +18,13 @@ MOST_ROWS = 5000  # plenty for three parameters
 class Prior:
     """What is expected before any label is held out.
 
-    The doubt expected of n labels is 2 / (n + 2), by the rule of succession, within
+    The floor expected of n labels is 2 / (n + 2), by the rule of succession, within
     these bounds.
     """
 
     sharpness: float
-    least_doubt: float = 0.003
-    most_doubt: float = 0.05
+    least_floor: float = 0.003
+    most_floor: float = 0.05
 
     @classmethod
     def of(cls, n_classes: int) -> "Prior":
@@ -37,25 +37,25 @@ class Calibration:
     """A class's logit is minus its sharpness times its gap to the best score.
 
     Rare classes may be sharper, which lets weak scores express the class proportions.
-    The share `doubt` is spread evenly, since a label can be wrong at any score.
+    The share `floor` is spread evenly, since a label can be wrong at any score.
     """
 
     sharpness: Array
-    doubt: float
+    floor: float
 
     @classmethod
     def default(cls, n_classes: int, prior: Prior | None = None) -> "Calibration":
         """What to assume when no label could be held out."""
         prior = prior or Prior.of(n_classes)
-        return cls(np.full(n_classes, prior.sharpness), prior.most_doubt)
+        return cls(np.full(n_classes, prior.sharpness), prior.most_floor)
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithm of each class's probability."""
-        return self._add_doubt(log_softmax(-self.sharpness * _gaps(scores), axis=1))
+        return self._add_floor(log_softmax(-self.sharpness * _gaps(scores), axis=1))
 
-    def _add_doubt(self, logs: Array) -> Array:
+    def _add_floor(self, logs: Array) -> Array:
         return np.logaddexp(
-            logs + np.log1p(-self.doubt), np.log(self.doubt / logs.shape[1])
+            logs + np.log1p(-self.floor), np.log(self.floor / logs.shape[1])
         )
 
 
@@ -80,24 +80,24 @@ def calibrate(
     weights = weights[kept] * (min(n_labels, len(kept)) / weights[kept].sum())
     gaps, own = _gaps(scores[kept]), (np.arange(len(kept)), codes[kept])
     rarity = -np.log(np.maximum(totals / totals.mean(), 1e-6))
-    prior_doubt = np.clip(2 / (weights.sum() + 2), prior.least_doubt, prior.most_doubt)
+    prior_floor = np.clip(2 / (weights.sum() + 2), prior.least_floor, prior.most_floor)
 
     def calibration_at(point: Array) -> Calibration:
         sharpness = prior.sharpness * np.exp(point[0] + point[1] * rarity)
-        return Calibration(sharpness, float(expit(logit(prior_doubt) + point[2])))
+        return Calibration(sharpness, float(expit(logit(prior_floor) + point[2])))
 
     def objective(point: Array) -> tuple[float, Array]:
         calibration = calibration_at(point)
         logits = -calibration.sharpness * gaps
         logs = log_softmax(logits, axis=1)
-        likelihoods = calibration._add_doubt(logs)[own]
-        # The part of each row's weight that its scores, not the doubt, account for.
-        trusted = weights * (1 - calibration.doubt) * np.exp(logs[own] - likelihoods)
+        likelihoods = calibration._add_floor(logs)[own]
+        # The part of each row's weight that its scores, not the floor, account for.
+        trusted = weights * (1 - calibration.floor) * np.exp(logs[own] - likelihoods)
         misses = np.exp(logs)
         misses[own] -= 1
         by_class = trusted @ (misses * logits)
-        by_doubt = trusted.sum() - (1 - calibration.doubt) * weights.sum()
-        slopes = np.array([by_class.sum(), by_class @ rarity, by_doubt])
+        by_floor = trusted.sum() - (1 - calibration.floor) * weights.sum()
+        slopes = np.array([by_class.sum(), by_class @ rarity, by_floor])
         pull = point / PRIOR_WIDTHS**2
         return point @ pull / 2 - weights @ likelihoods, pull + slopes
 

@@ -99,7 +99,7 @@ class Expansion:
             "is_present": self.is_present,
             "is_spherical": self.is_spherical,
             "sharpness": self.calibration.sharpness,
-            "doubt": self.calibration.doubt,
+            "doubt": self.calibration.floor,
             "C": self.C,
             "C_graph": self.C_graph,
             "n_iter": self.n_iter,

@@ -71,9 +71,8 @@ def rank(
     shortlist, rest = rows[:size], rows[size:]
 
     # A skip says nothing of the classes, but the rows around it are as little use.
-    seen = rng.permutation(skipped if posterior else candidates.asked)[
-        :MOST_SKIPPED_NODES
-    ]
+    seen = skipped if posterior else candidates.asked
+    seen = seen[rng.permutation(len(seen))[:MOST_SKIPPED_NODES]]
     points = index.points(np.append(shortlist, seen))
     outlook = _outlook(posterior, points) if posterior else _prior(index.basis, points)
     noises = np.where(np.isin(seen, labeled), outlook.noise, SKIP_NOISE)

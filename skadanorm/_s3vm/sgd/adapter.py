@@ -36,7 +36,7 @@ from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
 SETTLING_ROWS = 256
 MOST_WIDTH_PROTOTYPES = 1000
 # Humbler than the default solver's. Stored streams that have not predicted rely on it.
-PRIOR = Prior(sharpness=1.5, least_doubt=0.01, most_doubt=0.15)
+PRIOR = Prior(sharpness=1.5, least_floor=0.01, most_floor=0.15)
 
 from_record = SGDState.from_record
 

@@ -41,7 +41,7 @@ def follow(posterior: Posterior, problem: Problem) -> Expansion:
     if problem.is_coarse:
         svm, calibration = tune(svm, may_change_C=settings.C is None)
     on_sphere = not problem.metric.is_learned and is_spherical(basis.anchors)
-    guidance = _guidance(posterior, predictive.logits + tilts, on_sphere)
+    guidance = _guidance(posterior, predictive, tilts, on_sphere)
     # The more labels the posterior saw only in clusters, the less it has to say.
     weights = guidance.weights * problem.resolution**2
     solution = svm.train(replace(guidance, weights=weights))
@@ -56,7 +56,7 @@ def follow(posterior: Posterior, problem: Problem) -> Expansion:
     rarity = float(
         (predictive.class_shares / shares_of_labels(posterior.labels.counts)).min()
     )
-    calibration = replace(calibration, doubt=calibration.doubt * rarity)
+    calibration = replace(calibration, floor=calibration.floor * rarity)
     reach = predictive.reach[to_anchors[:, : len(problem.unlabeled)].argmax(axis=0)]
     share = predictive.graph_share
     expansion = replace(
@@ -89,9 +89,9 @@ def _svm(posterior: Posterior, problem: Problem) -> SVM:
         nodes, given = problem.labeled_nodes, problem.given_gamma
         gamma, noise_of_clusters = choose_width(nodes, problem.labels, given)
         noise = noise_of_clusters if problem.is_coarse else noise
-        # To follow the posterior, kernels must be narrow enough to tell anchors apart.
+        # To follow the posterior, kernels must be near the anchors' spacing in width.
         local = posterior.basis.gamma
-        wanted = np.clip(gamma, local, NARROWEST * local)
+        wanted = np.clip(gamma, local / NARROWEST, NARROWEST * local)
         gamma = given or float(gamma * (wanted / gamma) ** problem.resolution)
     examples, nodes = problem.examples, posterior.labeled.points
     if not nodes.spreads.any():
@@ -101,16 +101,25 @@ def _svm(posterior: Posterior, problem: Problem) -> SVM:
     return SVM.of(problem, metric, gamma, problem.C_for(noise), examples)
 
 
-def _guidance(posterior: Posterior, logits: Array, on_sphere: bool) -> Guidance:
-    """Where rows all have one length, an empty one gets the classes' mean probability."""
-    points, shares = posterior.basis.anchors, posterior.basis.shares
-    weights = GUIDANCE_WEIGHT * len(shares) * shares
+def _guidance(
+    posterior: Posterior, predictive: Predictive, tilts: Array, on_sphere: bool
+) -> Guidance:
+    """Guide at the anchors, and at the labels, whose hinges would else raise bumps.
+
+    Where rows all have one length, an empty one gets the classes' mean probability.
+    """
+    shares = posterior.basis.shares
+    points = concatenate(posterior.basis.anchors, posterior.labeled.points)
+    logits = np.vstack([predictive.logits, predictive.logits_at_labels]) + tilts
+    weights = GUIDANCE_WEIGHT * np.append(
+        len(shares) * shares, posterior.labels.weights
+    )
     if on_sphere:
         first = points.take(slice(1))
         empty = Prototypes(0 * first.centers, first.weights, np.zeros(1), first.codes)
-        of_empty = np.log(shares @ softmax(logits, axis=1) + 1e-9)
+        of_empty = np.log(shares @ softmax(logits[: len(shares)], axis=1) + 1e-9)
         points, logits = concatenate(points, empty), np.vstack([logits, of_empty])
-        weights = np.append(weights, GUIDANCE_WEIGHT)
+        weights = np.append(weights, weights.sum())
     return Guidance(points, _as_margins(logits), weights)
 
 

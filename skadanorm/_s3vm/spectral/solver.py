@@ -74,7 +74,7 @@ def _supervised(problem: Problem) -> Expansion:
     totals = np.bincount(problem.labeled.codes, problem.labeled.weights)
     ratios = problem.class_prior / problem.class_prior.sum() * totals.sum() / totals
     # The floor is spread evenly, and must not outweigh a class that is now rare.
-    calibration = replace(calibration, doubt=calibration.doubt * float(ratios.min()))
+    calibration = replace(calibration, floor=calibration.floor * float(ratios.min()))
     return replace(expansion, calibration=calibration).with_offsets(np.log(ratios))
 
 

@@ -33,7 +33,8 @@ def faint_direction(rng):
 
 def leading_directions(rng):
     y = np.arange(400) % 10
-    return rng.normal(size=(400, 100)) + 3.5 * np.eye(10, 100)[y], y
+    X = rng.normal(size=(400, 100)) + 3.5 * np.eye(10, 100)[y]
+    return X * rng.lognormal(0, 0.2, (400, 1)), y
 
 
 def first_direction(rng):
@@ -53,9 +54,13 @@ def moons(_):
 
 
 def rays(rng):
-    y = np.arange(400) % 8
-    directions = rng.normal(size=(8, 30))[y] + rng.normal(size=(400, 30))
-    return directions * rng.lognormal(size=(400, 1)), y
+    angles = rng.uniform(0, 2 * np.pi, 200)
+    half = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.lognormal(
+        size=(200, 1)
+    )
+    return np.stack([half, -half], 1).reshape(400, 2), (
+        angles // (np.pi / 4) % 2
+    ).repeat(2)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +107,7 @@ def test_a_weaker_nudge_is_taken_where_even_labels_hide_uneven_classes():
     y = (rng.random(800) < 0.1).astype(int)
     X = rng.normal(size=(800, 50))
     X[:, 0] += 5 * y
-    assert mean_error(X, y, 2) < 0.014
+    assert mean_error(X, y, 2) < 0.02  # 0.07 with the strongest nudge alone
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "learned"])

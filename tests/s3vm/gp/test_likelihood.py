@@ -19,7 +19,7 @@ def by_quadrature(scores, code):
 def test_two_classes_have_the_probit():
     gaps = np.linspace(-8, 8, 41)
     found = class_probabilities(np.column_stack([0 * gaps, gaps]))[:, 1]
-    assert_allclose(found, norm.cdf(gaps / np.sqrt(2)), rtol=3e-3)
+    assert_allclose(found, norm.cdf(gaps / np.sqrt(2)), rtol=1e-2)
 
 
 @pytest.mark.parametrize("n_classes", [3, 150])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.shares import selection_offsets, shares_of_labels
 
 
@@ -19,11 +20,9 @@ def offsets_after(chance):
     logits = 3 * (rng.normal(size=len(y)) + 3 * y) - 4.5 + logit(0.05)
     chances, bias = chance(y, logits)
     rows = rng.choice(len(y), 200, replace=False, p=chances / chances.sum())
-    probabilities = expit(np.outer(logits + bias, [-1, 1]))
-    shares = np.full(2000, 1 / 2000)
-    return np.diff(
-        selection_offsets(probabilities[rows], probabilities[:2000], shares)
-    )[0]
+    both = np.outer(logits + bias, [-0.5, 0.5])
+    labels, shares = Labels.of(y[rows], np.ones(200)), np.full(2000, 1 / 2000)
+    return np.diff(selection_offsets(both[rows], labels, both[:2000], shares))[0]
 
 
 def test_picking_by_class_is_undone():

@@ -71,7 +71,8 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
-    solver = svm.SVM(rows.as_prototypes(False), Metric(), 1.5, rows, 2, 20_000)
+    vectors = rows.as_prototypes(False)
+    solver = svm.SVM(vectors.take([]), vectors, Metric(), 1.5, rows, 2, 20_000, 2.0)
     multipliers = np.array([1.0, 4.0])
     tested, scores = cross_validation.cross_validate(solver, multipliers)
     assert tested.tolist() == list(range(40))

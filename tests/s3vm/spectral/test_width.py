@@ -30,12 +30,13 @@ def test_the_noise_is_averaged_by_its_evidence(gamma):
 
 
 @pytest.mark.parametrize("largest_group", [200, 70])
-def test_stripes_get_a_narrower_kernel_than_halves(largest_group, monkeypatch):
+def test_stripes_get_a_narrower_kernel_than_a_trend(largest_group, monkeypatch):
     monkeypatch.setattr(width, "LARGEST_GROUP", largest_group)
-    halves, stripes = (
-        width.choose_width(points(X), Labels.of(codes.astype(int), np.ones(200)), None)[
-            0
-        ]
-        for codes in (X[:, 0] > 0, X[:, 0] // 1 % 2)
-    )
-    assert stripes > 2 * halves
+    line = np.linspace(-4, 4, 200)[np.random.default_rng(0).permutation(200)]
+
+    def gamma(codes):
+        labels = Labels.of(codes.astype(int), np.ones(200))
+        return width.choose_width(points(line[:, np.newaxis]), labels, None)[0]
+
+    clouded = line + 2 * np.random.default_rng(1).normal(size=200)
+    assert gamma(line // 1 % 2) > 4 * gamma(clouded > 0)
