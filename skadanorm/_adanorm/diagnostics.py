@@ -26,10 +26,6 @@ NEGLIGIBLE_LOSS = 0.01
 SORTED_RATIO = 10
 LEAST_CHANGES = 50
 
-# Counting has a fixed cost, so the labels of smaller batches wait for this many others.
-LARGE_BATCH = 128
-MOST_WAITING = 512
-
 
 def warn_after_fit(
     statistics: Statistics, schedule: Schedule, is_cut_short: bool, loss_left: float
@@ -127,17 +123,13 @@ class LabelOrder(NamedTuple):
     counts: Array | int = 0  # of each class, in the whole stream
     n_rows: int = 0  # since the last verdict, as is the next
     n_changes: int = 0
-    waiting: bytes = b""  # the codes of small batches, not yet counted
 
 
 def of_order(
     order: LabelOrder, codes: Array, n_classes: int
 ) -> tuple[LabelOrder, dict[str, str]]:
-    """Take a batch's labels into account; return a warning if they seem sorted."""
-    counts, n_rows, n_changes, waiting = order
-    if len(codes) < LARGE_BATCH and len(waiting) < MOST_WAITING * codes.itemsize:
-        return LabelOrder(counts, n_rows, n_changes, waiting + codes.tobytes()), {}
-    codes = np.concatenate([np.frombuffer(waiting, np.int32), codes])
+    """Take more labels into account; return a warning if they seem sorted."""
+    counts, n_rows, n_changes = order
     counts = counts + np.bincount(codes, minlength=n_classes)
     n_rows += len(codes)
     n_changes += int(np.count_nonzero(codes[1:] != codes[:-1]))

@@ -84,7 +84,7 @@ def with_more_classes(
         iterate.class_rates = by_class(iterate.class_rates)
     statistics.class_totals = by_class(statistics.class_totals)
     state.scaling.class_factors = by_class(state.scaling.class_factors, 1.0)
-    state.label_order = diagnostics.LabelOrder()
+    state.label_order, state.waiting_codes = diagnostics.LabelOrder(), b""
 
     is_new = by_class(np.zeros(len(codes)), 1.0) > 0
     intercepts = iterate.intercepts = by_score(iterate.intercepts)

@@ -73,9 +73,7 @@ def _try_first_batch(
     if model is not None:
         start = inputs.read_start(estimator, model, len(classes), X.shape[1])
         state = restarted_at(state, start.coef, start.intercept, rule)
-    work = copy_all(state, X, rule)
-    updates = _learn(work, batch, rule)
-    return _commit(estimator, model, work, updates)
+    return _learn(estimator, model, copy_all(state, X, rule), batch, rule)
 
 
 def _try_later_batch(
@@ -97,7 +95,7 @@ def _try_later_batch(
     stream.check_rule(model.state, rule)
     if classes is known and len(batch.rows) == 0:
         return True
-    for takes_part in (not model.is_borrowed, False):
+    for takes_part in (not (isinstance(X, np.ndarray) or model.is_borrowed), False):
         with LOCK:
             if estimator._model is not model:
                 return False
@@ -105,24 +103,26 @@ def _try_later_batch(
             part = copy_part(state, X, rule) if takes_part else None
             work = part or copy_all(state, X, rule)
         try:
-            updates = _learn(work, batch, rule)
-            break
+            return _learn(estimator, model, work, batch, rule)
         except NeedsAllColumns:
             continue
-    return _commit(estimator, model, work, updates)
+    raise AssertionError("A copy of all columns cannot lack one.")
 
 
-def _commit(
-    estimator: Any, model: Any, work: Workspace, updates: dict[str, Any]
+def _learn(
+    estimator: Any, model: Any, work: Workspace, batch: Batch, rule: StepRule
 ) -> bool:
-    """Replace `model`, unless another thread has replaced or borrowed it."""
+    """Learn the batch, and replace `model`, unless another thread has claimed it."""
+    curve, warnings = stream.learn_batch(work.state, batch, rule, work.indices)
+    for message in warnings:
+        warn_caller(message)
+    attributes, updates = vars(estimator), fitted_attributes(work.state, rule, curve)
+    updates["classes_"] = batch.classes
     with LOCK:
-        if vars(estimator).get("_model") is not model:
+        if attributes.get("_model") is not model or (work.source and model.is_borrowed):
             return False
-        if work.source and model.is_borrowed:
-            return False
-        work.commit(vars(estimator), updates)
-        vars(estimator).pop("margin_", None)
+        work.commit(attributes, updates)
+        attributes.pop("margin_", None)
     return True
 
 
@@ -143,11 +143,3 @@ def _present_state(
         codes = np.searchsorted(classes, known)
         state = with_more_classes(state, codes, len(classes), rule)
     return state
-
-
-def _learn(work: Workspace, batch: Batch, rule: StepRule) -> dict[str, Any]:
-    """Learn the batch in the workspace, and return the attributes that result."""
-    curve, warnings = stream.learn_batch(work.state, batch, rule, work.indices)
-    for message in warnings:
-        warn_caller(message)
-    return fitted_attributes(work.state, rule, curve) | {"classes_": batch.classes}

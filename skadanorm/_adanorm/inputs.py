@@ -10,7 +10,7 @@ from skadanorm._adanorm.stream import Batch
 from skadanorm._adanorm.training import Training, WarmStart
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.features import check_features
+from skadanorm._data.features import check_values, read_features
 from skadanorm._data.labels import (
     encode,
     find_classes,
@@ -18,13 +18,15 @@ from skadanorm._data.labels import (
     read_labels,
     require_complete,
 )
+from skadanorm._data.row_order import keys_and_squares
 from skadanorm._data.weights import check_sample_weight
 
-# Up to this many labels, a dictionary is quicker than NumPy's calls.
-FEW_LABELS = 64
+# Up to this many labels times classes, searching a list is quicker than NumPy's calls.
+FEW_COMPARISONS = 2048
 
 # The weights and row numbers of a short batch, which would be dear to make each time.
-_ONES, _ROWS = np.ones(FEW_LABELS), np.arange(FEW_LABELS, dtype=np.int64)
+FEW_ROWS = 64
+_ONES, _ROWS = np.ones(FEW_ROWS), np.arange(FEW_ROWS, dtype=np.int64)
 
 
 def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -33,7 +35,7 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
     model = vars(estimator).get("_model")
     is_warm = estimator.warm_start and model is not None and not model.is_compact
     reset = not (is_warm and model.state)
-    X = check_features(X, estimator, reset=reset, allow_nan=bool(rule.standardize))
+    X, keys, squares = _read_rows(X, estimator, reset, bool(rule.standardize))
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
     classes, start = find_classes(labels, None), None
@@ -46,6 +48,8 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
         start = read_start(estimator, model, len(classes), X.shape[1])
     training = Training(
         X,
+        keys,
+        squares,
         encode(labels, classes, None),
         check_sample_weight(sample_weight, X.shape[0]),
         classes,
@@ -59,9 +63,21 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
     return training
 
 
+def _read_rows(
+    X: Any, estimator: Any, reset: bool, allow_nan: bool
+) -> tuple[Matrix, Array, Array]:
+    """Return `check_features` and `keys_and_squares` of X, from one pass over it."""
+    matrix = read_features(X, estimator, reset, allow_empty=False, allow_nan=allow_nan)
+    keys, squares = keys_and_squares(matrix)
+    with np.errstate(over="ignore"):
+        total = float(squares.sum())
+    check_values(X, matrix, estimator, reset, allow_nan, total=total)
+    return matrix, keys, squares
+
+
 def read_intercept(estimator: Any) -> Array:
     """Return `intercept_` as a vector, however it was assigned."""
-    return np.asarray(vars(estimator).get("intercept_", 0.0), np.float64).reshape(-1)
+    return np.asarray(vars(estimator).get("intercept_", 0.0), np.float64).ravel()
 
 
 def read_start(estimator: Any, model: Model, n_classes: int, width: int) -> WarmStart:
@@ -97,7 +113,7 @@ def read_batch(
         labels = read_labels(y, n_rows)
         require_complete(labels)
         codes = encode(labels, classes, None)
-    if weights is None and n_rows <= FEW_LABELS:
+    if weights is None and n_rows <= FEW_ROWS:
         weights, rows = _ONES[:n_rows], _ROWS[:n_rows]
     else:
         weights = check_sample_weight(weights, n_rows)
@@ -118,10 +134,9 @@ def _is_plain(labels: Any) -> bool:
 
 def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     """Return the codes of a few plain, known labels, or None for anything else."""
-    if n_rows > FEW_LABELS or not _is_plain(y) or len(y) != n_rows:
+    if n_rows * len(classes) > FEW_COMPARISONS or not _is_plain(y) or len(y) != n_rows:
         return None
-    code_of = {label: code for code, label in enumerate(classes.tolist())}
     try:
-        return np.array([code_of[label] for label in _as_list(y)], np.int32)
-    except KeyError:
+        return np.fromiter(map(classes.tolist().index, _as_list(y)), np.int32, n_rows)
+    except ValueError:
         return None

@@ -78,14 +78,14 @@ class Coefficients:
         )
 
 
-@dataclass
+@dataclass(slots=True)
 class Model:
     """The coefficients of an estimator, and any state to train on from."""
 
     loss: str
     state: State | None
     average: bool = True
-    intercept: Array | None = None  # as training left it, to tell an edit by
+    intercept: list[float] | None = None  # as training left it, to tell an edit by
     # Those that were loaded or handed out. They take precedence over the state's.
     given: Coefficients | None = None
     is_compact: bool = False
@@ -162,8 +162,8 @@ class Model:
         """Whether the estimator predicts with anything but what training left."""
         if self.state is None or self.intercept is None:
             return True
-        if intercept.tolist() != self.intercept.tolist() and not (
-            intercept.shape == self.intercept.shape
+        if intercept.tolist() != self.intercept and not (
+            len(intercept) == len(self.intercept)
             and np.allclose(intercept, self.intercept, ROUNDING, ROUNDING)
         ):
             return True
@@ -212,11 +212,11 @@ def fitted_attributes(
     """Return what an estimator holds once it has been trained to `state`."""
     intercept = state.intercept(rule.average)
     return {
-        "intercept_": intercept.copy(),
+        "intercept_": intercept,
         "t_": state.iterate.n_steps,
         "n_iter_": len(curve),
         "loss_curve_": list(curve),
-        "_model": Model(rule.loss, state, rule.average, intercept),
+        "_model": Model(rule.loss, state, rule.average, intercept.tolist()),
     }
 
 

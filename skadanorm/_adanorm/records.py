@@ -49,7 +49,8 @@ def from_records(stored: Record) -> Record:
     model = Model(predictor["loss"], None, given=coef, is_compact=resume is None)
     if resume:
         model.state, model.average = _state(resume, n_features), resume["is_averaged"]
-        model.intercept, model.is_borrowed = model.state.intercept(model.average), True
+        model.intercept = model.state.intercept(model.average).tolist()
+        model.is_borrowed = True
     elif predictor["center"] is not None:
         model.centers = coef.with_row(_unpack(predictor["center"])[0])
     if predictor["intercept"] is not None:

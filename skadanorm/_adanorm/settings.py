@@ -38,7 +38,9 @@ class Schedule:
         return self.n_iter_no_change or PATIENCE
 
 
-_RULE_FIELDS = tuple(f.name for f in fields(StepRule) if f.default is MISSING)
+_RULE_FIELDS = tuple(
+    f.name for f in fields(StepRule) if f.init and f.default is MISSING
+)
 _SCHEDULE_FIELDS = tuple(Schedule.__dataclass_fields__)
 _NAMES = (*_RULE_FIELDS, *_SCHEDULE_FIELDS, "refine_margin", "warm_start")
 _FLAGS = (

@@ -17,7 +17,8 @@ from skadanorm._adanorm.kernel.scaling import (
     Scaling,
     Statistics,
     choose_scaling,
-    shallow_copy,
+    copier,
+    copy_scaling,
 )
 from skadanorm._adanorm.kernel.steps import run_pass
 from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
@@ -26,7 +27,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
 
 
-@dataclass
+@dataclass(slots=True)
 class State:
     """A model in training.
 
@@ -42,6 +43,7 @@ class State:
     scaled_rows: int = 0  # the number of rows seen when the scaling was chosen
     warned: frozenset[str] = frozenset()  # what a stream has already been told
     label_order: LabelOrder = LabelOrder()  # noqa: RUF009
+    waiting_codes: bytes = b""  # of the latest rows, which `label_order` lacks
 
     @classmethod
     def blank(
@@ -70,9 +72,9 @@ class State:
 
         It gets copies of the `slot_arrays`, unless others are given.
         """
-        copy = shallow_copy(self)
+        copy = _copy_state(self)
         copy.iterate, copy.statistics = self.iterate.copy(), self.statistics.copy()
-        copy.scaling = shallow_copy(self.scaling)
+        copy.scaling = copy_scaling(self.scaling)
         copy.slot_arrays = slot_arrays or [a.copy("K") for a in self.slot_arrays]
         return copy
 
@@ -234,6 +236,9 @@ class State:
         if flaws is None or self.statistics.standardize != "robust":
             return scale
         return scale * (1 - flaws[at, IS_MUTED])
+
+
+_copy_state = copier(State)
 
 
 def with_indices(X: Matrix, indices: Array, width: int) -> Matrix:

@@ -5,7 +5,10 @@ batch ends, and only from the rows up to there.
 """
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from skadanorm._adanorm import diagnostics
 from skadanorm._adanorm.kernel.reader import RowReader
@@ -29,8 +32,13 @@ SHORTEST_MEMORY = 32
 # comes late. So at a class's first row it begins anew, as if from this many steps.
 SHORTEST_AVERAGE = 100
 
+# A check of the order has a fixed cost, so those of smaller batches wait for others.
+LARGE_BATCH = 128
+MOST_WAITING_BYTES = 4 * 512
 
-class Batch(NamedTuple):
+
+@dataclass(slots=True)
+class Batch:
     """The checked arguments of a call of `partial_fit`."""
 
     X: Matrix
@@ -59,25 +67,32 @@ def learn_batch(
     reader = RowReader(batch.X, batch.codes, batch.weights, slots, state.n_slots)
     loss, warnings = _count_and_step(state, batch, rule, reader)
     if not (rule.forgets or "order" in state.warned):
-        state.label_order, more = diagnostics.of_order(
-            state.label_order, codes, len(batch.classes)
-        )
-        warnings |= more
-    state.warned = state.warned.union(warnings)
-    return [loss], list(warnings.values())
+        state.waiting_codes += codes.tobytes()
+        if len(codes) >= LARGE_BATCH or len(state.waiting_codes) > MOST_WAITING_BYTES:
+            warnings |= _check_order(state, len(batch.classes))
+    if warnings:
+        state.warned = state.warned.union(warnings)
+    return [loss], [*warnings.values()]
 
 
 def check_rule(state: State, rule: StepRule) -> None:
     """Refuse to go on under a rule that gives the iterate another meaning."""
-    for name, wanted, held in (
-        ("standardize", rule.standardize, state.statistics.standardize),
-        ("fit_intercept", rule.fit_intercept, state.scaling.constant > 0),
-    ):
-        if wanted != held:
-            raise ValueError(
-                f"The model was trained with {name}={held!r}, which partial_fit "
-                "cannot change. Call fit, or start a new stream on a clone."
-            )
+    if rule.standardize != state.statistics.standardize:
+        held = f"standardize={state.statistics.standardize!r}"
+    elif rule.fit_intercept != (state.scaling.constant > 0):
+        held = f"fit_intercept={not rule.fit_intercept}"
+    else:
+        return
+    raise ValueError(
+        f"The model was trained with {held}, which partial_fit cannot change. Call "
+        "fit, or start a new stream on a clone."
+    )
+
+
+def _check_order(state: State, n_classes: int) -> dict[str, str]:
+    codes, state.waiting_codes = np.frombuffer(state.waiting_codes, np.int32), b""
+    state.label_order, found = diagnostics.of_order(state.label_order, codes, n_classes)
+    return found
 
 
 def _adopt(state: State, batch: Batch, rule: StepRule) -> None:
@@ -109,10 +124,7 @@ def _count_and_step(
     loss = weight = 0.0
     warnings: dict[str, str] = {}
     while learned < len(rows):
-        is_due = False
-        while counted < len(rows) and not is_due:
-            count, is_due = _count_until_due(state, reader, rows[counted:], rule)
-            counted += count
+        counted, is_due = _count_until_due(state, reader, rows, counted, rule)
         # The row that calls for a new scaling is learned in it, with its mini-batch.
         ready = counted - 1 - (counted - 1) % rule.batch_size if is_due else counted
         while learned < ready:
@@ -121,7 +133,7 @@ def _count_and_step(
                     state.iterate.n_averaged, SHORTEST_AVERAGE
                 )
                 del arrivals[0]
-            stop = min([ready, *arrivals[:1]])
+            stop = min(ready, arrivals[0]) if arrivals else ready
             sums = state.step_through(reader, rows[learned:stop], rule, blames)
             loss, weight, learned = loss + sums[0], weight + sums[1], stop
         if is_due:
@@ -148,6 +160,8 @@ def _begin_l1(state: State, batch: Batch, rule: StepRule) -> None:
 
 def _memory(state: State, rule: StepRule) -> float:
     """Return the number of rows that the scaling rests on."""
+    if not rule.forgets:
+        return state.scaled_rows
     return min(state.scaled_rows, max(rule.half_life, SHORTEST_MEMORY))
 
 
@@ -155,25 +169,25 @@ def due_at(state: State, rule: StepRule) -> int:
     """Return the number of rows at which the scaling expires."""
     is_lasting = rule.standardize == "robust" and not rule.forgets
     life = ROBUST_SCALING_LIFE if is_lasting else SCALING_LIFE
-    return state.scaled_rows + max(math.ceil(life * _memory(state, rule)), 1)
+    return state.scaled_rows + (math.ceil(life * _memory(state, rule)) or 1)
 
 
 def _count_until_due(
-    state: State, reader: RowReader, rows: Array, rule: StepRule
+    state: State, reader: RowReader, rows: Array, start: int, rule: StepRule
 ) -> tuple[int, bool]:
-    """Return how many rows were counted, and whether a new scaling is now due."""
+    """Count from `start` on; return where that ended, and if a scaling is due."""
     statistics, due = state.statistics, due_at(state, rule)
-    rows = rows[: max(due - statistics.n_rows, 1)]
+    rows = rows[start : start + max(due - statistics.n_rows, 1)]
     # One row that outweighs all remembered ones shows the scaling to be wrong. Where
     # wild rows are pulled in, only an early one can, or the first that is not zero.
-    limit = _memory(state, rule) * state.scaling.row_square
-    if rule.standardize is not True and state.scaled_rows > WILD**2 and limit > 0:
-        limit = math.inf
+    limit, square = math.inf, state.scaling.row_square
+    if rule.standardize is True or state.scaled_rows <= WILD**2 or square == 0:
+        limit = _memory(state, rule) * square
     follows_levels = bool(rule.standardize) and state.scaled_rows > EARLY
     count, exceeded = add_rows(
         reader, rows, statistics, state.scaling, limit, follows_levels
     )
-    return count, exceeded or statistics.n_rows >= due
+    return start + count, exceeded or statistics.n_rows >= due
 
 
 def _rescale(state: State, batch: Batch, rule: StepRule) -> dict[str, str]:

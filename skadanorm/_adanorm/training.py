@@ -24,7 +24,6 @@ from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.state import State, with_indices
 from skadanorm._adanorm.stopping import Standstill, choose_watch
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.row_order import keys_and_squares
 from skadanorm._data.weights import check_weighted_classes, class_factors
 
 
@@ -40,12 +39,15 @@ class WarmStart:
 class Training:
     """One run of `fit`. Its caller asks for the epochs, one at a time.
 
-    `X` has the columns of the state's slots, and no missing cells.
+    It takes X with its `keys_and_squares`. The attribute `X` has the columns of the
+    state's slots, and no missing cells.
     """
 
     def __init__(
         self,
         X: Matrix,
+        keys: Array,
+        squares: Array,
         codes: Array,
         weights: Array,
         classes: Array,
@@ -59,7 +61,6 @@ class Training:
         factors = class_factors(class_weight, classes, totals)
         check_weighted_classes(totals * factors, classes)
         self.codes, self.schedule = codes, schedule
-        keys, squares = keys_and_squares(X)
         self.plan = plan_epochs(X, codes, weights, schedule, seed, keys)
         rule = self.rule = choose_blocks(rule, X, self.plan.visits)
         index = None if rule.gradient_noise else _index_of_used_columns(X, start)

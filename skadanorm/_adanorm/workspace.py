@@ -21,7 +21,7 @@ from skadanorm._base.typing import Array, Matrix
 SPARE_SLOTS = 0.6
 
 
-@dataclass
+@dataclass(slots=True)
 class Workspace:
     """A copy of a state, or of the part of it that a batch can change."""
 
@@ -59,14 +59,14 @@ def copy_all(state: State, X: Matrix, rule: StepRule) -> Workspace:
 
 
 def copy_part(state: State, X: Matrix, rule: StepRule) -> Workspace | None:
-    """Return a copy of the columns that X changes; None if it will need them all."""
-    if not sp.issparse(X) or rule.gradient_noise or not 0 < len(X.data) < state.n_slots:
+    """Return a copy of the columns that sparse rows change; None if they need all."""
+    if rule.gradient_noise or not 0 < len(X.data) < state.n_slots:
         return None
     n_rows = state.statistics.n_rows + X.shape[0]
     if rule.standardize and n_rows >= due_at(state, rule):
         return None
     filled = state.scaling.filled
-    used = ColumnIndex(state.columns_in(filled), len(X.data))
+    used = ColumnIndex(state.columns_in(filled) if len(filled) else None, len(X.data))
     indices, columns = used.add(X.indices), used.columns
     slots = state.slots_of(columns)
     new = (slots < 0).nonzero()[0]

@@ -17,6 +17,7 @@ from skadanorm._data.tables import irregular_columns, name_columns, with_columns
 # Sums of squares of values up to this size, or down to its inverse, stay in range.
 LARGEST_VALUE = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e100}
 
+_INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
 _ARRAY_RULES = {
     "accept_sparse": "csr",
     "dtype": [np.float64, np.float32],
@@ -40,9 +41,16 @@ def check_features(
     the number and names of the features, and which of them are dates or durations.
     Where NaN is refused, the message ends with `advice`, or else the estimator's.
     """
-    advice = advice or advice_on_nan(estimator)
+    matrix = read_features(X, estimator, reset, allow_empty, allow_nan)
+    check_values(X, matrix, estimator, reset, allow_nan, advice)
+    return matrix
+
+
+def read_features(
+    X: Any, estimator: Any, reset: bool, allow_empty: bool, allow_nan: bool
+) -> Matrix:
+    """Do the part of `check_features` that comes before `check_values`."""
     if not reset and _fits_as_it_is(X, estimator):
-        _check_values(X, X, advice, refuse_tiny=False, allow_nan=allow_nan)
         return X
     if sp.issparse(X):
         X = check_sparse_structure(X)
@@ -52,11 +60,33 @@ def check_features(
         X = np.where(X.mask, np.nan, X.data)
     matrix = _as_floats(X, estimator, reset, allow_empty)
     if sp.issparse(matrix):
-        matrix = _canonical_csr(matrix)
-    elif not matrix.flags.aligned:
-        matrix = matrix.copy()
-    _check_values(X, matrix, advice, refuse_tiny=reset, allow_nan=allow_nan)
-    return matrix
+        return _canonical_csr(matrix)
+    return matrix if matrix.flags.aligned else matrix.copy()
+
+
+def check_values(
+    X: Any,
+    matrix: Matrix,
+    estimator: Any,
+    reset: bool,
+    allow_nan: bool,
+    advice: str = "",
+    total: float | None = None,
+) -> None:
+    """Run `check_magnitude`, and name the columns of X in which it met NaN."""
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    try:
+        check_magnitude(values, refuse_tiny=reset, allow_nan=allow_nan, total=total)
+    except ValueError:
+        if allow_nan or not (is_nan := np.isnan(values)).any():
+            raise
+        found = is_nan.nonzero()[1] if values is matrix else matrix.indices[is_nan]
+        advice = advice or advice_on_nan(estimator)
+        raise ValueError(
+            "Input X contains NaN or other missing cells, in "
+            f"{name_columns(X, np.unique(found))}. Fill them in, for example with "
+            f"SimpleImputer, or drop those rows. {advice}".rstrip()
+        ) from None
 
 
 def for_checked_features(estimator: Any) -> Any:
@@ -74,12 +104,19 @@ def advice_on_nan(estimator: Any) -> str:
 
 
 def check_magnitude(
-    values: Array, *, refuse_tiny: bool = False, allow_nan: bool = False
+    values: Array,
+    *,
+    refuse_tiny: bool = False,
+    allow_nan: bool = False,
+    total: float | None = None,
 ) -> None:
-    """Refuse NaN, infinity, and values whose squares leave the floating-point range."""
+    """Refuse NaN, infinity, and values whose squares leave the floating-point range.
+
+    A caller that knows the `total` of those squares saves a pass over the values.
+    """
     limit = LARGEST_VALUE[values.dtype]
     # One BLAS call settles ordinary data. Unlike np.dot, vdot overflows quietly.
-    total = float(np.vdot(values, values))
+    total = float(np.vdot(values, values)) if total is None else total
     if total < limit**2 and not (refuse_tiny and total < values.size / limit**2):
         return
     # These reductions pass over NaN, and need no mask of X's size.
@@ -125,27 +162,38 @@ def _fits_as_it_is(X: Any, estimator: Any) -> bool:
     """Whether X can skip scikit-learn's checks, which cost more than a row's scores."""
     attributes = getattr(estimator, "__dict__", {})
     if type(X) is np.ndarray:
-        values, arrays = X, [X]
+        values = X
     elif type(X) in (sp.csr_matrix, sp.csr_array):
-        values, arrays = X.data, [X.data, X.indices, X.indptr]
+        values = X.data
     else:
         return False
+    shape = X.shape
     if (
         "feature_names_in_" in attributes
         or attributes.get("_time_columns")
-        or X.shape[1:] != (attributes.get("n_features_in_"),)
+        or shape[1:] != (attributes.get("n_features_in_"),)
         or values.size == 0
         or values.dtype not in LARGEST_VALUE
-        or not all(array.flags.c_contiguous and array.flags.aligned for array in arrays)
+        or not _is_packed(values)
     ):
         return False
-    return values is X or (
-        X.indices.dtype == X.indptr.dtype
-        and X.indices.dtype in (np.int32, np.int64)
-        and X.indices.shape == values.shape == (values.size,)
-        and X.indptr.shape == (X.shape[0] + 1,)
-        and is_canonical(X.indices, X.indptr, X.shape[1])
+    if values is X:
+        return True
+    indices, indptr = X.indices, X.indptr
+    return (
+        indices.dtype == indptr.dtype
+        and indices.dtype in _INDEX_TYPES
+        and indices.shape == values.shape == (values.size,)
+        and indptr.shape == (shape[0] + 1,)
+        and _is_packed(indices)
+        and _is_packed(indptr)
+        and is_canonical(indices, indptr, shape[1])
     )
+
+
+def _is_packed(array: Array) -> bool:
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned
 
 
 def _as_floats(X: Any, estimator: Any, reset: bool, allow_empty: bool) -> Matrix:
@@ -216,24 +264,6 @@ def _holds_text(where: str, cause: Exception) -> ValueError:
         "OneHotEncoder, and free text with a vectorizer or as embeddings. Dates need a "
         "date type, as from pandas.to_datetime."
     )
-
-
-def _check_values(
-    X: Any, matrix: Matrix, advice: str, refuse_tiny: bool, allow_nan: bool
-) -> None:
-    """Run `check_magnitude`, and name the columns of X in which it met NaN."""
-    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    try:
-        check_magnitude(values, refuse_tiny=refuse_tiny, allow_nan=allow_nan)
-    except ValueError:
-        if allow_nan or not (is_nan := np.isnan(values)).any():
-            raise
-        found = is_nan.nonzero()[1] if values is matrix else matrix.indices[is_nan]
-        raise ValueError(
-            "Input X contains NaN or other missing cells, in "
-            f"{name_columns(X, np.unique(found))}. Fill them in, for example with "
-            f"SimpleImputer, or drop those rows. {advice}".rstrip()
-        ) from None
 
 
 def _all_below(indices: Array, bound: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
@@ -54,6 +55,16 @@ def test_one_pass_of_a_stream_finds_the_zeros(standardize):
     model = stream(X, y, 1000, alpha=0.02, l1_ratio=1.0, standardize=standardize)
     assert np.count_nonzero(model.coef_[:, 5:]) <= 1
     assert model.score(X, y) > stream(X, y, 1000).score(X, y) - 0.02
+
+
+def test_the_threshold_of_the_manual_selects_the_nonzero_columns():
+    X, y = few_useful(2000)
+    lasso = AdaNormLogisticClassifier(alpha=0.005, l1_ratio=1.0, random_state=0)
+    selector = SelectFromModel(lasso, threshold=1e-300).fit(X, y)
+    is_nonzero = selector.estimator_.coef_[0] != 0
+    assert (selector.get_support() == is_nonzero).all()
+    by_default = SelectFromModel(lasso).fit(X, y).get_support()
+    assert by_default.sum() < is_nonzero.sum() < X.shape[1]
 
 
 def test_a_penalty_can_begin_and_end_in_mid_stream():

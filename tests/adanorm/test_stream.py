@@ -143,6 +143,17 @@ def test_a_stream_cannot_change_its_coordinates(change):
         stream(X, y, 50).set_params(**change).partial_fit(X, y)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i8", np.dtype(float).newbyteorder()], ids=str)
+@pytest.mark.parametrize("name", ["table", "intercepts"])
+def test_a_state_of_another_type_is_refused(name, dtype):
+    X, y = noisy(200)
+    model = stream(X, y, 200)
+    iterate = model._model.state.iterate
+    setattr(iterate, name, getattr(iterate, name).astype(dtype))
+    with pytest.raises(ValueError, match=r"cannot read|float64"):
+        model.partial_fit(X[:1], y[:1])
+
+
 def test_new_class_weights_apply_at_once():
     X, y = noisy(1000)
     model = stream(X, y, 1000, average=False).set_params(class_weight={0: 0})

@@ -14,40 +14,38 @@ INLINE ptrdiff_t NAME(padded_size)(const Block *b) {
 }
 
 /* Return the squared norm of the copy. */
-INLINE double NAME(copy_row)(real *to, const real *x, ptrdiff_t n, real unit, Fetcher *f) {
+INLINE double NAME(copy_row)(real *to, const real *x, ptrdiff_t n, Fetcher *f) {
     vector even = splat(0), odd = splat(0), a, b;
     real rest = 0;
     ptrdiff_t j = 0;
     for (; j + 2 * LANES <= n; j += 2 * LANES) {
         fetch_next(*f);
-        *(vector *)(to + j) = a = read_lanes(x + j) * unit;
-        *(vector *)(to + j + LANES) = b = read_lanes(x + j + LANES) * unit;
+        *(vector *)(to + j) = a = read_lanes(x + j);
+        *(vector *)(to + j + LANES) = b = read_lanes(x + j + LANES);
         even = multiply_add(a, a, even), odd = multiply_add(b, b, odd);
     }
     fetch_next(*f);
     if (j + LANES <= n) {
-        *(vector *)(to + j) = a = read_lanes(x + j) * unit;
+        *(vector *)(to + j) = a = read_lanes(x + j);
         even = multiply_add(a, a, even);
         j += LANES;
     }
-    for (; j < n; j++) to[j] = x[j] * unit, rest += to[j] * to[j];
+    for (; j < n; j++) to[j] = x[j], rest += to[j] * to[j];
     return sum_lanes(even + odd) + rest;
 }
 
 /* In double precision, in which values far from zero keep their digits. */
 INLINE void NAME(convert_row)(const Block *b, real *__restrict to, const char *source) {
-    const double *center = b->center, *scale = b->scale, unit = b->unit;
+    const double *center = b->center, *scale = b->scale;
     const double *x = (const double *)source;
     const float *singles = (const float *)source;
     ptrdiff_t j, n = b->width;
-    if (center == NULL && b->value_bytes == 4)
-        for (j = 0; j < n; j++) to[j] = (real)(singles[j] * unit);
-    else if (center == NULL)
-        for (j = 0; j < n; j++) to[j] = (real)(x[j] * unit);
+    if (center == NULL) /* a sparse row, which was expanded to doubles */
+        for (j = 0; j < n; j++) to[j] = (real)x[j];
     else if (b->value_bytes == 4)
-        for (j = 0; j < n; j++) to[j] = (real)((singles[j] - center[j]) * scale[j] * unit);
+        for (j = 0; j < n; j++) to[j] = (real)((singles[j] - center[j]) * scale[j]);
     else
-        for (j = 0; j < n; j++) to[j] = (real)((x[j] - center[j]) * scale[j] * unit);
+        for (j = 0; j < n; j++) to[j] = (real)((x[j] - center[j]) * scale[j]);
 }
 
 /* List the next block's lines, and spread them over so many turns of inner loops. */
@@ -62,32 +60,71 @@ INLINE Fetcher NAME(plan_fetches)(const Block *b, ptrdiff_t turns) {
     return f;
 }
 
+INLINE int NAME(is_plain)(const Block *b) {
+    return b->center == NULL && b->value_bytes == REAL_BYTES;
+}
+
+/* One score reads a row only twice, which does not repay a copy. The row's padding is then
+ * the start of the next row in X, and must be kept out of every sum. */
+INLINE int NAME(is_in_place)(const Block *b) { return b->k == 1 && NAME(is_plain)(b); }
+
 static TARGET void NAME(load)(Block *b, int will_step) {
-    real *rows = (real *)b->rows;
     const ptrdiff_t size = b->size, width = b->width, padded = b->padded;
     const ptrdiff_t n = padded / LANES, n_tiles = (b->k + TILE - 1) / TILE;
-    const int is_plain = b->center == NULL && b->value_bytes == REAL_BYTES;
-    ptrdiff_t i, j, turns = size * (is_plain ? width / (2 * LANES) + 1 : n);
-    turns += n_tiles * (NAME(padded_size)(b) / 4 * n + will_step * size * ((n + 3) / 4));
+    const int is_plain = NAME(is_plain)(b), is_in_place = NAME(is_in_place)(b);
+    const ptrdiff_t to_score = n_tiles * NAME(padded_size)(b) / 4 * n;
+    ptrdiff_t i, j, turns = to_score + will_step * n_tiles * size * ((n + 3) / 4);
+    turns += is_in_place ? to_score : size * (is_plain ? width / (2 * LANES) + 1 : n);
     Fetcher f = NAME(plan_fetches)(b, turns);
-    if (is_plain) {
-        for (i = 0; i < size; i++)
-            b->squares[i] = NAME(copy_row)(rows + i * padded, (const real *)b->sources[i],
-                                           width, (real)b->unit, &f);
-    } else {
-        for (i = 0; i < size; i++) {
-            const vector *x = (const vector *)(rows + i * padded);
+    for (i = 0; i < size; i++) {
+        real *copy = (real *)b->copies + i * padded;
+        if (is_in_place && b->end - b->rows[i] >= padded * REAL_BYTES) continue;
+        if (is_in_place) {
+            memcpy(copy, b->rows[i], width * REAL_BYTES);
+        } else if (is_plain) {
+            b->squares[i] = NAME(copy_row)(copy, (const real *)b->rows[i], width, &f);
+        } else {
+            const vector *x = (const vector *)copy;
             vector sum = splat(0);
-            NAME(convert_row)(b, rows + i * padded, b->sources[i]);
+            NAME(convert_row)(b, copy, b->rows[i]);
             for (j = 0; j < n; j++) fetch_next(f), sum = multiply_add(x[j], x[j], sum);
             b->squares[i] = sum_lanes(sum);
         }
+        b->rows[i] = (const char *)copy;
     }
     b->fetcher = f;
-    for (i = size; i < NAME(padded_size)(b); i++) {
-        memset(rows + i * padded, 0, padded * sizeof(real));
+    for (; i < NAME(padded_size)(b); i++) {
+        b->rows[i] = (const char *)memset((real *)b->copies + i * padded, 0, padded * REAL_BYTES);
         b->codes[i] = b->weights[i] = 0;
     }
+}
+
+/* The scores and the squared norms of four rows that lie in place, from the first on. */
+INLINE void NAME(score_and_measure)(Block *b, ptrdiff_t first, Fetcher *f) {
+    static const real ones[2 * MOST_LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
+    const ptrdiff_t last = (b->width - 1) / LANES;
+    const vector is_own = read_lanes(ones + MOST_LANES - (b->width - last * LANES));
+    const vector *coef = (const vector *)b->coef;
+    const char *const *rows = b->rows + first;
+    vector sums[4], squares[4], x;
+    real totals[4];
+    int i;
+    for (i = 0; i < 4; i++) sums[i] = squares[i] = splat(0);
+    for (ptrdiff_t j = 0; j < last; fetch_next(*f), fetch_next(*f), j++)
+        for (i = 0; i < 4; i++) {
+            x = read_lanes(rows[i] + j * sizeof x);
+            sums[i] = multiply_add(x, coef[j], sums[i]);
+            squares[i] = multiply_add(x, x, squares[i]);
+        }
+    fetch_next(*f), fetch_next(*f);
+    for (i = 0; i < 4; i++) {
+        x = read_lanes(rows[i] + last * sizeof x) * is_own;
+        sums[i] = multiply_add(x, coef[last], sums[i]);
+        squares[i] = multiply_add(x, x, squares[i]);
+    }
+    sum_four((real *)b->scores + first, sums[0], sums[1], sums[2], sums[3]);
+    sum_four(totals, squares[0], squares[1], squares[2], squares[3]);
+    for (i = 0; i < 4; i++) b->squares[first + i] = totals[i];
 }
 
 /* Four rows times `tile` rows of coefficients, each n vectors long. */
@@ -116,8 +153,9 @@ static TARGET void NAME(multiply)(Block *b) {
         tile = NAME(next_tile)(k - c);
         for (ptrdiff_t i = 0; i < size; i += 4) {
             real *scores = (real *)b->scores + c * MOST_ROWS + i;
-            const vector *x = (const vector *)b->rows + i * n;
-            if (tile == 3) NAME(score_tile)(scores, x, coef, n, &f, 3);
+            const vector *x = (const vector *)b->copies + i * n;
+            if (NAME(is_in_place)(b)) NAME(score_and_measure)(b, i, &f);
+            else if (tile == 3) NAME(score_tile)(scores, x, coef, n, &f, 3);
             else if (tile == 2) NAME(score_tile)(scores, x, coef, n, &f, 2);
             else NAME(score_tile)(scores, x, coef, n, &f, 1);
         }
@@ -173,39 +211,41 @@ INLINE vector NAME(multiclass_loss)(const Block *b, vector *scores, vector code,
     return loss;
 }
 
-/* `tile` rows of slopes times `wide` vectors of each row. */
-INLINE void NAME(gradient_tile)(vector *gradient, const real *slopes, const vector *x,
-                                ptrdiff_t n, ptrdiff_t size, Fetcher *f, const int tile,
-                                const int wide) {
+/* `tile` rows of slopes times `wide` vectors of each row, from the first on. */
+INLINE void NAME(gradient_tile)(const Block *b, vector *gradient, const real *slopes,
+                                ptrdiff_t first, Fetcher *f, const int tile, const int wide) {
+    const ptrdiff_t n = b->padded / LANES, size = b->size;
     vector sums[TILE][4];
     int c, j;
     for (c = 0; c < tile; c++)
         for (j = 0; j < wide; j++) sums[c][j] = splat(0);
     for (ptrdiff_t i = 0; i < size; fetch_next(*f), i++)
-        for (j = 0; j < wide; j++)
+        for (j = 0; j < wide; j++) {
+            const vector x = read_lanes(b->rows[i] + (first + j) * sizeof(vector));
             for (c = 0; c < tile; c++)
-                sums[c][j] = multiply_add(x[i * n + j], splat(slopes[c * MOST_ROWS + i]), sums[c][j]);
+                sums[c][j] = multiply_add(x, splat(slopes[c * MOST_ROWS + i]), sums[c][j]);
+        }
     for (c = 0; c < tile; c++)
         for (j = 0; j < wide; j++) gradient[c * n + j] = sums[c][j];
 }
 
 /* The gradient of every score, for `wide` vectors of columns from the j-th on. */
 INLINE void NAME(gradient_strip)(const Block *b, ptrdiff_t j, Fetcher *f, const int wide) {
-    const ptrdiff_t k = b->k, n = b->padded / LANES, size = b->size;
-    const vector *x = (const vector *)b->rows + j;
+    const ptrdiff_t k = b->k, n = b->padded / LANES;
     for (ptrdiff_t c = 0, tile; c < k; c += tile) {
         vector *gradient = (vector *)b->gradient + c * n + j;
         const real *slopes = (const real *)b->scores + c * MOST_ROWS;
         tile = NAME(next_tile)(k - c);
-        if (tile == 3) NAME(gradient_tile)(gradient, slopes, x, n, size, f, 3, wide);
-        else if (tile == 2) NAME(gradient_tile)(gradient, slopes, x, n, size, f, 2, wide);
-        else NAME(gradient_tile)(gradient, slopes, x, n, size, f, 1, wide);
+        if (tile == 3) NAME(gradient_tile)(b, gradient, slopes, j, f, 3, wide);
+        else if (tile == 2) NAME(gradient_tile)(b, gradient, slopes, j, f, 2, wide);
+        else NAME(gradient_tile)(b, gradient, slopes, j, f, 1, wide);
     }
 }
 
 static TARGET void NAME(find_gradient)(Block *b, double *slope_sums) {
     const ptrdiff_t n = b->padded / LANES, all = b->k * n;
     const vector *gradient = (const vector *)b->gradient, *coef = (const vector *)b->coef;
+    const vector unit = splat(b->unit);
     vector square = splat(0), product = splat(0);
     Fetcher f = b->fetcher;
     ptrdiff_t j = 0;
@@ -213,12 +253,18 @@ static TARGET void NAME(find_gradient)(Block *b, double *slope_sums) {
     if (n - j == 3) NAME(gradient_strip)(b, j, &f, 3);
     if (n - j == 2) NAME(gradient_strip)(b, j, &f, 2);
     if (n - j == 1) NAME(gradient_strip)(b, j, &f, 1);
+    for (j = b->width; j < b->padded; j++) ((real *)b->gradient)[j] = 0; /* see is_in_place */
     for (j = 0; j + 1 < all; j += 2) {
-        square += multiply_add(gradient[j], gradient[j], gradient[j + 1] * gradient[j + 1]);
+        const vector even = gradient[j] * unit, odd = gradient[j + 1] * unit;
+        square += multiply_add(even, even, odd * odd);
         product += multiply_add(gradient[j], coef[j], gradient[j + 1] * coef[j + 1]);
     }
-    if (j < all) square += gradient[j] * gradient[j], product += gradient[j] * coef[j];
-    b->gradient_square = sum_lanes(square), b->gradient_dot_coef = sum_lanes(product);
+    if (j < all) {
+        square += (gradient[j] * unit) * (gradient[j] * unit);
+        product += gradient[j] * coef[j];
+    }
+    b->gradient_square = sum_lanes(square) / b->unit / b->unit;
+    b->gradient_dot_coef = sum_lanes(product);
     for (ptrdiff_t c = 0; c < b->k; c++) {
         const vector *slopes = (const vector *)b->scores + c * ROW_VECTORS;
         vector sum = splat(0);

@@ -26,7 +26,7 @@ typedef struct {
     size_t at, pace; /* in 65,536ths of a line */
 } Fetcher;
 
-#define fetch_next(f) (prefetch((f).lines[(f).at >> 16]), (f).at += (f).pace)
+#define fetch_next(f) (prefetch_far((f).lines[(f).at >> 16]), (f).at += (f).pace)
 
 /* The arrays of `void` are in the kernel's precision, and start at a cache line. */
 typedef struct {
@@ -34,24 +34,24 @@ typedef struct {
     ptrdiff_t size, value_bytes;
     int is_exponential;
     double clip;
-    /* A value enters as (x - center) * scale * unit; `center` may be NULL. The unit
-     * brings a typical norm to about 1, which keeps squares in single precision's range. */
-    const double *center, *scale;
+    const double *center, *scale; /* a value enters as (x - center) * scale, unless NULL */
+    /* Brings a typical norm to about 1, and so a gradient's square into single precision. */
     double unit;
-    void *rows;             /* (MOST_ROWS, padded) */
+    const char *end;        /* of the array that the rows lie in */
+    void *copies;           /* (MOST_ROWS, padded) */
     void *coef, *gradient;  /* (k, padded) */
     void *scores;           /* (k, MOST_ROWS), which the slopes replace */
     Fetcher fetcher;        /* with room for MOST_ROWS rows' lines, and two more each */
 
-    const char *sources[MOST_ROWS], *upcoming[MOST_ROWS]; /* this block's rows, the next's */
+    const char *rows[MOST_ROWS], *upcoming[MOST_ROWS]; /* of this block, and of the next */
     double squares[MOST_ROWS], codes[MOST_ROWS], weights[MOST_ROWS];
     double gradient_square, gradient_dot_coef;
 } Block;
 
 typedef struct {
-    /* Copy `sources` to `rows`, and find their `squares`. */
+    /* Point `rows` to copies of them, where the products need that. */
     void (*load)(Block *, int will_step);
-    /* Set `scores` to the rows' products with `coef`. */
+    /* Set `scores` to the rows' products with `coef`. From here on, `squares` are known. */
     void (*multiply)(Block *);
     /* Turn those into weighted slopes, and return the weighted sum of the losses. */
     double (*differentiate)(Block *, const double *intercepts);

@@ -15,9 +15,10 @@ cdef extern from "blocks.h" nogil:
         double clip, unit
         const double* center
         const double* scale
-        (void*) rows, coef, gradient, scores
+        const char* end
+        (void*) copies, coef, gradient, scores
         Fetcher fetcher
-        const char* sources[MOST_ROWS]
+        const char* rows[MOST_ROWS]
         const char* upcoming[MOST_ROWS]
         double squares[MOST_ROWS]
         double codes[MOST_ROWS]

@@ -47,13 +47,16 @@ cdef class BlockReader:
         n_bytes += k * MOST_ROWS * reader.value_bytes + CACHE_LINE
         cdef double[::1] memory = np.zeros(n_bytes // sizeof(double))
         cdef double[:, ::1] expanded = None
-        block.rows = line_aligned(&memory[0])
-        block.coef = <char*>block.rows + MOST_ROWS * row_bytes
+        block.copies = line_aligned(&memory[0])
+        block.coef = <char*>block.copies + MOST_ROWS * row_bytes
         block.gradient = <char*>block.coef + k * row_bytes
         block.scores = <char*>block.gradient + k * row_bytes
         if reader.is_sparse:
-            expanded = np.empty((MOST_ROWS, reader.width))
+            expanded = np.zeros((MOST_ROWS, reader.width))
             self.expanded, block.value_bytes = &expanded[0, 0], sizeof(double)
+            block.end = <const char*>(self.expanded + MOST_ROWS * block.width)
+        else:
+            block.end = reader.data + reader.n_rows * block.width * block.value_bytes
         cdef size_t[::1] lines = np.empty(
             MOST_ROWS * (block.width * block.value_bytes // CACHE_LINE + 3), np.uintp
         )
@@ -68,9 +71,7 @@ cdef class BlockReader:
         self.largest_factor = scaling.class_factors.max()
         self.class_factors = scaling.class_factors / self.largest_factor
         self.per_weight_unit = 1 / scaling.weight_unit
-        clipped, wild = rule.damped_norms(scaling.row_norm)
-        self.clipped_norm = clipped * self.block.unit
-        self.wild_norm = wild * self.block.unit
+        self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
 
     cdef set_coef(self, const double[:, :] coef):
         cdef Block* block = &self.block
@@ -78,9 +79,9 @@ cdef class BlockReader:
         for c in range(block.k):
             for j in range(block.width):
                 if self.is_single:
-                    (<float*>block.coef)[c * block.padded + j] = coef[c, j] / block.unit
+                    (<float*>block.coef)[c * block.padded + j] = coef[c, j]
                 else:
-                    (<double*>block.coef)[c * block.padded + j] = coef[c, j] / block.unit
+                    (<double*>block.coef)[c * block.padded + j] = coef[c, j]
 
     cdef double differentiate(self, const double* intercepts) noexcept nogil:
         """Return the summed loss of the loaded rows, and leave their slopes.
@@ -90,6 +91,7 @@ cdef class BlockReader:
         cdef Block* block = &self.block
         cdef ptrdiff_t i
         cdef double weight, total = 0
+        self.kernel.multiply(block)
         for i in range(block.size):
             weight = block.weights[i] * self.per_weight_unit
             total += weight
@@ -98,7 +100,6 @@ cdef class BlockReader:
                 block.squares[i], self.clipped_norm, self.wild_norm
             )
         self.weight = total
-        self.kernel.multiply(block)
         return self.kernel.differentiate(block, intercepts) * self.largest_factor
 
     cdef void load(
@@ -107,8 +108,8 @@ cdef class BlockReader:
         """Read the next `size` of the `left` rows, and start to fetch those after."""
         cdef Block* block = &self.block
         cdef const char* data = self.reader.data
-        cdef const int32_t* codes = &self.reader.codes[0]
-        cdef const double* weights = &self.reader.weights[0]
+        cdef const int32_t* codes = self.reader.codes
+        cdef const double* weights = self.reader.weights
         cdef ptrdiff_t i, row_bytes = block.width * self.reader.value_bytes
         cdef int64_t upcoming
         block.size = size
@@ -118,7 +119,7 @@ cdef class BlockReader:
             prefetch(weights + upcoming)
             block.codes[i], block.weights[i] = codes[rows[i]], weights[rows[i]]
             if self.expanded == NULL:
-                block.sources[i] = data + rows[i] * row_bytes
+                block.rows[i] = data + rows[i] * row_bytes
                 block.upcoming[i] = data + upcoming * row_bytes
             else:
                 self.reader.look_ahead(rows + i, left - i)
@@ -133,7 +134,7 @@ cdef class BlockReader:
         memset(dense, 0, self.block.width * sizeof(double))
         for j in range(row.size):
             dense[row.columns[j]] = row.values[j]
-        self.block.sources[place] = self.block.upcoming[place] = <const char*>dense
+        self.block.rows[place] = self.block.upcoming[place] = <const char*>dense
 
     cdef inline double score(self, ptrdiff_t c, ptrdiff_t i) noexcept nogil:
         if self.is_single:

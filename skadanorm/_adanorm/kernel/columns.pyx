@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.buffers cimport address, read_int64
 from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, line_aligned, prefetch
 
 ctypedef fused index_t:
@@ -53,9 +54,8 @@ cdef class ColumnIndex:
     def columns(self):
         """The column in each slot."""
         columns = np.empty(self.size, np.int64)
-        cdef int64_t[::1] view = columns
-        if self.size:
-            memcpy(&view[0], self.keys, self.size * sizeof(int64_t))
+        cdef void* target = address(columns, sizeof(int64_t), PyBUF_WRITABLE)
+        memcpy(target, self.keys, self.size * sizeof(int64_t))
         return columns
 
     def columns_in(self, const int64_t[::1] slots):
@@ -156,16 +156,17 @@ cdef int look_up(
     return 0
 
 
-cdef int copy_rows(whole, const int64_t[::1] slots, part, bint writes_whole) except -1:
+cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
     """`part` is C-ordered; `whole` is too, or is a table laid out by class."""
     cdef Py_buffer of_whole, of_part
-    cdef ptrdiff_t i, at, line, n = slots.shape[0]
+    cdef const int64_t* slots = read_int64(at_slots)
+    cdef ptrdiff_t i, at, line, n = len(at_slots)
     if not whole.flags.c_contiguous:
         if writes_whole:
-            whole[np.asarray(slots)] = part
+            whole[at_slots] = part
         else:
-            part[:n] = whole[np.asarray(slots)]
-            part[:n][np.asarray(slots) < 0] = 0
+            part[:n] = whole[at_slots]
+            part[:n][at_slots < 0] = 0
         return 0
     cdef int access = PyBUF_WRITABLE if writes_whole else PyBUF_SIMPLE
     PyObject_GetBuffer(whole, &of_whole, access)
@@ -213,9 +214,9 @@ def aligned(allocate, tuple shape):
     return memory[start : start + size].reshape(shape)
 
 
-def gather(list arrays, const int64_t[::1] slots, ptrdiff_t spare=0):
+def gather(list arrays, slots, ptrdiff_t spare=0):
     """Return these rows of each array, zeros for a slot of -1, and `spare` zeros."""
-    allocate, n_rows = np.zeros if spare else np.empty, slots.shape[0] + spare
+    allocate, n_rows = np.zeros if spare else np.empty, len(slots) + spare
     parts = [aligned(allocate, (n_rows,) + array.shape[1:]) for array in arrays]
     for array, part in zip(arrays, parts):
         copy_rows(array, slots, part, False)
@@ -225,7 +226,7 @@ def gather(list arrays, const int64_t[::1] slots, ptrdiff_t spare=0):
 def commit(
     list wholes,
     list parts,
-    const int64_t[::1] slots,
+    slots,
     ColumnIndex index,
     new_columns,
     dict target,

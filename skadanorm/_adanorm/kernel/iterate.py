@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skadanorm._adanorm.kernel.columns import aligned
-from skadanorm._adanorm.kernel.scaling import shallow_copy
+from skadanorm._adanorm.kernel.scaling import copier
 from skadanorm._adanorm.kernel.table import combine
 from skadanorm._base.typing import Array
 
@@ -20,7 +20,7 @@ SMALL_TABLE = 128
 CACHE_LINE = 64
 
 
-@dataclass
+@dataclass(slots=True)
 class Iterate:
     """kernel/table.pyx says how the table and its lazy terms make the coefficients."""
 
@@ -46,12 +46,13 @@ class Iterate:
     @classmethod
     def zero(cls, n_classes: int, n_slots: int, seed: int) -> "Iterate":
         n_scores = 1 if n_classes == 2 else n_classes
-        table = np.zeros((n_slots, 2, n_scores))
+        # np.zeros may write before NumPy asks for huge pages, which sparse steps need.
+        table = np.full((n_slots, 2, n_scores), 0.0)
         return cls(table, np.zeros((4, n_scores)), np.zeros((4, n_scores)), seed)
 
     def copy(self) -> "Iterate":
         """Return a copy that shares only the arrays with a row for each slot."""
-        copy = shallow_copy(self)
+        copy = _copy_iterate(self)
         copy.intercepts = self.intercepts.copy()
         copy.lazy_terms = self.lazy_terms.copy()
         if self.class_rates is not None:
@@ -111,3 +112,6 @@ class Iterate:
         rates = totals / max(n_rows, 1)
         self.class_rates = np.array([totals, rates, rates, 0 * rates])
         self.n_counted = n_rows
+
+
+_copy_iterate = copier(Iterate)

@@ -15,24 +15,25 @@ cdef struct Row:
 
 cdef class RowReader:
     cdef bint is_sparse
-    cdef ptrdiff_t width, value_bytes, index_bytes
-    cdef object owners
+    cdef ptrdiff_t n_rows, width, value_bytes, index_bytes
+    cdef object owners, scaling_owners  # of the values that the pointers lead to
     cdef const char* data
     cdef const char* indices
     cdef const char* indptr
-    cdef const int32_t[::1] codes
-    cdef const double[::1] weights
+    cdef const int32_t* codes
+    cdef const double* weights
     cdef double* memory
     cdef double* values
     cdef ptrdiff_t* columns
     cdef const char* upcoming  # the values of a row that is soon to be read
     cdef ptrdiff_t work
 
-    cdef const double[::1] center, scale
+    cdef const double* center
+    cdef const double* scale
     cdef bint standardises, expands
     cdef double mean_square
     # The columns that are centred in every row, and where a row has each; or -1.
-    cdef const int64_t[::1] filled
+    cdef const int64_t* filled
     cdef ptrdiff_t* places
     cdef ptrdiff_t n_filled
 

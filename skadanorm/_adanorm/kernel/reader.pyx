@@ -2,13 +2,16 @@
 """Rows of any layout and precision, handed one at a time to compiled code."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from skadanorm._adanorm.kernel.buffers cimport (
+    address, read_doubles, read_int32, read_int64
+)
 from skadanorm._adanorm.kernel.vectors cimport (
     CACHE_LINE, dot, line_aligned, prefetch, prefetch_far, standardise, widen
 )
@@ -22,17 +25,17 @@ cdef enum:
     WORK_OF_A_ROW = 100
 
 
-cdef const char* address(array) except? NULL:
-    """It holds for as long as the array, which must be C-ordered, is kept."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef const char* start = <const char*>buffer.buf
-    PyBuffer_Release(&buffer)
-    return start
-
-
 cdef inline int64_t index_at(const char* at, ptrdiff_t size, int64_t i) noexcept nogil:
     return (<const int32_t*>at)[i] if size == 4 else (<const int64_t*>at)[i]
+
+
+cdef inline void read_indices(
+    ptrdiff_t* out, const char* at, ptrdiff_t size, int64_t start, ptrdiff_t count
+) noexcept nogil:
+    """On its own, this loop vectorises: it cannot overwrite its arguments."""
+    cdef ptrdiff_t j
+    for j in range(count):
+        out[j] = index_at(at, size, start + j)
 
 
 cdef inline void prefetch_span(const char* start, ptrdiff_t size) noexcept nogil:
@@ -49,28 +52,21 @@ cdef class RowReader:
     `slots`, which are below `n_slots`, take the place of the indices of a sparse X.
     """
 
-    def __cinit__(
-        self,
-        X,
-        const int32_t[::1] codes,
-        const double[::1] weights,
-        slots=None,
-        n_slots=0,
-    ):
-        self.codes, self.weights = codes, weights
-        self.width = X.shape[1] if slots is None else n_slots
-        self.value_bytes = X.dtype.itemsize
+    def __cinit__(self, X, codes, weights, slots=None, n_slots=0):
+        self.codes, self.weights = read_int32(codes), read_doubles(weights)
+        self.n_rows, self.width = X.shape
+        self.width = self.width if slots is None else n_slots
         self.is_sparse = hasattr(X, "indptr")
+        values, indices, indptr = X, None, None
         if self.is_sparse:
+            values, indptr = X.data, X.indptr
             indices = X.indices if slots is None else slots
-            self.owners = X.data, indices, X.indptr
-            self.data = address(X.data)
-            self.indices = address(indices)
-            self.indptr = address(X.indptr)
-            self.index_bytes = X.indices.itemsize
-        else:
-            self.owners = X
-            self.data = address(X)
+            self.index_bytes = indptr.itemsize
+        self.owners = values, indices, indptr, codes, weights
+        self.value_bytes = values.itemsize
+        self.data = <const char*>address(values, self.value_bytes, PyBUF_SIMPLE)
+        self.indices = <const char*>address(indices, self.index_bytes, PyBUF_SIMPLE)
+        self.indptr = <const char*>address(indptr, self.index_bytes, PyBUF_SIMPLE)
         self.upcoming = self.data
         # The second halves take a sparse row that gains columns. `places` is last.
         self.memory = <double*>PyMem_Malloc(
@@ -89,13 +85,15 @@ cdef class RowReader:
         """Choose what `scale_row` does; with `expand` it makes sparse rows dense."""
         cdef ptrdiff_t j
         self.expands = expand
-        self.standardises = scaling.scale is not None
+        self.scaling_owners = center, scale, filled = (
+            scaling.center, scaling.scale, scaling.filled
+        )
+        self.center, self.scale = read_doubles(center), read_doubles(scale)
+        self.standardises = scale is not None
         self.mean_square = scaling.lazy_square
         self.n_filled = 0
-        if self.standardises:
-            self.center, self.scale = scaling.center, scaling.scale
-        if self.standardises and self.is_sparse and len(scaling.filled):
-            self.filled, self.n_filled = scaling.filled, len(scaling.filled)
+        if self.standardises and self.is_sparse and len(filled):
+            self.filled, self.n_filled = read_int64(filled), len(filled)
             self.places = self.columns + 2 * self.width
             memset(self.places, -1, self.width * sizeof(ptrdiff_t))
             for j in range(self.n_filled):
@@ -141,15 +139,14 @@ cdef class RowReader:
 
     cdef void read_raw(self, int64_t i, Row* row) noexcept nogil:
         """Read row i in the caller's units. It is valid until the next read."""
-        cdef int64_t j, start = i * self.width
+        cdef int64_t start = i * self.width
         row.code, row.weight = self.codes[i], self.weights[i]
         row.columns, row.size = NULL, self.width
         if self.is_sparse:
             start = index_at(self.indptr, self.index_bytes, i)
             row.size = index_at(self.indptr, self.index_bytes, i + 1) - start
             row.columns = self.columns
-            for j in range(row.size):
-                self.columns[j] = index_at(self.indices, self.index_bytes, start + j)
+            read_indices(self.columns, self.indices, self.index_bytes, start, row.size)
         if self.value_bytes == sizeof(double):
             row.values = <const double*>self.data + start
         else:
@@ -167,9 +164,7 @@ cdef class RowReader:
             row.values, row.columns, row.size = dense, NULL, self.width
         row.dot_mean = 0
         if self.standardises and row.columns == NULL:
-            standardise(
-                self.values, row.values, &self.center[0], &self.scale[0], row.size
-            )
+            standardise(self.values, row.values, self.center, self.scale, row.size)
             row.values = self.values
         elif self.standardises:
             row.dot_mean = self.scale_sparse_row(row)

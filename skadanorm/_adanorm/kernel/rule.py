@@ -1,7 +1,7 @@
 """What a step does, and the constants in it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from skadanorm._adanorm.kernel.statistics import WILD
 
@@ -22,7 +22,7 @@ LARGEST_FORGETFUL_MOVE = 2.0
 ROBUST_CLIPPED_NORM = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StepRule:
     """What a step does."""
 
@@ -40,34 +40,30 @@ class StepRule:
     allows_blocks: bool = False
     is_blocked: bool = False
 
+    # These follow from the above. As properties they would slow a call on one row.
+    forgets: bool = field(init=False)
+    retention: float = field(init=False)  # the share of the past that one row leaves
+    remembered_steps: float = field(init=False)
+    l1: float = field(init=False)
+    l2: float = field(init=False)
+    # Whether a stream's intercept moves with the frequencies of the classes.
+    follows_priors: bool = field(init=False)
+
     recency = RECENCY
     exponent_clip = EXPONENT_CLIP
 
-    @property
-    def retention(self) -> float:
-        """The share of the past that one more row leaves."""
-        return 0.5 ** (1 / self.half_life)
-
-    @property
-    def forgets(self) -> bool:
-        return self.half_life < math.inf
-
-    @property
-    def remembered_steps(self) -> float:
-        return max(self.half_life / self.batch_size, 1)
-
-    @property
-    def l1(self) -> float:
-        return self.alpha * self.l1_ratio
-
-    @property
-    def l2(self) -> float:
-        return self.alpha * (1 - self.l1_ratio)
-
-    @property
-    def follows_priors(self) -> bool:
-        """Whether a stream's intercept moves with the frequencies of the classes."""
-        return self.eta0 is None and self.fit_intercept and not self.forgets
+    def __post_init__(self) -> None:
+        forgets = self.half_life < math.inf
+        derived = {
+            "forgets": forgets,
+            "retention": 0.5 ** (1 / self.half_life),
+            "remembered_steps": max(self.half_life / self.batch_size, 1),
+            "l1": self.alpha * self.l1_ratio,
+            "l2": self.alpha * (1 - self.l1_ratio),
+            "follows_priors": self.eta0 is None and self.fit_intercept and not forgets,
+        }
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
 
     def in_blocks(self, size: int) -> "StepRule":
         """Return this rule for mini-batches that the vectorised kernel takes whole."""

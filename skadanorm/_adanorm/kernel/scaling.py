@@ -1,8 +1,10 @@
 """Statistics of the rows, and the coordinates for the iterate that follow from them."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -28,14 +30,13 @@ Moments: TypeAlias = tuple[Array, Array, Array]
 T = TypeVar("T")
 
 
-def shallow_copy(value: T) -> T:
-    """As `copy.copy`, which would be a tenth of a small call of `partial_fit`."""
-    copy = object.__new__(type(value))
-    copy.__dict__ = value.__dict__.copy()
-    return copy
+def copier(kind: type[T]) -> Callable[[T], T]:
+    """Return `copy.copy` for one dataclass, but quick enough for a call on one row."""
+    get_fields = attrgetter(*(each.name for each in fields(cast(Any, kind))))
+    return lambda value: kind(*get_fields(value))
 
 
-@dataclass
+@dataclass(slots=True)
 class Statistics:
     """Weighted sums over the rows seen so far; kernel/statistics.pyx adds to them."""
 
@@ -63,7 +64,7 @@ class Statistics:
 
     def copy(self) -> "Statistics":
         """Return a copy that shares only the arrays with a row for each slot."""
-        copy = shallow_copy(self)
+        copy = _copy_statistics(self)
         copy.class_totals = self.class_totals.copy()
         copy.norms = None if self.norms is None else self.norms.copy()
         return copy
@@ -108,7 +109,7 @@ class Statistics:
         return squares / float(self.class_totals.sum())
 
 
-@dataclass
+@dataclass(slots=True)
 class Scaling:
     """A row x enters a step as `(x - center) * scale`, followed by `constant`."""
 
@@ -150,6 +151,9 @@ class Scaling:
         if self.scale is None:
             return coef, intercept
         return _divide(coef, self.scale), intercept + coef @ self.center
+
+
+_copy_statistics, copy_scaling = copier(Statistics), copier(Scaling)
 
 
 def choose_scaling(

@@ -20,12 +20,11 @@ cdef class Scorer(Table):
     cdef bint is_exponential
     cdef double clip, score_unit, l1, l2, retention, recency, batch_size
     cdef double per_weight_unit, clipped_norm, wild_norm
-    cdef const double[::1] class_factors
+    cdef const double* class_factors
 
     # The iterate, besides its table.
-    cdef double[:, ::1] intercepts
-    cdef const double[:, ::1] offset
-    cdef bint has_offset
+    cdef double* intercepts[4]
+    cdef const double* offset  # or NULL
     cdef double square_sum, lag
     cdef int64_t n_averaged
     cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
@@ -37,7 +36,6 @@ cdef class Scorer(Table):
     # k values each, in one allocation and in this order.
     cdef (double*) products, average_scores, offset_scores, slopes
 
-    cdef int blame_in(self, double[:, ::1] flaws) except -1
     cdef double span(self) noexcept nogil
     cdef int differentiate(
         self, const int64_t* rows, ptrdiff_t left, double portion, Row* row

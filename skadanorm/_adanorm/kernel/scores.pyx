@@ -6,6 +6,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, fabs, isnan
 from libc.string cimport memset
 
+from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_doubles
 from skadanorm._adanorm.kernel.deferred cimport flush_queue, multiply_queue
 from skadanorm._adanorm.kernel.flaws cimport wild
 from skadanorm._adanorm.kernel.losses cimport damping, exponential_loss, log_loss
@@ -25,7 +26,7 @@ cdef void* zeros(size_t count, size_t size) except NULL:
 @cython.auto_pickle(False)
 cdef class Scorer(Table):
     def __cinit__(self, RowReader reader, iterate, scaling, rule):
-        cdef double[:, ::1] rates
+        cdef ptrdiff_t which, n
         self.load(iterate, scaling)
         self.reader = reader
         self.is_sparse = reader.is_sparse and not reader.expands
@@ -37,19 +38,21 @@ cdef class Scorer(Table):
         self.retention, self.recency = rule.retention, rule.recency
         self.batch_size, self.per_weight_unit = rule.batch_size, 1 / scaling.weight_unit
         self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
-        self.class_factors = scaling.class_factors
+        self.class_factors = read_doubles(scaling.class_factors)
 
-        self.intercepts = iterate.intercepts
-        self.has_offset = iterate.offset is not None
-        if self.has_offset:
-            self.offset = iterate.offset
+        self.intercepts[0] = change_doubles(iterate.intercepts)
+        for which in range(1, 4):
+            self.intercepts[which] = self.intercepts[0] + which * self.k
+        self.offset = read_doubles(iterate.offset)
         self.square_sum, self.n_averaged = iterate.square_sum, iterate.n_averaged
         self.lag = iterate.lag if self.retention < 1 else 0
         if iterate.class_rates is not None and rule.follows_priors:
-            rates = iterate.class_rates
-            self.rates.n_classes, self.rates.n_rows = rates.shape[1], iterate.n_counted
-            self.rates.totals, self.rates.observed = &rates[0, 0], &rates[1, 0]
-            self.rates.predicted, self.rates.missed = &rates[2, 0], &rates[3, 0]
+            self.rates.n_classes = n = max(self.k, 2)
+            self.rates.n_rows = iterate.n_counted
+            self.rates.totals = change_doubles(iterate.class_rates)
+            self.rates.observed = self.rates.totals + n
+            self.rates.predicted = self.rates.totals + 2 * n
+            self.rates.missed = self.rates.totals + 3 * n
         self.scores_average = self.retention < 1 or self.rates.totals != NULL
 
         self.products = <double*>zeros(4 * self.k, sizeof(double))
@@ -65,10 +68,6 @@ cdef class Scorer(Table):
         self.reader.work += self.k * self.width
         return Table.fold(self)
 
-    cdef int blame_in(self, double[:, ::1] flaws) except -1:
-        self.flaws = NULL if flaws is None else <Flaws*>&flaws[0, 0]
-        return 0
-
     cdef double span(self) noexcept nogil:
         """Return the number of rows since the average began."""
         return min(self.n_averaged * self.batch_size, <double>self.rates.n_rows)
@@ -81,7 +80,7 @@ cdef class Scorer(Table):
         cdef double loss, weight
         self.reader.look_ahead(rows, left)
         self.reader.read_raw(rows[0], row)
-        if self.has_offset:
+        if self.offset != NULL:
             score_offset(self, row)
         self.reader.scale_row(row)
         score(self, row)
@@ -117,7 +116,7 @@ def blame_rows(
     reader.set_scaling(scaling, False)
     iterate.lay_out(by_column=reader.is_sparse)
     cdef Scorer scorer = Scorer(reader, iterate, scaling, rule)
-    scorer.blame_in(flaws)
+    scorer.flaws = <Flaws*>change_doubles(flaws)
     with nogil:
         for i in range(rows.shape[0]):
             reader.look_ahead(&rows[i], rows.shape[0] - i)
@@ -135,7 +134,7 @@ cdef inline void add_intercepts(Scorer self) noexcept nogil:
     cdef ptrdiff_t c
     for c in range(self.k):
         self.slopes[c] = self.products[c] + (
-            self.intercepts[CURRENT, c] + self.offset_scores[c]
+            self.intercepts[CURRENT][c] + self.offset_scores[c]
         )
 
 
@@ -211,7 +210,7 @@ cdef void score_offset(Scorer self, const Row* raw) noexcept nogil:
     for j in range(raw.size):
         column = j if raw.columns == NULL else raw.columns[j]
         value = self.reader.center[column] if isnan(raw.values[j]) else raw.values[j]
-        add_scaled(self.offset_scores, value, &self.offset[column, 0], self.k)
+        add_scaled(self.offset_scores, value, self.offset + column * self.k, self.k)
 
 
 cdef inline void score(Scorer self, const Row* row) noexcept nogil:
@@ -255,7 +254,7 @@ cdef void judge_average(
     cdef ptrdiff_t c
     cdef double* scores = self.average_scores
     for c in range(self.k):
-        scores[c] += self.intercepts[AVERAGE, c] + self.offset_scores[c]
+        scores[c] += self.intercepts[AVERAGE][c] + self.offset_scores[c]
     if self.retention < 1:
         loss = loss_and_slopes(self, scores, code) - loss
         self.lag = self.retention * self.lag + weight * loss

@@ -10,9 +10,10 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_int64
 from skadanorm._adanorm.kernel.flaws cimport Flaws, Moments, wild
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
-from skadanorm._adanorm.kernel.vectors cimport dot
+from skadanorm._adanorm.kernel.vectors cimport dot, prefetch
 
 # A wild value counts as one at this many spreads. Up to a ninth of the values can then
 # be wild, while a lasting change of scale still gets through.
@@ -29,6 +30,7 @@ cdef enum:
     # this many rows apart. If a ninth of its values are wild by chance, that takes
     # about a billion rows.
     RUN_GAP = 3
+    AHEAD = 16  # rows between a prefetch and its use
 
 # A column whose spread is below this share of its mean holds only rounding error.
 cdef double CONSTANT_SPREAD = 1e-13
@@ -124,7 +126,8 @@ cdef bint follow_levels(
     RowReader reader,
     const Row* row,
     int64_t n_rows,
-    const double[::1] class_totals,
+    const double* class_totals,
+    ptrdiff_t n_classes,
     Moments* plain,
     RobustMoments* robust,
     Flaws* flaws,
@@ -135,7 +138,7 @@ cdef bint follow_levels(
     cdef bint has_moved = False
     cdef Moments m
     cdef Flaws* f
-    for j in range(class_totals.shape[0]):
+    for j in range(n_classes):
         total += class_totals[j]
     for j in range(row.size):
         if fabs(row.values[j]) <= wild - 1:  # a lazy mean is at most 1
@@ -168,10 +171,6 @@ cdef bint follow_levels(
     return has_moved
 
 
-cdef double* cells(double[:, ::1] array):
-    return &array[0, 0] if array is not None and array.shape[0] else NULL
-
-
 def add_squares(
     const double[::1] squares,
     const int32_t[::1] codes,
@@ -184,11 +183,15 @@ def add_squares(
     The columns' moments, which then serve only for a warning, stay as they are.
     """
     cdef double[::1] class_totals = statistics.class_totals
-    cdef RobustMoments* norms = <RobustMoments*>cells(statistics.norms)
+    cdef RobustMoments* norms = <RobustMoments*>change_doubles(statistics.norms)
     cdef double weight, square_total = 0, unit = statistics.weight_unit
     cdef int64_t i, row
     with nogil:
         for i in range(rows.shape[0]):
+            row = rows[min(i + AHEAD, rows.shape[0] - 1)]
+            prefetch(&weights[row])
+            prefetch(&codes[row])
+            prefetch(&squares[row])
             row = rows[i]
             weight = weights[row] / unit
             class_totals[codes[row]] += weight
@@ -201,7 +204,7 @@ def add_squares(
 
 def add_rows(
     RowReader reader,
-    const int64_t[::1] rows,
+    rows,
     statistics,
     scaling,
     double limit=INFINITY,
@@ -213,26 +216,29 @@ def add_rows(
     new level. Return the number of rows added, and whether the last was such a row.
     With robust scaling, a column's first value also sets its scale.
     """
-    cdef double[::1] class_totals = statistics.class_totals, scale = None
-    cdef Moments* plain = <Moments*>cells(statistics.plain)
-    cdef RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
-    cdef RobustMoments* norms = <RobustMoments*>cells(statistics.norms)
-    cdef Flaws* flaws = <Flaws*>cells(statistics.flaws)
+    cdef const int64_t* order = read_int64(rows)
+    cdef double* class_totals = change_doubles(statistics.class_totals)
+    cdef double* scale = NULL
+    cdef Moments* plain = <Moments*>change_doubles(statistics.plain)
+    cdef RobustMoments* robust = <RobustMoments*>change_doubles(statistics.robust)
+    cdef RobustMoments* norms = <RobustMoments*>change_doubles(statistics.norms)
+    cdef Flaws* flaws = <Flaws*>change_doubles(statistics.flaws)
     cdef bint scales_rows = limit < INFINITY or follows_levels
     cdef double square_total = statistics.square_total, unit = statistics.weight_unit
     cdef double value, square, new_gain = scaling.new_gain, new_unit = scaling.new_unit
     cdef bint is_robust = statistics.standardize == "robust", exceeded = False, surveys
     cdef int64_t done = 0, n_rows = statistics.n_rows
-    cdef ptrdiff_t j, column, size
+    cdef ptrdiff_t j, column, size, n = len(rows)
+    cdef ptrdiff_t n_classes = len(statistics.class_totals)
     cdef Row row
     if new_gain > 0:
-        scale = scaling.scale
+        scale = change_doubles(scaling.scale)
     if scales_rows:
         reader.set_scaling(scaling, False)
     with nogil:
-        while done < rows.shape[0] and not exceeded:
-            reader.look_ahead(&rows[done], rows.shape[0] - done)
-            reader.read_raw(rows[done], &row)
+        while done < n and not exceeded:
+            reader.look_ahead(order + done, n - done)
+            reader.read_raw(order[done], &row)
             row.weight /= unit
             class_totals[row.code] += row.weight
             surveys = robust != NULL and (
@@ -261,7 +267,7 @@ def add_rows(
                 exceeded = row.square > limit
             if follows_levels and row.square > wild * wild:
                 exceeded |= follow_levels(
-                    reader, &row, n_rows, class_totals, plain, robust, flaws
+                    reader, &row, n_rows, class_totals, n_classes, plain, robust, flaws
                 )
             reader.spend(4 * row.size)
             done += 1
@@ -294,9 +300,9 @@ cdef double typical_unit(
 
 def scale_columns(scaling, statistics, rule):
     """Give `scaling` the centre and scale of each column, and the sums over them."""
-    cdef const Moments* plain = <Moments*>cells(statistics.plain)
-    cdef const RobustMoments* robust = <RobustMoments*>cells(statistics.robust)
-    cdef const Flaws* flaws = <Flaws*>cells(statistics.flaws)
+    cdef const Moments* plain = <Moments*>change_doubles(statistics.plain)
+    cdef const RobustMoments* robust = <RobustMoments*>change_doubles(statistics.robust)
+    cdef const Flaws* flaws = <Flaws*>change_doubles(statistics.flaws)
     cdef ptrdiff_t j, n = len(statistics.robust)
     cdef bint centers = rule.fit_intercept, centers_all = plain != NULL and rule.l1 == 0
     cdef double total = statistics.class_totals.sum(), row_square = 0, lazy_square = 0

@@ -8,9 +8,11 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.blocks cimport Block, BlockReader
+from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_int64
 from skadanorm._adanorm.kernel.deferred cimport (
     Gradient, enqueue, flush_queue, flush_sparse, gather_sparse
 )
+from skadanorm._adanorm.kernel.flaws cimport Flaws
 from skadanorm._adanorm.kernel.losses cimport draw_from_ball
 from skadanorm._adanorm.kernel.priors cimport (
     average_recency, log_corrections, log_priors
@@ -116,7 +118,7 @@ cdef class Pass(Scorer):
         if self.square_sum > 0:
             rate = eta / sqrt(self.square_sum + self.head_start * self.row_square)
         for c in range(self.k):
-            self.intercepts[CURRENT, c] -= (
+            self.intercepts[CURRENT][c] -= (
                 rate * self.intercept_gradient[c] * self.constant
             )
 
@@ -163,9 +165,9 @@ cdef class Pass(Scorer):
                     - self.average_dot_mean[c]
                 )
             if self.constant > 0:
-                moved = self.intercepts[CURRENT, c] - self.intercepts[AVERAGE, c]
-                self.intercepts[AVERAGE, c] += pull * moved
-                moved = self.intercepts[CURRENT, c] - self.intercepts[START, c]
+                moved = self.intercepts[CURRENT][c] - self.intercepts[AVERAGE][c]
+                self.intercepts[AVERAGE][c] += pull * moved
+                moved = self.intercepts[CURRENT][c] - self.intercepts[START][c]
                 moved *= self.per_constant
                 square += moved * moved
         self.fade *= 1 - pull
@@ -186,7 +188,7 @@ cdef class Pass(Scorer):
         log_priors(&self.rates, self.score_unit, self.new_priors)
         for c in range(self.k):
             for which in range(CORRECTION):
-                self.intercepts[which, c] += self.new_priors[c] - self.priors[c]
+                self.intercepts[which][c] += self.new_priors[c] - self.priors[c]
             self.priors[c] = self.new_priors[c]
 
     cdef inline void add_to_class(
@@ -270,27 +272,25 @@ cdef class Pass(Scorer):
         """
         cdef Block* block = &self.blocks.block
         cdef ptrdiff_t c
-        cdef double portion = self.blocks.largest_factor
-        cdef double factor, per_unit = 1 / block.unit
+        cdef double factor, portion = self.blocks.largest_factor
         self.blocks.load(rows, left, size, True)
-        self.loss += self.blocks.differentiate(&self.intercepts[CURRENT, 0])
+        self.loss += self.blocks.differentiate(&self.intercepts[CURRENT][0])
         self.blocks.kernel.find_gradient(block, self.slope_sums)
         count_weight(self, self.blocks.weight, 1)
         self.gradient_dot_coef = block.gradient_dot_coef * portion
-        self.gradient_square = block.gradient_square * (portion * per_unit) ** 2
+        self.gradient_square = block.gradient_square * portion * portion
         for c in range(self.k):
             self.intercept_gradient[c] = self.slope_sums[c] * portion * self.constant
         factor = self.begin_step(1)
-        self.add_block(factor * portion * per_unit)
+        self.add_block(factor * portion)
         self.reader.spend(self.k * self.width * size)
         return self.end_step(factor, 1)
 
     cdef inline void add_block(self, double factor) noexcept nogil:
         """Add a multiple of the block's gradient to V, and hand it the new iterate."""
-        cdef Block* block = &self.blocks.block
         self.blocks.kernel.update(
-            block, self.cells, factor, -factor * self.share / self.fade,
-            self.scale / block.unit, self.threshold / block.unit,
+            &self.blocks.block, self.cells, factor, -factor * self.share / self.fade,
+            self.scale, self.threshold,
         )
 
     cdef void add_noise(self) noexcept nogil:
@@ -357,26 +357,24 @@ cdef class Pass(Scorer):
                 &self.rates, self.recency, self.span(), self.score_unit, self.priors
             )
         for c in range(self.k):
-            self.intercepts[CORRECTION, c] = self.priors[c]
+            self.intercepts[CORRECTION][c] = self.priors[c]
         return self.fold() if sets_means_aside else 0
 
 
-def run_pass(
-    RowReader reader, const int64_t[::1] rows, iterate, scaling, rule, flaws=None
-):
+def run_pass(RowReader reader, rows, iterate, scaling, rule, flaws=None):
     """Step through `rows`, changing `iterate`; return their summed loss and weight.
 
     Each row's loss is taken just before the step that learns from it. With `flaws`,
     so is the harm that its wild cells do.
     """
-    cdef ptrdiff_t batch_size = min(rule.batch_size, rows.shape[0])
+    cdef const int64_t* order = read_int64(rows)
+    cdef ptrdiff_t n_rows = len(rows), batch_size = min(rule.batch_size, n_rows)
     reader.set_scaling(scaling, rule.gradient_noise > 0 or rule.is_blocked)
     iterate.lay_out(by_column=reader.is_sparse and not reader.expands)
     cdef Pass run = Pass(reader, iterate, scaling, rule)
-    if flaws is not None:
-        run.blame_in(flaws)
+    run.flaws = <Flaws*>change_doubles(flaws)
     with nogil:
-        run.run(&rows[0], rows.shape[0], batch_size)
+        run.run(order, n_rows, batch_size)
     run.store(iterate)
     iterate.square_sum, iterate.head_start = run.square_sum, run.head_start
     iterate.distance, iterate.lag = run.distance, run.lag

@@ -5,7 +5,8 @@ cdef class Table:
     cdef double* cells
     cdef ptrdiff_t k, width, class_stride, half_stride, column_stride
     cdef bint is_part, has_lazy_means
-    cdef const double[::1] column_centers, column_scales
+    cdef const double* column_centers
+    cdef const double* column_scales
     cdef double largest_lazy_mean
 
     cdef double scale, fade, share, threshold, average_threshold

@@ -12,12 +12,16 @@ the steps. A model has either a mean or a threshold.
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_RECORDS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.buffers cimport (
+    change_doubles, holds_doubles, read_doubles
+)
 from skadanorm._adanorm.kernel.reader cimport lazy_mean
 from skadanorm._adanorm.kernel.vectors cimport soft
 
@@ -29,18 +33,25 @@ class NeedsAllColumns(Exception):
 @cython.auto_pickle(False)
 cdef class Table:
     cdef load(self, iterate, scaling):
-        cdef double[:, :, :] table = iterate.table
-        cdef double[:, ::1] lazy = iterate.lazy_terms
+        """Point to the arrays of both, which must keep them while this is in use."""
+        cdef Py_buffer table
+        PyObject_GetBuffer(iterate.table, &table, PyBUF_RECORDS)
         self.width, self.k = table.shape[0], table.shape[2]
-        self.cells = &table[0, 0, 0]
+        self.cells = <double*>table.buf if holds_doubles(&table) else NULL
         self.column_stride = table.strides[0] // sizeof(double)
         self.half_stride = table.strides[1] // sizeof(double)
         self.class_stride = table.strides[2] // sizeof(double)
-        self.shift, self.average_shift = &lazy[0, 0], &lazy[1, 0]
-        self.v_dot_mean, self.average_dot_mean = &lazy[2, 0], &lazy[3, 0]
+        PyBuffer_Release(&table)
+        if self.cells == NULL:
+            raise ValueError("The table of coefficients must hold float64.")
+        self.shift = change_doubles(iterate.lazy_terms)
+        self.average_shift = self.shift + self.k
+        self.v_dot_mean = self.shift + 2 * self.k
+        self.average_dot_mean = self.shift + 3 * self.k
         self.is_part, self.has_lazy_means = iterate.is_part, scaling.lazy_square > 0
         if self.has_lazy_means:
-            self.column_centers, self.column_scales = scaling.center, scaling.scale
+            self.column_centers = read_doubles(scaling.center)
+            self.column_scales = read_doubles(scaling.scale)
             self.largest_lazy_mean = scaling.largest_lazy_mean
         self.scale, self.fade, self.share = iterate.factors
         self.threshold, self.average_threshold = iterate.thresholds
