@@ -17,7 +17,7 @@ features in their order. A *matrix* is an array or a CSR record.
    * - ``center``
      - matrix (1, slots), or None
      - What a missing cell counts as. With None, missing cells are refused, unless ``resume``
-       holds a scaling.
+       has a true ``scaling.standardize``.
    * - ``intercept``
      - float64 (scores,)
      - None if only ``coef_`` was assigned.
@@ -87,7 +87,7 @@ predictor differs from the model that they describe, training goes on from the p
    * - ``rows.flaws``
      - matrix (8, slots), or None
      - With ``standardize``: the weight of the rows in which the cell was missing; that of the
-       rows which its wild values spoiled; 1 if the column is therefore left out of the
+       rows which its wild values, or a move to a new level, spoiled; 1 if the column is therefore left out of the
        predictor; the count, mean and summed squared deviation of the latest run of wild
        values; the row number and the class of the last one.
    * - ``rows.norm_moments``, ``rows.square_total``
@@ -101,7 +101,7 @@ predictor differs from the model that they describe, training goes on from the p
      - A row enters a step as ``(x - center) * scale``.
    * - ``scaling.largest_lazy_mean``, ``scaling.lazy_square``
      - float
-     - ``mean`` is ``center * scale`` where that is at most this large, and else zero; its
+     - ``mean`` is ``center * scale`` where its size is at most this, and else zero; its
        squared norm.
    * - ``scaling.constant``, ``scaling.row_square``
      - float
