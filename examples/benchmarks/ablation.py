@@ -1,7 +1,6 @@
-"""What each heuristic of the default solver is worth: the error without it."""
+"""What each heuristic of the default solver is worth: the losses without it."""
 
 from contextlib import ExitStack, nullcontext
-from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -10,78 +9,61 @@ from common import error
 from sklearn.metrics import log_loss
 
 from skadanorm import BudgetedS3VMClassifier
-from skadanorm._s3vm.spectral import (
-    adapter,
-    cross_validation,
-    opinion,
-    posterior,
-    self_training,
-    solver,
-)
-from skadanorm._s3vm.spectral.basis import Basis
+from skadanorm._s3vm.gp import predictive, second_look, self_training
+from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.gp.propagation import Hyperprior
+from skadanorm._s3vm.spectral import adapter, cross_validation
 from skadanorm.model_selection import mask_labels
 
+SETS = [
+    *("ssl_digit1", "ssl_usps", "ssl_bci", "ssl_g241c", "ssl_coil", "ssl_text"),
+    *("optdigits", "pendigits", "segment", "spambase", "reuters_r8", "mnist"),
+]
 # For each group: sets; labels a class or, below 1, their share of all rows; draws.
 GROUPS = {
-    "Few labels": (
-        [
-            *("ssl_digit1", "ssl_usps", "ssl_bci", "ssl_g241c", "ssl_coil", "ssl_text"),
-            *("optdigits", "pendigits", "segment", "spambase", "reuters_r8", "mnist"),
-        ],
-        (5, 30),
-        2,
-    ),
+    "One label": (SETS, (1,), 3),
+    "Few labels": (SETS, (5, 30), 2),
     "Embeddings": (
         [
             *("emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"),
             *("emb_tweet_emotion", "emb_banking77"),
         ],
         (3, 8),
-        3,
+        1,
     ),
     "Many labels": (["w8a", "cod_rna", "letter", "covtype_15k"], (0.4,), 1),
 }
 BUDGET = 500
 LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
-KERNELS = [
-    *("RBF, wide", "RBF, medium", "RBF, narrow"),
-    *("linear, even", "linear, mild", "linear, steep"),
-    *("graph, rough", "graph, smooth", "graph, band", "graph, gap"),
-    *("angle graph", "whitened graph"),
+KERNELS = [  # in the order of the basis
+    *("RBF", "linear, even", "linear, mild", "linear, steep"),
+    *("graph, smooth", "graph, gap", "graph by angle"),
 ]
 
 
 def without_kernel(name):
-    if name == "whitened graph":
-        return patch.object(posterior, "whitened_kernels", lambda *_: [])
-    place = Basis.place
+    constrain, is_kept = Hyperprior.constrain, np.array(KERNELS) != name
 
-    def place_others(basis, points):
-        nodes = place(basis, points)
-        kept = [k for k in nodes.kernels if not k.name.startswith(name)]
-        return replace(nodes, kernels=kept)
+    def without(hyperprior, variances, flip_rate):
+        variances = variances.copy()
+        variances[: len(KERNELS)] *= is_kept
+        return constrain(hyperprior, variances, flip_rate)
 
-    return patch.object(Basis, "place", place_others)
+    return patch.object(Hyperprior, "constrain", without)
 
 
-def as_they_are(posterior, *_):
-    return posterior.scores[: -len(posterior.targets)]
-
-
-def all_certain(posterior):
-    return np.ones(len(posterior.diagonal)), np.ones(len(posterior.targets))
+def untrained(posterior, _):
+    return posterior.at_anchors, posterior.at_labels
 
 
 SWITCHES = {
     **{f"Kernel: {name}": partial(without_kernel, name) for name in KERNELS},
-    "Favouring gaps": lambda: patch.object(posterior, "CLEAR_GAP", np.inf),
-    "Self-training": lambda: patch.object(opinion, "self_train", as_they_are),
+    "The second look": lambda: patch.object(predictive, "look_again", lambda p: p),
+    "Its favour for gaps": lambda: patch.object(second_look, "CLEAR_GAP", np.inf),
+    "Self-training": lambda: patch.object(predictive, "self_train", untrained),
     "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),
     "Its weaker nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (3.0,)),
-    "Doubt beyond the labels": lambda: patch.object(
-        opinion, "certainties", all_certain
-    ),
-    "Dropping unhelpful rows": lambda: patch.object(opinion, "helps", lambda *_: True),
+    "Shrinking": lambda: patch.object(predictive, "TOLERANCE", 1e9),
     "Cross-validating C": lambda: patch.object(
         cross_validation, "C_MULTIPLIERS", np.ones(1)
     ),
@@ -104,8 +86,7 @@ def losses_of_draw(X, y_few, X_test, y_test, switches):
     """Return the error and log-loss with each switch, on one sketch and basis."""
     losses = {}
     with ExitStack() as stack:
-        shared = (adapter, "sketch_rows"), (Basis, "of"), (solver.Supervised, "of")
-        for owner, name in *shared, (Basis, "place"):
+        for owner, name in (adapter, "sketch_rows"), (Basis, "of"), (Basis, "place"):
             stack.enter_context(patch.object(owner, name, once(getattr(owner, name))))
         for name, switch in switches.items():
             model = BudgetedS3VMClassifier(budget_unlabeled=BUDGET, random_state=0)

@@ -11,8 +11,8 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.gp.kernels import Kernel, cosine
 
 N_EIGENVECTORS = 200
-# A graph's kernel is (Laplacian + shift)^-2, the shift in units of this eigenvalue. With
-# the smaller shift it is nearly constant on each well-separated part.
+# A graph's kernel is (Laplacian + shift)^-2, the shift in units of this eigenvalue.
+# With the smaller shift it is nearly constant on each well-separated part.
 REFERENCE_EIGENVALUE = 20
 SMOOTH_SHIFT, GAP_SHIFT = 0.1, 0.003
 # A faint edge between all nodes, so that no part of a graph is cut off.

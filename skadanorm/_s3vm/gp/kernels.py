@@ -14,7 +14,6 @@ from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.space import KernelAt, Metric
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 
-
 # Linear features are cut to this many times their usual length. A far point would else
 # have the variance to explain any label, and take weight from the kernels that can.
 LONGEST = 2.0
@@ -81,8 +80,12 @@ class Radial:
         return np.divide(kernel, self._variance, out=kernel)
 
     def diagonal(self) -> Array:
-        """Return the kernel between each point and itself."""
-        return (self.profile.within(self.points) - 2 * self._offsets) / self._variance
+        """Return the kernel between a row of each point and itself.
+
+        A prototype's mean varies less, and would make its rows look too sure.
+        """
+        peak = self.profile.of_exponents(np.zeros(1))
+        return (peak - 2 * self._offsets) / self._variance
 
     @cached_property
     def _means(self) -> Array:

@@ -110,7 +110,7 @@ class Posterior:
         return cls(basis, tuple(families), labeled, labels, folds, hyperprior, fitted)
 
     def with_graph(self, family: Family, favours: Array) -> "Posterior":
-        """Return the posterior with one more graph, and each kernel's odds multiplied."""
+        """Return the posterior with one more graph, and each kernel's odds favoured."""
         grams = _grams([family(self.labeled)])
         folds = [replace(fold, grams=fold.grams + grams) for fold in self.folds]
         hyperprior = replace(

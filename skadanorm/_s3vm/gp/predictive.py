@@ -1,4 +1,4 @@
-"""What a posterior says of the anchors, calibrated and refined, for an SVM to follow."""
+"""What a posterior says, refined and calibrated, for an SVM to follow."""
 
 from dataclasses import dataclass
 
@@ -19,18 +19,17 @@ from skadanorm._s3vm.model.calibration import (
 )
 
 USUAL_VARIANCE = 0.75  # the quantile of the left-out labels' variances
-TOLERANCE = (
-    1.25  # shrinking moves boundaries too, so it starts at this multiple of that
-)
+# Shrinking moves boundaries too, so it starts only at this multiple of that.
+TOLERANCE = 1.25
 
 
 @dataclass(frozen=True)
 class Predictive:
-    """The classes' logits at the anchors, for rows that are drawn as the labels were."""
+    """The classes' logits, for rows that are drawn as the labels were."""
 
-    logits: Array
+    logits: Array  # at the anchors
     logits_at_labels: Array
-    separation: float  # the factor by which clear classes' log-odds exceed the logits
+    separation: float  # how many times clear classes' log-odds exceed the logits
     floor: float  # the share of the probability that stray labels take
     reach: Array  # the share of each anchor's variance that the labels explain
     graph_share: float
@@ -98,11 +97,11 @@ def _sharpness_of_cut(scores: Array, cut: float) -> float:
 
     With a label or two a class, little can be left out to show that.
     """
-    error = min(np.sqrt(cut), 0.5)  # far more than the cut, as whole parts can be wrong
+    error = np.sqrt(cut)  # far more than the cut, as whole parts can be wrong
+    if error >= 0.5:
+        return 0.0
     odds = (1 / error - 1) * (scores.shape[1] - 1)
-    return float(np.log(odds) / (np.median(np.ptp(scores, axis=1)) + 1e-3)) * (
-        error < 0.5
-    )
+    return float(np.log(odds) / (np.median(np.ptp(scores, axis=1)) + 1e-3))
 
 
 def _separation(logits: Array, labels: Labels) -> float:

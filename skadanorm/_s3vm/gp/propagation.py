@@ -161,7 +161,8 @@ def propagate(
         sites = _match_moments(means, variances, labels, values, means[0])[0]
     for _ in range(n_sweeps):
         means, variances = np.empty_like(labels.directions), np.empty(len(labels))
-        traces, intercept = np.zeros((2, len(values.weights) + 1)), 0
+        traces = np.zeros((2, len(values.weights) + 1))
+        intercept = np.zeros(labels.n_classes)
         for fold in folds:
             gaussian = Gaussian(mixture(fold.grams, values.weights), sites, labels)
             cavities, members = gaussian.cavities(), fold.members

@@ -78,7 +78,7 @@ def _amplitude(scores: Array, shares: Array, class_shares: Array) -> float:
     found = np.bincount(scores.argmax(axis=1), shares, len(class_shares))
     between = (class_shares + found) / 2
     spread = _size(scores - shares @ scores, shares)
-    return spread / np.sqrt(4 * (1 - between @ between) + 1e-12)
+    return spread / float(np.sqrt(4 * (1 - between @ between) + 1e-12))
 
 
 def _size(scores: Array, shares: Array) -> float:

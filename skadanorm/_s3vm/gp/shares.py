@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, softmax
+from scipy.special import comb, expit, gammaln, softmax
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.gp.labels import Labels
@@ -53,7 +53,10 @@ def selection_offsets(
     offsets = _offsets_by_class(own, others, shares)
     class_shares = shares @ softmax(at_anchors + offsets, axis=1)
     weights = (class_shares / labels.counts)[labels.codes]
-    is_unfair = _chance_of_shift(left_out, at_anchors, shares)
+    is_unfair = expit(
+        _log_odds_of_counts(labels.counts)
+        + _log_odds_of_shift(left_out, at_anchors, shares)
+    )
     return offsets * is_unfair * _chance_of_typical(own, weights, others, shares)
 
 
@@ -76,14 +79,23 @@ def _offsets_by_class(own: Array, others: Array, shares: Array) -> Array:
     return minimize(loss, np.zeros(n_classes), jac=True, bounds=bounds).x
 
 
-def _chance_of_shift(own: Array, others: Array, shares: Array) -> float:
-    """Return the probability that the labeled rows are no fair sample, by their mean."""
+def _log_odds_of_counts(counts: Array) -> float:
+    """Return how far the counts speak of picking by class.
+
+    Half of those who do so take as many of each. Otherwise, any counts are as likely.
+    """
+    n_splits = comb(counts.sum() + len(counts) - 1, len(counts) - 1)
+    return float(np.log((1 + (n_splits if np.ptp(counts) == 0 else 0)) / 2))
+
+
+def _log_odds_of_shift(own: Array, others: Array, shares: Array) -> float:
+    """Return how far their mean says that the labeled rows are no fair sample."""
     own, others = (each - each.mean(axis=1, keepdims=True) for each in (own, others))
     shifts = (own.mean(axis=0) - shares @ others) / (own.std(axis=0) + 1e-9)
     if_fair = 1 / len(own) + SHIFT_OF_ANCHORS**2
     if_not = if_fair + SHIFT_BY_CLASS**2
     log_odds = shifts**2 * (1 / if_fair - 1 / if_not) - np.log(if_not / if_fair)
-    return float(expit(log_odds.mean() * (len(shifts) - 1) / 2))
+    return float(log_odds.mean() * (len(shifts) - 1) / 2)
 
 
 def _chance_of_typical(

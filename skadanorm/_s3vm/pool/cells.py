@@ -27,9 +27,7 @@ class Cells:
     """An entry for each row."""
 
     anchors: Array  # the nearest
-    isolations: (
-        Array  # its squared distance from company; 1 is usual at the data's edge
-    )
+    isolations: Array  # its squared distance from company; 1 at the data's edge
     keys: Array  # equal for equal rows
 
     @classmethod
@@ -93,7 +91,7 @@ class Cells:
 def isolations_at(anchors: Prototypes, cells: Array, distances: Array) -> Array:
     """Return the isolations of rows at these squared distances from these anchors.
 
-    An anchor of few rows is little company, so a share of its gap to the next counts too.
+    An anchor of few rows is little company, so part of its gap to the next counts too.
     """
     if len(anchors) < 2:
         return np.zeros(len(cells))

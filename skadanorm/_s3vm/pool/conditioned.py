@@ -91,9 +91,7 @@ class Conditioned:
         )
 
     def _condition(self, points: Prototypes, is_confirmed: Array | None) -> Posterior:
-        index, labels = (
-            self.index,
-            Labels.of(points.codes, points.weights, is_confirmed),
-        )
+        index = self.index
+        labels = Labels.of(points.codes, points.weights, is_confirmed)
         given = given_by(index.settings, index.gamma, points)
         return Posterior.of(index.basis, points, labels, index.metric, given)

@@ -49,10 +49,8 @@ class Index:
         settings, n_jobs = read_settings(template), template.n_jobs
         rows, columns = training.prepare_rows(_unlabeled(X), settings)
         sketch = sketch_rows(rows, Capacity(1, _size(settings)), [seed], n_jobs)
-        anchors, metric = (
-            sketch.distinct().unlabeled,
-            Metric.of(settings.metric, columns),
-        )
+        anchors = sketch.distinct().unlabeled
+        metric = Metric.of(settings.metric, columns)
         cells = Cells.of(X, metric, anchors, X, n_jobs)
         return cls(X, settings, columns, sketch.unlabeled, anchors, cells, X.shape[0])
 

@@ -52,9 +52,8 @@ def rank(candidates: Candidates, found: Array, n: int, seed: int) -> Array:
         of_cells = score(index.anchors.centers, index.anchors.spreads)
         of_cells[index.cells.anchors[found]] = np.inf
         priorities = of_cells[index.cells.anchors[fresh]]
-        priorities[rng.random(len(fresh)) < RANDOM_SHARE * MOST_SCORED / len(fresh)] = (
-            np.inf
-        )
+        chance = RANDOM_SHARE * MOST_SCORED / len(fresh)
+        priorities[rng.random(len(fresh)) < chance] = np.inf
         order = np.lexsort((rng.random(len(fresh)), -priorities))
         fresh = np.sort(fresh[order[: max(MOST_SCORED, n)]])
     scores = [
@@ -78,9 +77,8 @@ def _scorer(
 ) -> Callable[[Matrix, Array], Array]:
     """Return the regression's mean, as a function of coordinates and spreads."""
     probes = index.anchors.take(slice(None, None, len(index.anchors) // N_PROBES + 1))
-    gamma = (
-        GAMMA / Spacing.of(replace(probes, centers=metric.project(probes.centers))).unit
-    )
+    probes = replace(probes, centers=metric.project(probes.centers))
+    gamma = GAMMA / Spacing.of(probes).unit
     centers = metric.project(nodes.centers)
     to_nodes = Distances(centers, gamma, index.X.dtype)
 

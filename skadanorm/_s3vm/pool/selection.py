@@ -29,9 +29,9 @@ LARGEST_GREEDY_BATCH = 300
 MOST_SKIPPED_NODES = 300  # bounds the cost of steering away from skipped rows
 # A skip counts as a very noisy label, so that a few cannot hide a whole class.
 SKIP_NOISE = 5.0
-# Junk is always uncertain, so a row's worth falls as this power of its isolation.
-ISOLATION_POWER = 4
-EDGE = 1.5
+# Junk is always uncertain, so a row's worth falls as this power of its isolation. That
+# starts a little beyond the data's edge, where a rare class's rows lie.
+ISOLATION_POWER, EDGE = 4, 1.5
 LEAST_RISK = 0.02  # in drawing the shortlist, since an anchor is not each of its rows
 # A label seldom changes a decision unless its own row is near the boundary, so a row's
 # gain goes with this power of its risk. That is what leads to a rare class's rows.
@@ -111,12 +111,12 @@ def _outlook(posterior: Posterior, points: Prototypes) -> Outlook:
 def _prior(basis: Basis, points: Prototypes) -> Outlook:
     own = basis.place(points).kernels
     weights = np.full(len(own), 1 / len(own))
-    covariances = (
+    to_anchors, among = (
         mixture([a.between(b) for a, b in zip(own, others, strict=True)], weights)
         for others in (basis.nodes.kernels, own)
     )
     risks = np.ones(len(basis.anchors)), np.ones(len(points))
-    return Outlook(*risks, *covariances, noise=START_NOISE)
+    return Outlook(*risks, to_anchors, among, START_NOISE)
 
 
 def _draw(rows: Array, cells: Array, risks: Array, rng: np.random.Generator) -> Array:

@@ -29,6 +29,7 @@ GUIDANCE_WEIGHT = 30.0
 LARGEST_GUIDED_SCORE = 3.0  # class weights must not drive the scores beyond all margins
 # Of a class's logit: too little to turn a clear cluster, should the shares be off.
 LARGEST_CORRECTION = 0.75
+FEW_ANCHORS = 100  # that many show the shares only roughly, and get half of it
 
 
 def follow(posterior: Posterior, problem: Problem) -> Expansion:
@@ -70,7 +71,7 @@ def follow(posterior: Posterior, problem: Problem) -> Expansion:
     offsets = predictive.offsets - np.log(posterior.labels.class_weights)
     # Few labels place the boundary roughly; the unlabeled rows show how far off.
     logits = calibration.sharpness.mean() * scores - np.log(problem.class_factors)
-    limit = LARGEST_CORRECTION * len(reach) / (len(reach) + 100)
+    limit = LARGEST_CORRECTION * len(reach) / (len(reach) + FEW_ANCHORS)
     nudges = nudge_towards(
         predictive.class_shares, logits + offsets, basis.shares, 0 * offsets, limit
     )
@@ -81,10 +82,8 @@ def _svm(posterior: Posterior, problem: Problem) -> SVM:
     """Choose the kernel and C, and weigh each label by the chance that it is right."""
     metric, noise = problem.metric, posterior.noise / (1 - posterior.noise)
     if posterior.learned:
-        metric, gamma = (
-            posterior.learned.profile.metric,
-            posterior.learned.profile.gamma,
-        )
+        profile = posterior.learned.profile
+        metric, gamma = profile.metric, profile.gamma
     else:
         nodes, given = problem.labeled_nodes, problem.given_gamma
         gamma, noise_of_clusters = choose_width(nodes, problem.labels, given)

@@ -96,7 +96,7 @@ class Problem:
 
     @property
     def is_coarse(self) -> bool:
-        """Whether folds of the rows judge C and probabilities better than a posterior."""
+        """Whether folds judge C and the probabilities better than a posterior."""
         has_folds = len(self.examples) >= N_FOLDS * self.n_classes
         return self.resolution < COARSE and has_folds
 

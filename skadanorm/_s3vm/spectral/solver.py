@@ -1,4 +1,4 @@
-"""From a sketch to a model: build a basis, condition it on the labels, train the SVM."""
+"""From a sketch to a model: build a basis, condition it on labels, train the SVM."""
 
 from dataclasses import replace
 

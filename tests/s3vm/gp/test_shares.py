@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from scipy.stats import norm
 
 from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.shares import selection_offsets, shares_of_labels
@@ -37,3 +38,15 @@ def test_picking_by_class_is_undone():
 )
 def test_picking_by_the_rows_alone_needs_no_correction(chance):
     assert abs(offsets_after(lambda _, logits: (chance(logits), 0))) < 0.2
+
+
+@pytest.mark.parametrize(("n_rare", "is_corrected"), [(15, True), (4, False)])
+def test_equal_counts_are_a_sign_of_picking_by_class(n_rare, is_corrected):
+    """The classes overlap too much for the labels' scores alone to show it."""
+    logits = np.outer(norm.ppf(np.linspace(0.01, 0.99, 300)), [-0.5, 0.5])
+    own = logits[5::10] + np.array([-0.1, 0.1])
+    codes = (np.arange(30) >= 30 - n_rare).astype(int)
+    found = selection_offsets(
+        own, Labels.of(codes, np.ones(30)), logits, np.full(300, 1 / 300)
+    )
+    assert (np.diff(found)[0] < -0.5) == is_corrected
