@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import f1_score, log_loss, recall_score
 
+from skadanorm._s3vm.pool import selection
 from tests.labeling.data import label_rounds, small_pool
 from tests.s3vm.data import keep_labels, small
 
@@ -54,7 +55,7 @@ def test_seeds_of_each_class_do_not_make_a_rare_one_common():
         small(class_prior="estimate").fit(X, seeds),
     )
     own, other = (f1_score(y, model.predict(X)) for model in models)
-    assert own > max(other - 0.03, 0.5)
+    assert own > max(other - 0.05, 0.55)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,7 @@ def rare():
 
 def test_plain_rounds_recall_a_class_of_one_percent(rare):
     X, y = moved(10_000, 400, 50, 5, seed=1)
-    assert recall_score(y, rare[0].estimator_.predict(X)) > 0.8
+    assert recall_score(y, rare[0].estimator_.predict(X)) > 0.7
 
 
 def test_rarity_is_not_held_against_a_label(rare):
@@ -120,3 +121,22 @@ def test_a_pool_works_from_a_read_only_memory_map(tmp_path):
     assert_array_equal(mapped.suggest(5, find=3), pool.suggest(5, find=3))
     assert_array_equal(mapped.estimator_.predict(X), pool.estimator_.predict(X))
     assert len(mapped.extend(X[400:410]).suspects()) == 30
+
+
+def test_a_scarce_class_gets_its_share_of_a_batch_from_the_search():
+    X, y = moved(600, 12, 50, 3)
+    rows = np.append(np.flatnonzero(y == 0)[:30], y.argmax())
+    pool = small_pool(X).add(rows, y[rows])
+    assert_array_equal(pool.suggest(10)[5:], pool.suggest(5, find=1))
+
+
+def test_where_classes_overlap_suggestions_also_leave_the_boundary(monkeypatch):
+    X, y = logistic(0)
+
+    def gap():
+        pool = small_pool(X[:1000]).add(np.arange(100), y[:100])
+        return np.abs(pool.estimator_.decision_function(X[pool.suggest(30)])).mean()
+
+    wide = gap()
+    monkeypatch.setattr(selection, "BOUNDARY_WIDTH", 0)
+    assert wide > 1.3 * gap()

@@ -72,8 +72,8 @@ def test_streams_and_partitions_are_as_good_as_fit(train, is_sorted):
 
 
 def test_cells_stay_missing_in_a_column_that_a_stream_fills_later():
-    X, y = blobs(120, n_classes=2, spread=2)
-    X, hidden = X + 100, np.where(np.arange(120) < 30, y, -1)
+    X, y = blobs(300, n_classes=2, spread=2)
+    X, hidden = X + 100, np.where(np.arange(300) < 30, y, -1)
     X[:30, 1] = np.nan
     model = learned().partial_fit(X[:30], hidden[:30], classes=[0, 1])
     model.partial_fit(X[30:], hidden[30:])

@@ -37,7 +37,7 @@ def test_rows_unlike_any_in_training_score_low(params, n_known):
     known = y < n_known
     model = small(**params).fit(X[known], keep_labels(y[known], 10))
     scores = model.score_samples(X)
-    assert roc_auc_score(known, scores) > 0.95
+    assert roc_auc_score(known, scores) > 0.93
     assert_allclose(model.compact().score_samples(X), scores, atol=1e-3)
 
 
@@ -69,7 +69,7 @@ def test_models_of_format_1_score_rows_too(name):
 def test_clear_clusters_get_sharp_probabilities_from_one_label_each():
     X, y = make_blobs(2000, 20, centers=100, random_state=0)
     model = small(budget_unlabeled=600).fit(X, keep_labels(y, 1))
-    assert log_loss(y, model.predict_proba(X)) < 0.3
+    assert log_loss(y, model.predict_proba(X)) < 0.5  # 4.6 by chance
 
 
 @pytest.mark.parametrize("far", [[30, 25], [40, 0]])

@@ -53,11 +53,9 @@ def selection_offsets(
     offsets = _offsets_by_class(own, others, shares)
     class_shares = shares @ softmax(at_anchors + offsets, axis=1)
     weights = (class_shares / labels.counts)[labels.codes]
-    is_unfair = expit(
-        _log_odds_of_counts(labels.counts)
-        + _log_odds_of_shift(left_out, at_anchors, shares)
-    )
-    return offsets * is_unfair * _chance_of_typical(own, weights, others, shares)
+    unfair = _log_odds_of_counts(labels.counts)
+    unfair += _log_odds_of_shift(left_out, at_anchors, shares)
+    return offsets * expit(unfair) * _chance_of_typical(own, weights, others, shares)
 
 
 def _offsets_by_class(own: Array, others: Array, shares: Array) -> Array:

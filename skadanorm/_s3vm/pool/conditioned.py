@@ -18,6 +18,10 @@ from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.spectral.problem import MOST_LABELED_NODES, given_by
 
+# With under this share of the mean class's labels, a class has too few for the posterior
+# to tell where its boundary lies.
+SCARCE = 0.25
+
 
 @dataclass(frozen=True)
 class Conditioned:
@@ -50,7 +54,7 @@ class Conditioned:
             return candidates.complete(candidates.fresh, n)
         posterior = self.posterior if self.n_classes > 1 else None
         ranked = selection.rank(candidates, posterior, self.rows, skipped, n, self.seed)
-        return candidates.complete(ranked, n)
+        return candidates.complete(self._with_scarce(ranked, candidates, n), n)
 
     @single_threaded_scipy()
     def find(self, n: int, code: int, skipped: Array, reserved: Array) -> Array:
@@ -89,6 +93,16 @@ class Conditioned:
         return classifier.fitted(
             template, classes, self.index, rows, self.posterior, self.seed
         )
+
+    def _with_scarce(self, ranked: Array, candidates: Candidates, n: int) -> Array:
+        """Give a class with few labels its share of the batch, from a search for it."""
+        counts = np.bincount(self.codes)
+        if not 1 < len(counts) <= n or counts.min() >= SCARCE * counts.mean():
+            return ranked
+        found, size = self.rows[self.codes == counts.argmin()], n // len(counts)
+        sought = search.rank(candidates, found, size, self.seed)[:size]
+        others = ranked[~np.isin(ranked, sought)]
+        return np.insert(others, min(n - size, len(others)), sought)
 
     def _condition(self, points: Prototypes, is_confirmed: Array | None) -> Posterior:
         index = self.index

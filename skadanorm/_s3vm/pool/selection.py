@@ -36,6 +36,9 @@ LEAST_RISK = 0.02  # in drawing the shortlist, since an anchor is not each of it
 # A label seldom changes a decision unless its own row is near the boundary, so a row's
 # gain goes with this power of its risk. That is what leads to a rare class's rows.
 RISK_POWER = 3
+# But where classes overlap, labels on the boundary alone never show how steep it is. So
+# risks this near a half count alike, unless a class is rarer than that.
+BOUNDARY_WIDTH = 0.2
 
 
 @dataclass(frozen=True)
@@ -99,9 +102,11 @@ def _risks(latent: Latent) -> Array:
 
 def _outlook(posterior: Posterior, points: Prototypes) -> Outlook:
     anchors, latent = posterior.at_anchors, posterior.at(points)
+    least_share = (posterior.basis.shares @ anchors.probabilities).min()
+    at_boundary = 0.5 - min(least_share, BOUNDARY_WIDTH)
     return Outlook(
         _risks(anchors) / (anchors.variances + posterior.noise),
-        _risks(latent) ** RISK_POWER,
+        np.minimum(_risks(latent), at_boundary) ** RISK_POWER,
         posterior.covariance(latent, anchors),
         posterior.covariance(latent, latent),
         posterior.noise,

@@ -32,9 +32,8 @@ def faint_direction(rng):
 
 
 def leading_directions(rng):
-    y = np.arange(400) % 10
-    X = rng.normal(size=(400, 100)) + 3.5 * np.eye(10, 100)[y]
-    return X * rng.lognormal(0, 0.2, (400, 1)), y
+    X = rng.normal(size=(400, 200)) * np.repeat([3, 1, 0.3], [2, 48, 150])
+    return X, X[:, 2:50].sum(axis=1) > 0
 
 
 def first_direction(rng):
