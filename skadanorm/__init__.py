@@ -7,7 +7,7 @@ from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 
 __all__ = ["AdaNormLogisticClassifier", "BudgetedS3VMClassifier"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Pickles of release 0.1 name `mask_labels` and `margin_path` by these private modules.
 _sys.modules["skadanorm._masking"] = model_selection

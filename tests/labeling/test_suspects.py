@@ -30,7 +30,8 @@ def test_many_labels_are_judged_in_groups(monkeypatch):
 def test_a_misspelt_class_is_suspected_but_learned():
     pool = small_pool(X).add(ROWS, y[ROWS]).add(1, 7)
     assert pool.suspects()[0] == 1
-    assert pool.estimator_.predict_proba(X[[1]])[0, -1] > 1e-3
+    chances = pool.estimator_.predict_proba(X)[:, -1]
+    assert chances[1] > 2 * np.median(chances)
 
 
 def test_fewer_than_two_classes_cast_no_doubt():

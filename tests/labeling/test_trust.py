@@ -75,9 +75,10 @@ def test_plain_rounds_recall_a_class_of_one_percent(rare):
 def test_rarity_is_not_held_against_a_label(rare):
     pool, y = rare
     assert np.nanmax(pool.suspicion_[y == 1]) < 0.2
-    row = np.flatnonzero(pool.y_ == 1)[3]
-    assert pool.add(row, 0).suspects()[0] == row
-    pool.add(row, 1)
+    found, sides = np.flatnonzero(pool.y_ == 1), moved(2500, 25, 50, 5)[0][:, 0]
+    for row in found[np.argsort(-sides[found])[:3]]:
+        assert pool.add(row, 0).suspects()[0] == row
+        pool.add(row, 1)
 
 
 def test_a_small_separate_cluster_is_found():
@@ -132,6 +133,7 @@ def test_a_scarce_class_gets_its_share_of_a_batch_from_the_search():
 
 def test_where_classes_overlap_suggestions_also_leave_the_boundary(monkeypatch):
     X, y = logistic(0)
+    X = X[:, :3]
 
     def gap():
         pool = small_pool(X[:1000]).add(np.arange(100), y[:100])

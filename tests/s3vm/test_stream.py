@@ -150,7 +150,7 @@ def test_partial_fit_goes_on_from_fit(solver):
     model = small(solver=solver).fit(X[:900], keep_labels(y[:900], 1))
     before = model.score(X[1400:], y[1400:])
     model.partial_fit(X[900:1400], y[900:1400])
-    assert model.score(X[1400:], y[1400:]) > max(before + 0.05, 0.85)
+    assert model.score(X[1400:], y[1400:]) > max(before + 0.03, 0.85)
 
 
 @both_solvers

@@ -18,8 +18,8 @@ from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.spectral.problem import MOST_LABELED_NODES, given_by
 
-# With under this share of the mean class's labels, a class has too few for the posterior
-# to tell where its boundary lies.
+# With under this share of the mean class's labels, a class has too few for the
+# posterior to tell where its boundary lies.
 SCARCE = 0.25
 
 
