@@ -174,22 +174,28 @@ def _greedy(
     are_copies: Array,
     n: int,
 ) -> Array:
-    """Return the picks among the outlook's rows."""
-    among, weights = outlook.among.astype(np.float64), worths * outlook.risks
+    """Return the picks among the outlook's rows.
+
+    A pick changes the matrices by a low rank, so only their diagonals are updated.
+    """
+    among, weights = outlook.among, worths * outlook.risks
     effects = outlook.to_anchors * np.sqrt(anchor_worths * outlook.anchor_weights)
-    overlaps = effects @ effects.T  # the gains are its diagonal
+    overlaps = effects @ effects.T
+    variances, gains = among.diagonal().astype(np.float64), overlaps.diagonal().copy()
+    # For each pick: its covariances, and the multiple of its effects that rows lose.
+    columns, shares, halves = np.zeros((3, n, len(weights)))
 
     picks: list[int] = []
     is_open = ~is_copy
-    while len(picks) < n and is_open.any():
-        totals = np.maximum(among.diagonal(), 0) + outlook.noise
-        gains = weights * overlaps.diagonal() / totals
-        pick = int(np.where(is_open, gains, -np.inf).argmax())
+    while (at := len(picks)) < n and is_open.any():
+        totals = np.maximum(variances, 0) + outlook.noise
+        pick = int(np.where(is_open, weights * gains / totals, -np.inf).argmax())
         picks.append(pick)
         is_open &= ~are_copies[pick]
-        # Each row's effects lose this multiple of the pick's.
-        shares = among[pick] / totals[pick]
-        half = overlaps[pick] - shares * overlaps[pick, pick] / 2
-        overlaps -= np.column_stack([shares, half]) @ np.vstack([half, shares])
-        among -= np.outer(among[pick], shares)
+        columns[at] = among[pick] - shares[:at, pick] @ columns[:at]
+        shares[at] = columns[at] / totals[pick]
+        lost = shares[:at, pick] @ halves[:at] + halves[:at, pick] @ shares[:at]
+        halves[at] = overlaps[pick] - lost - shares[at] * gains[pick] / 2
+        gains -= 2 * shares[at] * halves[at]
+        variances -= columns[at] * shares[at]
     return np.array(picks, np.intp)
