@@ -11,6 +11,7 @@ from pathlib import Path
 
 import ablation
 import beside_peers
+import calibration
 import cluster
 import drift
 import few_labels
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "streams": streams.tables,
     "labeling": labeling.tables,
     "labeling_speed": labeling.speed_tables,
+    "calibration": calibration.tables,
     "search": trust.search_tables,
     "audit": trust.audit_tables,
     "extend": trust.extend_tables,
