@@ -6,13 +6,13 @@ stream and Dask share one method.
 
 Clustering
     Rows past a budget go through three steps of k-means, of which only the last reads
-    every row. A row whose squared distance to its centre is over 25 times the median is a
-    *stray*. Strays are clustered apart, so that they cannot drag a mean off the data.
+    every row. A row whose squared distance to its centre is over 25 times the median is
+    clustered apart, so that it cannot drag a mean off the data.
 
 Merging
     Two sketches are joined, and Ward's rule merges the pairs that add least variance until
     the budget holds. By itself that rule keeps every far row and merges the data, so the
-    distances between isolated prototypes saturate: junk merges with junk. Each class keeps
+    distances between isolated prototypes are capped, and far rows merge with each other. Each class keeps
     its weight, mean and variance.
 
 Exemplars
@@ -31,13 +31,13 @@ Cleaning
 
 The sketch has these limits:
 
-- A stream's hinge sees at most ``4 * budget_labeled`` rows, where ``fit`` sees all. Raise
-  the budget if the boundary needs more. The exemplars take four times the memory of the
+- A stream's hinge sees at most ``4 * budget_labeled`` rows, where ``fit`` sees all. These
+  exemplars take four times the memory of the
   labeled centres.
-- Junk is recognised while it is under a tenth of the unlabeled weight and is scattered.
+- *Junk*, meaning unlabeled rows far from all others, is recognised while it is under a tenth of the unlabeled weight and is scattered.
   It can still hold far more than its share of a stream's prototypes: up to half, when it
   comes first.
 - Copies with more noise than the radius above count as separate rows.
 - Data with at least 1,000 features and at most 5% nonzeros stays sparse, and empty columns
   cost nothing. A mean then keeps its 512 largest entries, or as many as its longest row
-  has, and the rest counts as spread.
+  has, and the rest counts as spread. Other sparse data is made dense, one block at a time.

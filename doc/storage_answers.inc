@@ -23,7 +23,7 @@ The line may occur again, so two files can be joined with ``cat``. Every other l
      - The row has this label: a string, a number or a boolean.
    * - ``confirm``
      - ``key``, ``label``
-     - The same, after a second look. The pool believes it fully.
+     - The same, and the user has checked it, as by ``pool.confirm``.
    * - ``skip``
      - ``key``
      - The row has no label, and is not to be suggested.

@@ -77,7 +77,7 @@ read. An audit's model is stored.
 An audit holds its frozen ``estimator``; ``names``, today's label for each of that model's classes;
 the model's ``n_labels``; the pool's ``n_rows`` at the time, and the rows ``excluded`` as labeled or
 skipped; the rows ``drawn``, in order; and ``is_closed``, which is true once other rows have been
-answered or added. Format 2 kept no model. Its audits have None as ``estimator``, and hold the drawn
+answered or added. Format 2 (release 0.2) kept no model. Its audits have None as ``estimator``, and hold the drawn
 rows' ``predictions`` instead, as positions in ``names``.
 
 An :class:`~skadanorm.labeling.AuditReport` holds its public attributes; ``_confidences``, the

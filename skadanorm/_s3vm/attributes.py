@@ -46,7 +46,7 @@ class AttributesMixin:
 
     @property
     def C_graph_(self) -> float:
-        """The weight of the graph term. Above 1, the labels trusted the graph."""
+        """The weight of the graph term; :doc:`/s3vm` says how to read it."""
         return self._expansion().C_graph
 
     @property

@@ -34,9 +34,9 @@ class BudgetedS3VMClassifier(
         for tables in any units, missing cells included: see :doc:`/tables`.
     class_prior : "labels", "estimate", array-like or dict, default="labels"
         The classes' shares among the rows to be predicted. "labels" takes the labels
-        for a fair sample, and "estimate" finds the shares from the unlabeled rows.
-        Given shares are in the order of `classes_`, or keyed by label. A dict may also
-        name classes that are yet to come.
+        for a fair sample, and "estimate" corrects them by the unlabeled rows if they
+        look picked by class. Given shares are in the order of `classes_`, or keyed by
+        label. A dict may also name classes that are yet to come.
     C : float or "auto", default="auto"
         Weight of the summed hinge loss, as in :class:`~sklearn.svm.SVC`.
     C_graph : float or "auto", default="auto"

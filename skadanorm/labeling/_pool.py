@@ -95,8 +95,8 @@ class LabelPool(PoolUpkeep):
         -------
         rows : ndarray of shape (n,)
             Positions, the best first; fewer if fewer rows are left. None is labeled or
-            skipped. Junk, copies of such rows, and the rows of an open audit come only
-            when there are no others.
+            skipped. The rows of an open audit come only when there are no others. So
+            do junk and copies of answered rows, except in a search.
 
         Examples
         --------

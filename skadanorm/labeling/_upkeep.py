@@ -97,8 +97,8 @@ class PoolUpkeep(StoredMixin):
     def confirm(self, rows: Any) -> Self:
         """Say that these rows' labels are right.
 
-        The model believes them fully, and they come last in `suspects`. A row stays
-        confirmed until its label is changed or taken back.
+        They come last in `suspects`, and a model of up to 1,000 labels believes them
+        fully. A row stays confirmed until its label is changed or taken back.
 
         Parameters
         ----------
