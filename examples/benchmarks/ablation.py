@@ -21,8 +21,8 @@ SETS = [
 ]
 # For each group: sets; labels a class or, below 1, their share of all rows; draws.
 GROUPS = {
-    "One label": (SETS, (1,), 3),
-    "Few labels": (SETS, (5, 30), 2),
+    "One label": (SETS, (1,), 2),
+    "Few labels": (SETS, (5, 30), 1),
     "Embeddings": (
         [
             *("emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"),

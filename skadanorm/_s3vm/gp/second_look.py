@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
 from scipy.special import softmax
 
 from skadanorm._base.typing import Array
@@ -11,13 +10,20 @@ from skadanorm._s3vm.gp.basis import N_DENOISED, Basis, Nodes
 from skadanorm._s3vm.gp.graph import Graph
 from skadanorm._s3vm.gp.kernels import Kernel, squared_distances
 from skadanorm._s3vm.gp.posterior import Posterior
-from skadanorm._s3vm.gp.propagation import INTERCEPT_VARIANCE
+from skadanorm._s3vm.gp.propagation import (
+    INTERCEPT_VARIANCE,
+    Gaussian,
+    Sites,
+)
 
 # Whitening adds this share of the mean variance, since small variances are noise.
 WHITENING_RIDGE = 0.1
 # A kernel is favoured, steeply, if its labelling cuts this many times fewer edges than
 # the first posterior's. Smaller gains are common on graphs that mean nothing.
 CLEAR_GAP, GAP_STEEPNESS = 2.0, 6
+# A gap is no use if the classes lie across it. So its favour falls by this factor for
+# each left-out label that the kernel gets wrong.
+MISS_FACTOR = 0.3
 TRIAL_NOISE = 0.03
 SHARPNESS = 6.0  # of the soft labels by which the classes are whitened
 
@@ -35,12 +41,12 @@ def look_again(first: Posterior) -> Posterior:
     )
     at_labels = [*first.labeled_kernels, family(first.labeled)]
     at_anchors = [*first.at_anchors.kernels, family(basis.nodes)]
-    cuts = [
-        basis.graph.cut(_trial_scores(first, labeled, anchors))
-        for labeled, anchors in zip(at_labels, at_anchors, strict=True)
-    ]
-    gains = basis.graph.cut(first.at_anchors.means) / np.array(cuts)
-    return first.with_graph(family, 1 + (gains / CLEAR_GAP) ** GAP_STEEPNESS)
+    trials = [_trial(first, *each) for each in zip(at_labels, at_anchors, strict=True)]
+    cuts = np.array([basis.graph.cut(scores) for scores, _ in trials])
+    gains = basis.graph.cut(first.at_anchors.means) / cuts
+    misses = np.array([n_wrong for _, n_wrong in trials])
+    favours = (gains / CLEAR_GAP) ** GAP_STEEPNESS * MISS_FACTOR**misses
+    return first.with_graph(family, 1 + favours)
 
 
 @dataclass(frozen=True)
@@ -82,10 +88,13 @@ def _distances(nodes: Nodes, others: Nodes, projection: Array) -> Array:
     return squared_distances(first, second)
 
 
-def _trial_scores(first: Posterior, labeled: Kernel, anchors: Kernel) -> Array:
-    """Return the anchors' scores by a quick regression with one kernel alone."""
+def _trial(first: Posterior, labeled: Kernel, anchors: Kernel) -> tuple[Array, int]:
+    """Regress with one kernel: return the anchors' scores, and its left-out misses."""
     labels = first.labels
-    noises = TRIAL_NOISE / labels.weights
-    gram = labeled.between(labeled) + INTERCEPT_VARIANCE + np.diag(noises)
-    duals = solve(gram, labels.directions, assume_a="pos", check_finite=False)
-    return (labeled.between(anchors).T + INTERCEPT_VARIANCE) @ duals.astype(np.float32)
+    gram = labeled.between(labeled) + INTERCEPT_VARIANCE
+    precisions = labels.weights / TRIAL_NOISE
+    gaussian = Gaussian(gram, Sites(precisions, precisions), labels)
+    across = labeled.between(anchors).T + INTERCEPT_VARIANCE
+    is_wrong = gaussian.cavities()[0].argmax(axis=1) != labels.codes
+    scores = across @ gaussian.duals.astype(np.float32)
+    return scores, int(np.sum(is_wrong & labels.has_peers))
