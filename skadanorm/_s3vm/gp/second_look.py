@@ -24,6 +24,7 @@ CLEAR_GAP, GAP_STEEPNESS = 2.0, 6
 # A gap is no use if the classes lie across it. So its favour falls by this factor for
 # each left-out label that the kernel gets wrong.
 MISS_FACTOR = 0.3
+LARGEST_FAVOUR = 1e4  # or no number of labels could outweigh a gap that cuts nothing
 TRIAL_NOISE = 0.03
 SHARPNESS = 6.0  # of the soft labels by which the classes are whitened
 
@@ -45,8 +46,8 @@ def look_again(first: Posterior) -> Posterior:
     cuts = np.array([basis.graph.cut(scores) for scores, _ in trials])
     gains = basis.graph.cut(first.at_anchors.means) / cuts
     misses = np.array([n_wrong for _, n_wrong in trials])
-    favours = (gains / CLEAR_GAP) ** GAP_STEEPNESS * MISS_FACTOR**misses
-    return first.with_graph(family, 1 + favours)
+    favours = np.minimum((gains / CLEAR_GAP) ** GAP_STEEPNESS, LARGEST_FAVOUR)
+    return first.with_graph(family, 1 + favours * MISS_FACTOR**misses)
 
 
 @dataclass(frozen=True)

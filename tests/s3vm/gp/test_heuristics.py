@@ -99,10 +99,10 @@ def test_whitening_separates_long_parallel_classes():
 @pytest.mark.parametrize("seed", range(3))
 def test_clusters_that_the_labels_contradict_get_no_favour(seed):
     rng = np.random.default_rng(seed)
-    topics, y = rng.integers(6, size=400), rng.integers(2, size=400)
-    clusters = rng.normal(size=(6, 30))[topics] + 0.05 * rng.normal(size=(400, 30))
-    X = np.column_stack([clusters, y])
-    assert small(metric="learned").fit(X, keep_labels(y, 15)).score(X, y) > 0.99
+    X = rng.normal(size=(400, 6))
+    X[:, 1:] += 20 * rng.normal(size=(8, 5))[rng.integers(8, size=400)]
+    y = (X[:, 0] > 0).astype(int)
+    assert small(metric="learned").fit(X, keep_labels(y, 15)).score(X, y) > 0.85
 
 
 def test_self_training_and_its_nudges_help_from_one_label_a_class():
