@@ -1,5 +1,6 @@
 """Builds every Cython file. The rest is in setup.cfg and pyproject.toml."""
 
+import os
 import sys
 import sysconfig
 from pathlib import Path
@@ -22,6 +23,9 @@ OLDEST_PYTHON = f"cp{sys.version_info[0]}{sys.version_info[1]}"
 # No fused multiply-add, so that a loop rounds alike whichever instruction set it is
 # compiled for. BLAS and the C library's exp and log still differ between machines.
 GNU_FLAGS = ["-O3", "-ffp-contract=off"]
+# Debugging information takes a third of the build's time. CFLAGS=-g keeps it.
+if "CFLAGS" not in os.environ:
+    GNU_FLAGS.append("-g0")
 MSVC_FLAGS = ["/O2", "/fp:precise", "/std:c11"]
 
 
