@@ -55,9 +55,8 @@ def test_a_wheel_claims_no_python_before_its_own(read_setup, monkeypatch, minor,
     assert setup.options["bdist_wheel"] == {"py_limited_api": tag}
 
 
-@pytest.mark.parametrize(("compiler", "sign"), [("unix", "-"), ("msvc", "/")])
-def test_each_compiler_gets_its_own_flags(read_setup, monkeypatch, compiler, sign):
-    setup, flags = read_setup(), []
+def compile_flags(setup, monkeypatch, compiler):
+    flags = []
     monkeypatch.setattr(
         build_ext,
         "build_extension",
@@ -66,4 +65,17 @@ def test_each_compiler_gets_its_own_flags(read_setup, monkeypatch, compiler, sig
     command = setup.cmdclass["build_ext"](setuptools.Distribution())
     command.compiler = SimpleNamespace(compiler_type=compiler)
     command.build_extension(setup.ext_modules[0])
+    return flags
+
+
+@pytest.mark.parametrize(("compiler", "sign"), [("unix", "-"), ("msvc", "/")])
+def test_each_compiler_gets_its_own_flags(read_setup, monkeypatch, compiler, sign):
+    flags = compile_flags(read_setup(), monkeypatch, compiler)
     assert {flag[0] for flag in flags} == {sign}
+
+
+def test_debugging_information_is_dropped_unless_cflags_is_set(read_setup, monkeypatch):
+    monkeypatch.delenv("CFLAGS", raising=False)
+    assert "-g0" in compile_flags(read_setup(), monkeypatch, "unix")
+    monkeypatch.setenv("CFLAGS", "-g")
+    assert "-g0" not in compile_flags(read_setup(), monkeypatch, "unix")
