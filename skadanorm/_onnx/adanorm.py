@@ -1,5 +1,7 @@
 """The linear model as ONNX nodes, in double precision."""
 
+import numpy as np
+
 from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._adanorm.inputs import read_intercept
 from skadanorm._adanorm.model import LOCK
@@ -23,7 +25,10 @@ def scores(g: Graph, estimator: AdaNormLogisticClassifier, x: str) -> str:
         x = g.columns(x, coef.index.columns, coef.n_features)
     if centers is not None:
         x = g("Where", g("IsNaN", x), g.doubles(centers), x)
-    product = g("MatMul", x, g.doubles(coef.values.T))
+    weights = coef.values.T
+    if not len(weights):  # over no columns, onnxruntime 1.19 multiplies unset memory
+        x, weights = g("Pad", x, [0, 0, 0, 1]), np.zeros((1, n_scores))
+    product = g("MatMul", x, g.doubles(weights))
     return g.by_class(g("Add", product, intercept), n_scores)
 
 

@@ -38,7 +38,13 @@ def export(model, X, target_opset=18, **options):
     return exported
 
 
+def soil_free_memory():
+    """Leave NaN behind, so that an operator which reads unset memory shows it."""
+    _ = [np.full(size, np.nan) for size in [*range(1, 2000, 37), *[2**17] * 3]]
+
+
 def run(exported, X):
+    soil_free_memory()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)

@@ -42,6 +42,16 @@ def test_edited_coefficients_are_exported(edited):
     assert_same(model, X)
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_penalty_that_leaves_no_coefficient(n_classes, standardize):
+    X, y = blobs(n_classes)
+    model = linear(alpha=100, l1_ratio=1, standardize=standardize).fit(X[1:], y[1:])
+    assert not model.coef_.any()
+    assert_same(model, X)
+    assert_same(model, X[:1])
+
+
 def test_coefficients_of_the_wrong_shape_are_refused():
     X, y = blobs()
     model = linear().fit(X, y)
