@@ -14,7 +14,7 @@ from skadanorm._base.typing import Matrix
 
 # Raise this whenever a stored field is added, renamed or changes its meaning, and give
 # every stored class one more upgrade.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _VERSION_KEY = "_skadanorm_format"
 
