@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
 
-from skadanorm._s3vm.pool import BudgetedS3VMClassifier
+from skadanorm.labeling._model import BudgetedS3VMClassifier
 from skadanorm.labeling._pool import LabelPool
 from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._terminal.dialogue import HELP, Dialogue, printable, say

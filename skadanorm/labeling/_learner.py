@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.pool import BudgetedS3VMClassifier, Conditioned, Index
 from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._model import BudgetedS3VMClassifier, Conditioned, Index
 
 
 @dataclass(frozen=True)

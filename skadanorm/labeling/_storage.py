@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from skadanorm._base.storage import Record, unpack_matrix
-from skadanorm._s3vm.pool import upgrade_format_2
 from skadanorm.labeling._audit import Audit, Audits, Subject
 from skadanorm.labeling._history import History, Offer
+from skadanorm.labeling._model import upgrade_format_2
 
 
 def fields_of(state: Any) -> Record:

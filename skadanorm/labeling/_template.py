@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 from skadanorm._base.typing import Matrix
 from skadanorm._data.features import check_features
-from skadanorm._s3vm.pool import BudgetedS3VMClassifier, check_parameters
 from skadanorm.labeling._encoder import last_step
+from skadanorm.labeling._model import BudgetedS3VMClassifier, check_parameters
 
 
 def read_template(estimator: Any) -> BudgetedS3VMClassifier:

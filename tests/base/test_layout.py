@@ -32,9 +32,9 @@ def test_no_folders_import_each_other():
 
 def test_labeling_enters_the_solver_by_one_door():
     doors = {
-        folder
+        own
         for own, folders in imported_folders().items()
         for folder in folders
         if own.startswith("labeling") and folder.startswith("_s3vm")
     }
-    assert doors == {"_s3vm/pool"}
+    assert doors == {"labeling/_model"}

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RationalQuadratic
 
-from skadanorm._s3vm.pool import search
+from skadanorm.labeling._model import search
 from tests.labeling.data import blobs, small_pool
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
-from skadanorm._s3vm.pool import conditioned, selection
+from skadanorm.labeling._model import conditioned, selection
 from tests.labeling.data import blobs, label_rounds, small_pool
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skadanorm._s3vm.pool import conditioned
+from skadanorm.labeling._model import conditioned
 from tests.labeling.data import blobs, small_pool
 
 X, y = blobs([150, 150, 150], spread=1.5)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import f1_score, log_loss, recall_score
 
-from skadanorm._s3vm.pool import selection
+from skadanorm.labeling._model import selection
 from tests.labeling.data import label_rounds, small_pool
 from tests.s3vm.data import keep_labels, small
 

@@ -5,9 +5,9 @@ its `classifier` is the SVM that follows that posterior.
 """
 
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.pool.classifier import check_parameters
-from skadanorm._s3vm.pool.conditioned import Conditioned
-from skadanorm._s3vm.pool.index import Index, upgrade_format_2
+from skadanorm.labeling._model.classifier import check_parameters
+from skadanorm.labeling._model.conditioned import Conditioned
+from skadanorm.labeling._model.index import Index, upgrade_format_2
 
 __all__ = [
     "BudgetedS3VMClassifier",

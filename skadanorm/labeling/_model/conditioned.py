@@ -11,12 +11,12 @@ from skadanorm._base.typing import Array
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.labels import Labels, deal
 from skadanorm._s3vm.gp.posterior import Posterior
-from skadanorm._s3vm.pool import classifier, search, selection
-from skadanorm._s3vm.pool.index import Index
-from skadanorm._s3vm.pool.ordering import Candidates
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.spectral.problem import MOST_LABELED_NODES, given_by
+from skadanorm.labeling._model import classifier, search, selection
+from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.ordering import Candidates
 
 # With under this share of the mean class's labels, a class has too few for the
 # posterior to tell where its boundary lies.

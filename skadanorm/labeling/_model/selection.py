@@ -16,11 +16,11 @@ from skadanorm._s3vm.gp.basis import Basis
 from skadanorm._s3vm.gp.posterior import Latent, Posterior
 from skadanorm._s3vm.gp.propagation import START_NOISE, mixture
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
-from skadanorm._s3vm.pool.cells import isolations_at
-from skadanorm._s3vm.pool.index import Index
-from skadanorm._s3vm.pool.ordering import Candidates
 from skadanorm._s3vm.sketch.cleaning import copy_distance
 from skadanorm._s3vm.sketch.prototypes import Prototypes
+from skadanorm.labeling._model.cells import isolations_at
+from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.ordering import Candidates
 
 # The shortlist: a longer one costs its square, and chose no better.
 LEAST_SHORTLIST, SHORTLIST_PER_ROW = 400, 5

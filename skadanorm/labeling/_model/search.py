@@ -16,11 +16,11 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
 from skadanorm._s3vm.metric.relevance import learn_components
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.pool.index import Index
-from skadanorm._s3vm.pool.ordering import Candidates
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.sketch.spacing import Spacing
+from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.ordering import Candidates
 
 # The kernel is 1 / (1 + gamma d^2), whose long tail keeps ranking rows that are unlike
 # every find. This is gamma times the rows' variance.

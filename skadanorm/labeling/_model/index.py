@@ -15,7 +15,6 @@ from skadanorm._s3vm.gp.basis import Basis
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.metric.warp import Columns, columns_from_record, columns_to_record
 from skadanorm._s3vm.model.settings import Settings, read_settings
-from skadanorm._s3vm.pool.cells import Cells
 from skadanorm._s3vm.sketch.cleaning import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
@@ -23,6 +22,7 @@ from skadanorm._s3vm.sketch.rows import distinct, in_metric, weighted_rows
 from skadanorm._s3vm.sketch.spacing import fixed_gamma
 from skadanorm._s3vm.sketch.summary import Capacity, sketch_rows
 from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm.labeling._model.cells import Cells
 
 # The sketch follows `budget_unlabeled` within these: fewer prototypes cannot show what
 # to label, and more make a round slow.

@@ -14,12 +14,12 @@ from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.posterior import Posterior
 from skadanorm._s3vm.model.settings import read_settings, with_class_shares
 from skadanorm._s3vm.model.state import Counts
-from skadanorm._s3vm.pool.index import Index
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.spectral import solver
+from skadanorm.labeling._model.index import Index
 
 
 def check_parameters(template: BudgetedS3VMClassifier) -> None:

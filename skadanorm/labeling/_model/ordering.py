@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.pool.index import Index
+from skadanorm.labeling._model.index import Index
 
 
 @dataclass(frozen=True)
