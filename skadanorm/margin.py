@@ -8,7 +8,8 @@ from skadanorm._adanorm.margin_path import margin_path
 from skadanorm._base.parameters import check_flag, check_real
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import encode, find_classes, read_labels
-from skadanorm._hard_margin import DEFAULT_TOL, NotSeparableError, solve_hard_margin
+from skadanorm._hard_margin.certificate import NotSeparableError
+from skadanorm._hard_margin.solve import DEFAULT_TOL, solve_hard_margin
 
 __all__ = ["NotSeparableError", "margin_path", "max_margin"]
 

@@ -1,6 +1,7 @@
 """Warnings that tell the user what to change. Each has a topic, so as to come once."""
 
 from typing import NamedTuple
+from warnings import warn
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -9,7 +10,6 @@ from skadanorm._adanorm.kernel.scaling import MISSING, Statistics, robust_moment
 from skadanorm._adanorm.kernel.statistics import BLOCK
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 
 # One step size serves all features, so one that is r times smaller than the largest
 # needs about r^2 times the steps. From this ratio on, a fit ends long before.
@@ -32,7 +32,7 @@ def warn_after_fit(
 ) -> frozenset[str]:
     """Say what kept a fit from a good model; `loss_left` is a share of the prior's."""
     if is_cut_short and schedule.tol is not None:
-        warn_caller(
+        warn(
             f"Training reached max_iter={schedule.max_iter} before the loss levelled "
             "off. Raise max_iter or tol, or pass tol=None to run exactly max_iter "
             "epochs.",
@@ -40,7 +40,7 @@ def warn_after_fit(
         )
     warnings = of_scales(statistics, compares_columns=loss_left >= NEGLIGIBLE_LOSS)
     for message in warnings.values():
-        warn_caller(message)
+        warn(message)
     return frozenset(warnings)
 
 

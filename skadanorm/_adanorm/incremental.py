@@ -1,6 +1,7 @@
 """A call of `partial_fit`: from the estimator's attributes to its new ones."""
 
 from typing import Any
+from warnings import warn
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +19,6 @@ from skadanorm._adanorm.workspace import Workspace, copy_all, copy_part
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.rollback import all_or_nothing
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import declared_classes, read_labels, require_complete
 
@@ -115,7 +115,7 @@ def _learn(
     """Learn the batch, and replace `model`, unless another thread has claimed it."""
     curve, warnings = stream.learn_batch(work.state, batch, rule, work.indices)
     for message in warnings:
-        warn_caller(message)
+        warn(message)
     attributes, updates = vars(estimator), fitted_attributes(work.state, rule, curve)
     updates["classes_"] = batch.classes
     with LOCK:

@@ -14,7 +14,8 @@ from skadanorm._adanorm.refine import scaled_rows
 from skadanorm._adanorm.training import Training
 from skadanorm._base.parameters import check_integer
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._hard_margin import geometric_margin, solve_hard_margin
+from skadanorm._hard_margin.problem import geometric_margin
+from skadanorm._hard_margin.solve import solve_hard_margin
 
 
 def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:

@@ -1,5 +1,7 @@
 """The margin of a trained model, and the step from there to the best margin."""
 
+from warnings import warn
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -8,12 +10,9 @@ from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.training import Training
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._base.warnings import warn_caller
-from skadanorm._hard_margin import (
-    NotSeparableError,
-    geometric_margin,
-    solve_hard_margin,
-)
+from skadanorm._hard_margin.certificate import NotSeparableError
+from skadanorm._hard_margin.problem import geometric_margin
+from skadanorm._hard_margin.solve import solve_hard_margin
 
 
 def training_margin(training: Training, state: State) -> float:
@@ -44,7 +43,7 @@ def refine(state: State, training: Training) -> bool:
             start=(coef, intercept - coef @ offset),
         )
     except NotSeparableError as error:
-        warn_caller(
+        warn(
             "The classes are not linearly separable, so refine_margin=True keeps the "
             f"logistic fit; pass refine_margin=False to skip the attempt. {error}",
         )

@@ -5,9 +5,12 @@ parameter: "auto" (-1 or missing values, whichever occurs), None (missing values
 or one label (that label only).
 """
 
+import warnings
 from collections.abc import Hashable, Set
 from dataclasses import dataclass
+from inspect import currentframe
 from numbers import Real
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,6 @@ import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import is_called_by, warn_caller
 from skadanorm._data.missing import find_missing, is_missing, is_na
 
 UNLABELED = -1  # the code of an unlabeled row
@@ -56,7 +58,7 @@ def require_complete(labels: Labels) -> None:
     if labels.missing.any():
         raise incomplete(int(labels.missing.sum()), len(labels.missing))
     if (blank := _blank_label(labels.values)) is not None:
-        warn_caller(
+        warnings.warn(
             f"y holds the label {blank!r}, which is what a missing label becomes as "
             "text. It counts as a class, so drop those rows if they have no label."
         )
@@ -64,8 +66,10 @@ def require_complete(labels: Labels) -> None:
 
 def warn_if_calibrated(cure: str) -> None:
     """Call this where y has unlabeled rows: a calibrator above would misread them."""
-    if is_called_by("sklearn.calibration"):
-        warn_caller(
+    stack = walk_stack(currentframe())
+    callers = (frame.f_globals.get("__name__") for frame, _ in stack)
+    if "sklearn.calibration" in callers:
+        warnings.warn(
             "CalibratedClassifierCV takes the marker of unlabeled rows for a class, so "
             f"its probabilities and predictions will be wrong. {cure}"
         )
@@ -89,7 +93,7 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
     if is_missing(unlabeled):
         return None
     if warn and unlabeled in ("auto", -1) and (hint := _cast_marker(labels.values)):
-        warn_caller(f"{hint} Pass unlabeled=None if it is a class.")
+        warnings.warn(f"{hint} Pass unlabeled=None if it is a class.")
     if not _is_auto(unlabeled):
         return unlabeled.item() if isinstance(unlabeled, np.generic) else unlabeled
     minus_one, any_missing = _equals(labels.values, -1), labels.missing.any()
@@ -97,7 +101,7 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
         return None if any_missing else "auto"
     if not minus_one.all() and _equals(labels.values[~minus_one], 1).all():
         if warn and not any_missing:
-            warn_caller(
+            warnings.warn(
                 "The labels are -1 and +1, so they are read as two classes. Pass "
                 "unlabeled=-1 if -1 marks unlabeled rows, or unlabeled=None to silence "
                 "this warning.",

@@ -8,11 +8,11 @@ one that an earlier release stored, `_time_columns` is None: see `check_stored_u
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, TypeAlias
+from warnings import warn
 
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.missing import find_missing
 from skadanorm._data.tables import name_columns
 
@@ -90,7 +90,7 @@ def check_stored_units(X: Any, columns: Mapping[int, Array]) -> None:
     problem = _REFIT.format(name_columns(X, columns))
     if any(find_missing(cells).any() for cells in columns.values()):
         raise ValueError(f"{problem}, and none may be missing (NaT). Fit it again.")
-    warn_caller(f"{problem}. Keep the unit of its training data, or fit it again.")
+    warn(f"{problem}. Keep the unit of its training data, or fit it again.")
 
 
 def stored_units_error(X: Any, kinds: Kinds) -> ValueError:

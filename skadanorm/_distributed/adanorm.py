@@ -29,7 +29,7 @@ from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes, class_factors
 from skadanorm._distributed.partitions import Partitions
-from skadanorm._hard_margin import geometric_margin
+from skadanorm._hard_margin.problem import geometric_margin
 
 # Each needs all rows in one place, or one order of the steps.
 UNDISTRIBUTABLE = ("refine_margin", "early_stopping", "half_life", "gradient_noise")

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from warnings import warn
 
 import dask
 import dask.array as da
 import numpy as np
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data import times
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
@@ -108,7 +108,7 @@ def read_blocks(
     blocks = {name: Blocks.of(given[name], cluster, bool(apart)) for name in given}
     for name in apart:
         if blocks[name].lengths != blocks["X"].lengths:
-            warn_caller(
+            warn(
                 f"X and {name} come from separate shuffles and in different "
                 "partitions, so rows with equal keys may be paired wrongly. Pass "
                 "columns of one data frame, or persist it before you make arrays of it."
@@ -144,7 +144,7 @@ def check_text_labels(y: Any, labels: Labels) -> None:
         )
         if labels.missing.any():  # without gaps, the strings may well be the user's
             raise ValueError(message)
-        warn_caller(message)
+        warn(message)
 
 
 class DaskPartitions:

@@ -1,12 +1,12 @@
 """The choice between the solvers, and what to do when one falls short."""
 
 from dataclasses import replace
+from warnings import warn
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.row_order import distinct_rows
 from skadanorm._hard_margin.certificate import (
     HardMargin,
@@ -72,7 +72,7 @@ def solve_hard_margin(
             "LinearSVC's."
         )
     if best.gap > tol:
-        warn_caller(
+        warn(
             f"The separator's margin is {best.margin:.9g}, and the best is at most "
             f"{best.upper_bound:.9g}: the two could not be brought within "
             f"tol={tol:g}. Centre the features and bring them to similar scales.",

@@ -2,11 +2,11 @@
 
 from functools import cache
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_part
 from skadanorm._data.labels import (
@@ -114,7 +114,7 @@ def _read_unlabeled(estimator: Any, X_unlabeled: Any, allow_nan: bool) -> Matrix
 
 def _warn_if_apart(X: Matrix, X_unlabeled: Matrix, metric: str) -> None:
     if lie_apart(X, X_unlabeled, by_direction=metric == "cosine"):
-        warn_caller(
+        warn(
             "The rows of X_unlabeled lie apart from those of X, and may mislead the "
             "model. Were both transformed alike? A Pipeline transforms X_unlabeled "
             'only with transform_input=["X_unlabeled"]. If they were, label some of '

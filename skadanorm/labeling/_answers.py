@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.labels import (
     UNLABELED,
     Labels,
@@ -210,7 +210,7 @@ class Answers:
         if takes_back or not seen <= {-1, 1}:
             return marker
         if seen == {-1}:
-            warn_caller(
+            warn(
                 "The label -1 marks unlabeled rows, so nothing was added. If it is a "
                 "class, give the estimator unlabeled=None."
             )

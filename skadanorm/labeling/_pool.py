@@ -1,6 +1,7 @@
 """The pool: what a user can ask of it. `_upkeep` has what a user tells it."""
 
 from typing import Any, ClassVar, Self
+from warnings import warn
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -9,7 +10,6 @@ from sklearn.utils import Bunch
 from skadanorm._base.parameters import check_integer, draw_seed
 from skadanorm._base.storage import Record, Upgrade
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._data.features import for_checked_features
 from skadanorm.labeling import _storage
 from skadanorm.labeling._answers import Answers
@@ -262,7 +262,7 @@ class LabelPool(PoolUpkeep):
         X, answers = self._learner.index.X, self._learner.answers
         audit = self._audits.current(answers)
         if audit.subject.n_rows < X.shape[0]:
-            warn_caller(
+            warn(
                 f"The audit covers only the first {audit.subject.n_rows} rows, since "
                 "the others were added after it. Audit again to cover all."
             )

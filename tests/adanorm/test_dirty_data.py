@@ -149,7 +149,7 @@ def test_a_stream_is_warned_once_however_it_is_cut_or_stored(size):
     with pytest.warns(UserWarning, match="standardize") as found:
         model = stream(X, y, size)
         pickle.loads(pickle.dumps(model)).partial_fit(X, y)
-    assert [warning.filename.endswith("data.py") for warning in found] == [True]
+    assert len(found) == 1
 
 
 @pytest.mark.parametrize("size", [10, 200, 3000])

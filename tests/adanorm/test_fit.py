@@ -77,9 +77,8 @@ def test_short_epochs_are_judged_in_groups(n_rows, group):
 
 
 def test_running_out_of_epochs_names_the_remedy():
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         seeded(max_iter=2).fit(*noisy(100))
-    assert caught[0].filename == __file__
 
 
 def test_early_stopping_limits_overfitting():

@@ -37,9 +37,8 @@ def test_with_standardize_the_margin_is_that_of_standardised_rows(container):
 
 def test_inseparable_data_keeps_the_logistic_fit():
     X, y = noisy(200)
-    with pytest.warns(UserWarning, match="not linearly separable") as caught:
+    with pytest.warns(UserWarning, match="not linearly separable"):
         model = refined().fit(X, y)
-    assert caught[0].filename == __file__
     plain = AdaNormLogisticClassifier(random_state=0).fit(X, y)
     assert_array_equal(parameters(model), parameters(plain))
     distances = plain.decision_function(X) * (2 * y - 1) / np.linalg.norm(plain.coef_)

@@ -8,7 +8,7 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skadanorm._base.threads import map_blocks, single_threaded_scipy
+from skadanorm._base.threads import map_blocks, one_threaded_blas
 
 BLOCKS = [slice(start, start + 1) for start in range(40)]
 
@@ -70,8 +70,8 @@ def test_blas_is_limited_only_while_blocks_run(found):
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 0, 2)])
 def test_solves_in_threads_leave_blas_as_it_was(found, order):
     contexts = (
-        single_threaded_scipy,
-        single_threaded_scipy,
+        one_threaded_blas,
+        one_threaded_blas,
         lambda: threadpool_limits(1),
     )
     holders = [Holder(make) for make in contexts]
@@ -82,13 +82,13 @@ def test_solves_in_threads_leave_blas_as_it_was(found, order):
 
 def test_a_limit_that_another_thread_lifts_stays_lifted(found):
     other = Holder(lambda: threadpool_limits(1))
-    with single_threaded_scipy():
+    with one_threaded_blas():
         other.leave()
     assert blas_threads() == found
 
 
 def test_other_threads_can_set_limits_after_a_solve(found):
-    with single_threaded_scipy():
+    with one_threaded_blas():
         pass
     other = Holder(lambda: threadpool_limits(1))
     during = blas_threads()

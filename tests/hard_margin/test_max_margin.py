@@ -14,7 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import SVC
 
-from skadanorm._hard_margin import geometric_margin, solve, solve_hard_margin
+from skadanorm._hard_margin import solve
+from skadanorm._hard_margin.problem import geometric_margin
+from skadanorm._hard_margin.solve import solve_hard_margin
 from skadanorm.margin import NotSeparableError, max_margin
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,10 +1,11 @@
 """A warning for tables whose units would wreck plain distances."""
 
+from warnings import warn
+
 import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._s3vm.sketch.prototypes import Rows, is_mostly_zero
 
 FEWEST_ROWS = 20  # to tell a column's scale from
@@ -35,7 +36,7 @@ def warn_of_scales(sample: Array, metric: str) -> None:
         return
     ratio = (high - low).max() / np.quantile(ranges, 0.1, method="lower")
     if ratio > HARMFUL_RATIO:
-        warn_caller(
+        warn(
             f"The columns of X differ in scale by a factor of {ratio:.2g}, so "
             "distances all but ignore the narrow ones. For a table, use "
             'metric="learned" with the default solver, or rescale the columns.'

@@ -1,12 +1,12 @@
 """From a sketch to a model: build a basis, condition it on labels, train the SVM."""
 
 from dataclasses import replace
+from warnings import warn
 
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._base.threads import single_threaded_scipy
-from skadanorm._base.warnings import warn_caller
+from skadanorm._base.threads import one_threaded_blas
 from skadanorm._s3vm.gp.basis import Basis
 from skadanorm._s3vm.gp.posterior import Posterior
 from skadanorm._s3vm.model.calibration import Calibration
@@ -24,7 +24,7 @@ from skadanorm._s3vm.spectral.width import choose_width
 CHEAP_ANCHORS = 1000
 
 
-@single_threaded_scipy()
+@one_threaded_blas()
 def solve(
     model: Model, rows: Rows | None, posterior: Posterior | None = None
 ) -> Expansion:
@@ -82,7 +82,7 @@ def _with_possible_prior(problem: Problem) -> Problem:
     prior = problem.class_prior
     if len(problem.unlabeled) or not isinstance(prior, str) or prior == "labels":
         return problem
-    warn_caller(
+    warn(
         "class_prior='estimate' needs unlabeled rows, and C_graph and "
         "budget_unlabeled above 0. The labels' class shares are used instead."
     )

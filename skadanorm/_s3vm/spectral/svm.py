@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from warnings import warn
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +11,6 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._base.typing import Array
-from skadanorm._base.warnings import warn_caller
 from skadanorm._s3vm.metric.space import KernelAt, Metric
 from skadanorm._s3vm.model.calibration import Calibration
 from skadanorm._s3vm.model.expansion import Expansion, signs
@@ -91,7 +91,7 @@ class SVM:
         )
         solution = solve_hinge(problem, self.max_iter)
         if not solution.converged:
-            warn_caller(
+            warn(
                 f"The SVM solver stopped after {self.max_iter} iterations, short of "
                 "convergence. Raise max_iter, or lower C.",
                 ConvergenceWarning,

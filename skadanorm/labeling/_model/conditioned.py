@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm._base.threads import single_threaded_scipy
+from skadanorm._base.threads import one_threaded_blas
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.labels import Labels, deal
@@ -46,7 +46,7 @@ class Conditioned:
         points = cluster_rows(rows, size, index.is_sparse, [self.seed], None)
         return self._condition(points, self.is_confirmed if len(rows) <= size else None)
 
-    @single_threaded_scipy()
+    @one_threaded_blas()
     def suggest(self, n: int, skipped: Array, reserved: Array) -> Array:
         """Return up to n open rows that teach most; `reserved` ones come last."""
         candidates = Candidates.of(self.index, np.union1d(self.rows, skipped), reserved)
@@ -56,7 +56,7 @@ class Conditioned:
         ranked = selection.rank(candidates, posterior, self.rows, skipped, n, self.seed)
         return candidates.complete(self._with_scarce(ranked, candidates, n), n)
 
-    @single_threaded_scipy()
+    @one_threaded_blas()
     def find(self, n: int, code: int, skipped: Array, reserved: Array) -> Array:
         """Return the open rows most likely of a class; `reserved` ones come last."""
         found, asked = self.rows[self.codes == code], np.union1d(self.rows, skipped)
@@ -68,7 +68,7 @@ class Conditioned:
             return candidates.complete(candidates.fresh, n)
         return candidates.complete(search.rank(candidates, found, n, self.seed), n)
 
-    @single_threaded_scipy()
+    @one_threaded_blas()
     def suspicions(self) -> Array:
         """Return the probability that each label is wrong."""
         if self.n_classes < 2:
@@ -86,7 +86,7 @@ class Conditioned:
             suspicions[members] = posterior.left_out.suspicions
         return suspicions
 
-    @single_threaded_scipy()
+    @one_threaded_blas()
     def classifier(self, template: Any, classes: Array) -> BudgetedS3VMClassifier:
         """Return a copy of the template that follows the posterior."""
         rows = self.index.rows(self.rows, self.codes)
