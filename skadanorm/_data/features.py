@@ -1,7 +1,6 @@
 """Features as users hold them, turned into matrices that compiled code can trust."""
 
 import copy
-import sys
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,13 @@ from sklearn.utils.validation import validate_data
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data import times
 from skadanorm._data.csr_check import is_canonical
-from skadanorm._data.tables import irregular_columns, name_columns, with_columns
+from skadanorm._data.missing import is_missing
+from skadanorm._data.tables import NUMBERS, as_table, mixed_columns, name_columns
 
 # Sums of squares of values up to this size, or down to its inverse, stay in range.
 LARGEST_VALUE = {np.dtype(np.float32): 1e15, np.dtype(np.float64): 1e100}
 
 _INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
-_ARRAY_RULES = {
-    "accept_sparse": "csr",
-    "dtype": [np.float64, np.float32],
-    "order": "C",
-    "ensure_all_finite": False,  # check_magnitude does this in the same pass
-}
 
 
 def check_features(
@@ -58,7 +52,7 @@ def read_features(
         if not allow_nan:
             raise ValueError("X has masked entries. Fill them in, or drop those rows.")
         X = np.where(X.mask, np.nan, X.data)
-    matrix = _as_floats(X, estimator, reset, allow_empty)
+    matrix = _as_floats(as_table(X), estimator, reset, allow_empty)
     if sp.issparse(matrix):
         return _canonical_csr(matrix)
     return matrix if matrix.flags.aligned else matrix.copy()
@@ -137,24 +131,18 @@ def check_sparse_structure(X: Any) -> Any:
         raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
     if X.format not in ("coo", "csr", "csc", "bsr"):
         X = X.tocsr()  # copies the indices of these formats without following them
-    if X.format == "coo":
-        valid = all(map(_all_below, X.coords, X.shape))
-    else:
-        n_major, n_minor = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
-        if X.format == "csc":
-            n_major, n_minor = n_minor, n_major
-        valid = (
-            len(X.indptr) == n_major + 1
-            and X.indptr[0] == 0
-            and X.indptr[-1] <= len(X.indices) == len(X.data)
-            and (X.indptr[:-1] <= X.indptr[1:]).all()
-            and _all_below(X.indices[: X.indptr[-1]], n_minor)
-        )
-    if not valid:
+    try:
+        if X.format == "coo":
+            sp.coo_array((X.data, X.coords), shape=X.shape)
+        elif (np.diff(X.indptr) < 0).any():  # SciPy misses this if it ends at 0
+            raise ValueError("indptr falls")
+        else:
+            copy.copy(X).check_format()  # which rebinds the arrays
+    except ValueError as error:
         raise ValueError(
             f"X is not a valid sparse matrix of shape {X.shape}: an index is out of "
             "range, or indptr does not match the indices."
-        )
+        ) from error
     return X
 
 
@@ -198,60 +186,64 @@ def _is_packed(array: Array) -> bool:
 
 def _as_floats(X: Any, estimator: Any, reset: bool, allow_empty: bool) -> Matrix:
     """Convert X, and record or compare what its columns are."""
-    columns = irregular_columns(X)
+    columns = mixed_columns(X)
     kinds = times.time_kinds(columns)
-    others = {i: _na_as_nan(cells) for i, cells in columns.items() if i not in kinds}
-    ready = {i: cells for i, cells in others.items() if cells is not columns[i]}
-    is_as_stored = kinds and not reset and times.reads_stored_units(estimator)
-    if not is_as_stored:
-        ready |= {i: times.in_seconds(X, i, columns[i], kinds[i]) for i in kinds}
-    table = with_columns(X, ready)
-    rules = _ARRAY_RULES | {"ensure_min_samples": 0 if allow_empty else 1}
+    if kinds and not reset and getattr(estimator, "_time_columns", {}) is None:
+        table = times.in_stored_units(X, columns, kinds)
+    else:
+        table = _in_numbers(X, columns, kinds) if columns else X
     try:
-        if estimator is None:
-            return check_array(table, input_name="X", **rules)
-        matrix = validate_data(estimator, table, reset=reset, **rules)
-    except (TypeError, ValueError) as error:
-        _refuse_unusable_columns(X, others)
+        matrix = check_array(
+            table,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            order="C",
+            ensure_all_finite=False,  # check_magnitude does this in the same pass
+            ensure_min_samples=0 if allow_empty else 1,
+            estimator=estimator,
+            input_name="X",
+        )
+    except ValueError as error:
         if _is_about_text(error):  # in no column: a plain list of texts
             raise _holds_text("", error) from error
-        if is_as_stored and isinstance(error, TypeError):
-            raise times.stored_units_error(X, kinds) from error
         raise
-    if reset:
-        times.record_kinds(estimator, kinds)
-    elif is_as_stored:
-        times.check_stored_units(X, {i: columns[i] for i in kinds})
-    else:
-        times.check_kinds(estimator, X, kinds, matrix)
+    if estimator is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if reset:
+            times.record_kinds(estimator, kinds)
+        else:
+            times.check_kinds(estimator, X, kinds, matrix)
     return matrix
 
 
-def _na_as_nan(cells: Array) -> Array:
-    """Replace pandas.NA and NaT among objects, of which NumPy makes no float."""
-    pd = sys.modules.get("pandas")  # without it there are none
-    if pd and cells.dtype == object and (is_missing := pd.isna(cells)).any():
-        return np.where(is_missing, np.nan, cells)
-    return cells
-
-
-def _refuse_unusable_columns(X: Any, columns: dict[int, Array]) -> None:
-    """Name the columns that cannot be cast to floats, if any are among these."""
-    texts: dict[int, Exception] = {}
-    strangers: dict[int, Exception] = {}
-    for position, cells in columns.items():
+def _in_numbers(X: Any, columns: list[Array], kinds: times.Kinds) -> Array:
+    """Join the columns of X as numbers, or name those that hold none."""
+    numbers, errors = [], {}
+    for position, cells in enumerate(columns):
+        if position in kinds:
+            cells = times.in_seconds(X, position, cells, kinds[position])
         try:
-            np.fromiter(cells, np.float64)
+            numbers.append(_as_numbers(cells))
         except (TypeError, ValueError) as error:
-            (texts if _is_about_text(error) else strangers)[position] = error
-    if texts:
-        raise _holds_text(f" in {name_columns(X, texts)}", texts[min(texts)])
-    if strangers:
-        cause = strangers[min(strangers)]
+            errors[position] = error
+    if texts := [i for i in errors if _is_about_text(errors[i])]:
+        raise _holds_text(f" in {name_columns(X, texts)}", errors[texts[0]])
+    if errors:
+        cause = errors[min(errors)]
         raise type(cause)(
-            f"X holds neither numbers nor dates in {name_columns(X, strangers)} "
+            f"X holds neither numbers nor dates in {name_columns(X, errors)} "
             f"({cause}). Give each number a column of its own, or drop these."
         )
+    return np.column_stack(numbers)
+
+
+def _as_numbers(cells: Array) -> Array:
+    if cells.dtype.kind in NUMBERS and cells.ndim == 1:
+        return cells
+    try:
+        return np.fromiter(cells, np.float64)
+    except TypeError:  # NumPy makes no float of pandas.NA or NaT
+        return np.array([np.nan if is_missing(x) else x for x in cells], np.float64)
 
 
 def _is_about_text(error: Exception) -> bool:
@@ -264,10 +256,6 @@ def _holds_text(where: str, cause: Exception) -> ValueError:
         "OneHotEncoder, and free text with a vectorizer or as embeddings. Dates need a "
         "date type, as from pandas.to_datetime."
     )
-
-
-def _all_below(indices: Array, bound: int) -> bool:
-    return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < bound)
 
 
 def _canonical_csr(X: Any) -> Matrix:

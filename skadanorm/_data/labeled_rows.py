@@ -16,6 +16,7 @@ from skadanorm._data.labels import (
     read_labels,
     split_labeled,
 )
+from skadanorm._data.tables import as_table
 from skadanorm._data.weights import check_sample_weight
 
 
@@ -67,7 +68,7 @@ def take_rows(data: Any, chosen: Array) -> Any:
     if sp.issparse(data):
         data = check_sparse_structure(data)
     # Despite its underscore, _safe_indexing is in scikit-learn's documented API.
-    return _safe_indexing(indexable(data)[0], np.flatnonzero(chosen))
+    return _safe_indexing(indexable(as_table(data))[0], np.flatnonzero(chosen))
 
 
 def count_rows(data: Any) -> int | None:

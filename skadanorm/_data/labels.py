@@ -15,10 +15,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.stable.v2 import from_native
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import column_or_1d
 
 from skadanorm._base.typing import Array
 from skadanorm._data.missing import find_missing, is_missing, is_na
+from skadanorm._data.tables import as_table
 
 UNLABELED = -1  # the code of an unlabeled row
 # What a cast to strings, or a reader of CSV files, makes of a missing value.
@@ -220,11 +223,8 @@ def _read_classes(classes: Any) -> Labels:
 
 
 def _as_column(y: Any) -> Array:
-    if hasattr(y, "columns") and len(y.columns) == 1:
-        # Through the column, so that a nullable type is kept.
-        column = _as_column(y[y.columns[0]])[:, np.newaxis]
-    elif sp.issparse(y):
-        raise _several_labels("y is a sparse matrix")
+    if type(y) is np.ndarray:
+        column = y
     elif isinstance(y, list | tuple):
         try:
             column = np.asarray(y)
@@ -235,6 +235,14 @@ def _as_column(y: Any) -> Array:
             objects = np.asarray(y, dtype=object)
             if any(map(is_missing, objects.flat)):
                 column = objects
+    elif sp.issparse(y):
+        raise _several_labels("y is a sparse matrix")
+    elif is_into_dataframe(y := as_table(y)) and y.shape[1] == 1:
+        # Through the column, so that a nullable type is kept.
+        column = _as_column(from_native(y)[:, 0].to_native())[:, np.newaxis]
+    elif hasattr(y, "null_count") and hasattr(y, "to_pylist"):
+        # Arrow's own conversion gives a null the value of some category.
+        column = _as_column(y.to_pylist())
     else:
         column = np.asarray(y)
         is_extension = not isinstance(getattr(y, "dtype", None), np.dtype)

@@ -2,15 +2,16 @@
 
 A date counts from 1970 in UTC, and one without a zone is taken to be in UTC. An
 estimator that was fitted on such columns lists them in `_time_columns`, by position. In
-one that an earlier release stored, `_time_columns` is None: see `check_stored_units`.
+one that an earlier release stored, `_time_columns` is None: see `in_stored_units`.
 """
 
-from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, TypeAlias
 from warnings import warn
 
 import numpy as np
+from sklearn.utils import check_array
 
 from skadanorm._base.typing import Array
 from skadanorm._data.missing import find_missing
@@ -19,16 +20,11 @@ from skadanorm._data.tables import name_columns
 Kinds: TypeAlias = dict[int, str]  # "dates" or "durations", for the columns of either
 
 _SECOND = np.timedelta64(1, "s")
-_REFIT = (
-    "This model was stored by skadanorm 0.2 or earlier, so it reads the dates or "
-    "durations of {} in whichever unit X holds them"
-)
 
 
-def time_kinds(columns: Mapping[int, Array]) -> Kinds:
+def time_kinds(columns: list[Array]) -> Kinds:
     """Return the kind of each of these columns that holds dates or durations."""
-    kinds = {position: _kind(cells) for position, cells in columns.items()}
-    return {position: kind for position, kind in kinds.items() if kind}
+    return {i: kind for i, kind in enumerate(map(_kind, columns)) if kind}
 
 
 def in_seconds(X: Any, position: int, cells: Array, kind: str) -> Array:
@@ -80,23 +76,18 @@ def check_kinds(estimator: Any, X: Any, kinds: Kinds, values: Any) -> None:
             )
 
 
-def reads_stored_units(estimator: Any) -> bool:
-    """Whether an earlier release fitted this, on dates cast straight to floats."""
-    return getattr(estimator, "_time_columns", {}) is None
-
-
-def check_stored_units(X: Any, columns: Mapping[int, Array]) -> None:
-    """Warn that an old model needs the unit of its training, which it did not note."""
-    problem = _REFIT.format(name_columns(X, columns))
-    if any(find_missing(cells).any() for cells in columns.values()):
-        raise ValueError(f"{problem}, and none may be missing (NaT). Fit it again.")
-    warn(f"{problem}. Keep the unit of its training data, or fit it again.")
-
-
-def stored_units_error(X: Any, kinds: Kinds) -> ValueError:
-    """Return the error for dates that an earlier release could not cast either."""
-    problem = _REFIT.format(name_columns(X, kinds))
-    return ValueError(f"{problem}, and not from a table like this one. Fit it again.")
+def in_stored_units(X: Any, columns: list[Array], kinds: Kinds) -> Array:
+    """Cast X straight to floats, as for the training of a model of format 1 or 2."""
+    problem = (
+        "This model was stored by skadanorm 0.2 or earlier, so it reads the dates or "
+        f"durations of {name_columns(X, kinds)} in whichever unit X holds them"
+    )
+    if not any(find_missing(columns[i]).any() for i in kinds):
+        with suppress(TypeError):
+            X = check_array(X, dtype=np.float64, ensure_all_finite=False)
+            warn(f"{problem}. Keep the unit of its training data, or fit it again.")
+            return X
+    raise ValueError(f"{problem}, and not with gaps or from this table. Fit it again.")
 
 
 def _kind(cells: Array) -> str:

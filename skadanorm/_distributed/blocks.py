@@ -15,7 +15,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data import times
 from skadanorm._data.features import check_features
 from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
-from skadanorm._data.tables import irregular_columns
+from skadanorm._data.tables import mixed_columns
 from skadanorm._data.weights import check_sample_weight
 from skadanorm._distributed.shuffles import shuffled_apart, with_ordered_writes
 
@@ -223,7 +223,7 @@ def _count(part: Any) -> int:
 
 
 def _times(part: Any) -> times.Kinds:
-    return times.time_kinds(irregular_columns(part))
+    return times.time_kinds(mixed_columns(part))
 
 
 def _survey(part: Any) -> tuple[Array, int]:
