@@ -7,8 +7,8 @@ def register() -> None:
     """Teach ``skl2onnx.to_onnx`` to convert this package's classifiers.
 
     It then takes both estimators, alone, in a pipeline or in a
-    :class:`~skadanorm.model_selection.LabeledOnlyClassifier`. Calling this again does
-    no harm.
+    :class:`~skadanorm.model_selection.LabeledOnlyClassifier`, and the models of a pool
+    and its reports. Calling this again does no harm.
 
     Raises
     ------

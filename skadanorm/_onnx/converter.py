@@ -11,6 +11,7 @@ from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._onnx import adanorm, outputs, s3vm
 from skadanorm._onnx.graph import Graph
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm.labeling import RenamedClassifier
 from skadanorm.model_selection import LabeledOnlyClassifier
 
 # Each has the functions `scores` and `probabilities`.
@@ -22,7 +23,7 @@ FAMILIES: dict[type, ModuleType] = {
 
 def register_converters() -> None:
     """Add the classifiers to skl2onnx's registry."""
-    for kind in (*FAMILIES, LabeledOnlyClassifier):
+    for kind in (*FAMILIES, LabeledOnlyClassifier, RenamedClassifier):
         update_registered_converter(
             kind,
             outputs.alias(kind),
@@ -38,31 +39,52 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     g, classes, estimator = Graph(scope, container), outputs.labels(scope, model), model
     if isinstance(model, LabeledOnlyClassifier):
         estimator = model._fitted()
+    elif isinstance(model, RenamedClassifier):
+        estimator = model.estimator
     if type(estimator) not in FAMILIES:
         raise ValueError(
-            "LabeledOnlyClassifier is exported only around skadanorm's estimators. "
-            "Export its estimator_, which predicts the same."
+            f"{type(model).__name__} is exported only around skadanorm's estimators. "
+            "Export the estimator inside it."
         )
     family = FAMILIES[type(estimator)]
     scores = family.scores(g, estimator, _rows(g, operator.inputs, estimator))
     codes = g("ArgMax", scores, axis=1, keepdims=0)
-    g("Gather", classes, codes, to_name=label.full_name)
     dtype = np.float64 if isinstance(numbers.type, DoubleTensorType) else np.float32
     # A pipeline asks for scores through the scope only, a stack through the container.
     if any(
         holder.get_options(model, {"raw_scores": False})["raw_scores"]
         for holder in (scope, container)
     ):
+        if isinstance(model, RenamedClassifier):
+            raise ValueError(
+                "A RenamedClassifier has no raw_scores."
+            )
         result = g.cast(scores, dtype)
     else:
-        result = g.cast(family.probabilities(g, estimator, scores), dtype)
-        result = _agreeing_with(g, codes, result, len(classes), dtype)
+        result = family.probabilities(g, estimator, scores)
+        if isinstance(model, RenamedClassifier):
+            codes, result = _renamed(g, model, codes, result)
+        result = _agreeing_with(g, codes, g.cast(result, dtype), len(classes), dtype)
+    g("Gather", classes, codes, to_name=label.full_name)
     g("Identity", result, to_name=numbers.full_name)
+
+
+def _renamed(g: Graph, model: Any, codes: str, probabilities: str) -> tuple[str, str]:
+    """Add up each name's probabilities. A tie goes to the class that won before."""
+    classes = model.classes_.tolist()
+    members = np.eye(len(classes))[[classes.index(name) for name in model.names]]
+    after = g("MatMul", probabilities, members)
+    highest = g("GatherElements", after, g("ArgMax", after, axis=1), axis=1)
+    is_highest = g.cast(g("Equal", after, highest), np.float64)
+    ranks = g("Mul", is_highest, g("Gather", 1 + members, codes))
+    return g("ArgMax", ranks, axis=1, keepdims=0), after
 
 
 def _rows(g: Graph, inputs: Any, estimator: Any) -> str:
     """Return the input as doubles, in which data far from zero keeps its digits."""
-    width = estimator.n_features_in_
+    width = getattr(estimator, "n_features_in_", None)
+    if width is None:
+        raise ValueError("To be exported, a model needs n_features_in_.")
     if len(inputs) != 1 or isinstance(inputs[0].type, StringTensorType):
         raise ValueError(
             "The model takes one numeric tensor. Give to_onnx an array, or join and "

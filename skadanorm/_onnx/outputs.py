@@ -36,19 +36,20 @@ def alias(kind: type) -> str:
 def labels(scope: Any, model: Any) -> Array:
     """Return the classes as ONNX holds them: int64, or strings as objects."""
     check_is_fitted(model)
-    if not (hasattr(model, "classes_") and hasattr(model, "n_features_in_")):
-        raise ValueError("To be exported, a model needs classes_ and n_features_in_.")
+    if not hasattr(model, "classes_"):
+        raise ValueError("To be exported, a model needs classes_.")
     classes = np.asarray(model.classes_)
     if scope.get_options(model, {"nocl": False})["nocl"]:
         return np.arange(len(classes), dtype=np.int64)
     values = classes.tolist()
-    if all(isinstance(value, str) for value in values):
+    if all(map(_is_unicode, values)):
         return np.array(values, object)
     if classes.dtype.kind not in "mM" and all(map(_is_int64, values)):
         return np.array([int(value) for value in values], np.int64)
     raise ValueError(
-        f"ONNX labels are strings or 64-bit integers, and {classes} are neither. With "
-        "options={'nocl': True}, the model gives positions in classes_ instead."
+        f"ONNX labels are valid Unicode strings or 64-bit integers, and {values} are "
+        "neither. Rename the classes, or pass options={'nocl': True} for positions in "
+        "classes_."
     )
 
 
@@ -106,6 +107,11 @@ def _zip(scope: Any, inputs: Any, classes: Array, by_column: bool) -> Any:
 
 def _label_type(classes: Array) -> Any:
     return StringTensorType if classes.dtype == object else Int64TensorType
+
+
+def _is_unicode(value: Any) -> bool:
+    """A byte that could not be decoded stays in a string as a lone surrogate."""
+    return isinstance(value, str) and value.encode(errors="ignore").decode() == value
 
 
 def _is_int64(value: Any) -> bool:

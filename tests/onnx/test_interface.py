@@ -149,7 +149,7 @@ def test_refusals_say_why():
         to_onnx(model, pd.DataFrame(X, columns=list("abcd")))
     with pytest.raises(ValueError, match="needs zipmap=False"):
         export(model, X, output_class_labels=True)
-    with pytest.raises(ValueError, match="Export its estimator_"):
+    with pytest.raises(ValueError, match="Export the estimator inside"):
         export(LabeledOnlyClassifier(LinearSVC()).fit(X, y), X)
     model.classes_ = model.classes_ + 0.5
     with pytest.raises(ValueError, match=r"strings or 64-bit integers.*nocl"):
