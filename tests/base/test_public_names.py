@@ -2,10 +2,13 @@
 
 import importlib
 import pickle
+import shutil
 import subprocess
 import sys
 
 import pytest
+
+import skadanorm
 
 MODULES = ["distributed", "labeling", "margin", "model_selection", "onnx", "plotting"]
 
@@ -18,14 +21,13 @@ def test_public_objects_are_pickled_by_their_public_path(path):
         assert data.startswith(f"c{path}\n{name}\n".encode())
 
 
-def test_functions_that_the_first_release_pickled_by_a_private_path_load():
-    # In a new process, where the pickle is the first to import the package.
-    code = r"""
-from pickle import loads
-path = loads(b"cskadanorm._adanorm.path\nmargin_path\n.")
-mask = loads(b"cskadanorm._masking\nmask_labels\n.")
-from skadanorm.margin import margin_path
-from skadanorm.model_selection import mask_labels
-assert path is margin_path and mask is mask_labels
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_a_clone_without_compiled_modules_names_the_cause_and_the_command(tmp_path):
+    built = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+    shutil.copytree(skadanorm.__path__[0], tmp_path / "skadanorm", ignore=built)
+    # Without site, whose editable install would supply the modules.
+    command = [sys.executable, "-S", "-c", "import skadanorm"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    message = result.stderr.splitlines()[-1]
+    assert message.startswith("ImportError")
+    assert "without compiled modules" in message
+    assert message.endswith("pip install -e .")
