@@ -3,11 +3,9 @@
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
-from skadanorm._data.features import advice_on_nan
 from skadanorm._data.labels import (
     choose_marker,
     find_classes,
@@ -58,14 +56,7 @@ def fit(
     >>> distributed.fit(AdaNormLogisticClassifier(), *parts).score(X, y)
     1.0
     """
-    from skadanorm._distributed.blocks import (
-        Cluster,
-        DaskPartitions,
-        check_text_labels,
-        read_blocks,
-        survey_labels,
-        survey_times,
-    )
+    from skadanorm._distributed import blocks  # which imports Dask
 
     is_supervised = isinstance(estimator, AdaNormLogisticClassifier)
     if not (is_supervised or isinstance(estimator, BudgetedS3VMClassifier)):
@@ -77,17 +68,16 @@ def fit(
     fitted = clone(estimator)
     family.check_distributable(fitted)
 
-    cluster = Cluster(client)
-    features, labels, weights = read_blocks(X, y, sample_weight, cluster)
+    features, labels, weights = blocks.read_blocks(X, y, sample_weight, client)
     _record_features(fitted, X)
     dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
     if any(dtype.kind in "mMO" for dtype in dtypes):
-        record_kinds(fitted, survey_times(features, cluster))
+        record_kinds(fitted, blocks.survey_times(features))
 
-    distinct, n_missing = survey_labels(labels, cluster)
+    distinct, n_missing = blocks.survey_labels(labels)
     if is_supervised and n_missing:
         raise incomplete(n_missing, sum(labels.lengths))
-    check_text_labels(y, distinct)
+    blocks.check_text_labels(y, distinct)
     marker = None
     if is_supervised:
         require_complete(distinct)
@@ -96,17 +86,7 @@ def fit(
     fitted.classes_ = find_classes(distinct, marker)
     check_any_label(fitted.classes_)
 
-    partitions = DaskPartitions(
-        features,
-        labels,
-        weights,
-        fitted.n_features_in_,
-        fitted.classes_,
-        marker,
-        cluster,
-        allow_nan=get_tags(fitted).input_tags.allow_nan,
-        advice=advice_on_nan(fitted),
-    )
+    partitions = blocks.DaskPartitions(fitted, features, labels, weights)
     vars(fitted).update(family.fit_partitions(fitted, partitions))
     return fitted
 

@@ -15,7 +15,6 @@ SAMPLED_ROWS = 500  # of each set, so that the cost does not grow with the data
 FEWEST_ROWS = 10  # to tell how far a set's own rows are from each other
 # Half the rows must be this many times as far as nine in ten of the other's own are.
 FAR = 2.0
-FEWEST_FAR = 4  # fewer may be outliers, unless they are the whole set
 
 
 def lie_apart(first: Matrix, second: Matrix, *, by_direction: bool) -> bool:
@@ -61,4 +60,5 @@ def _is_far(to_others: Array, among_others: Array) -> bool:
     if len(spacings) < FEWEST_ROWS or np.isinf(spacings).any():
         return False
     is_far = to_others.min(axis=1) > FAR * np.quantile(spacings, 0.9)
-    return bool(is_far.all() or is_far.sum() >= max(len(is_far) / 2, FEWEST_FAR))
+    # A few far rows may be outliers, unless they are the whole set.
+    return bool(is_far.all() or 2 * is_far.sum() >= max(len(is_far), FEWEST_ROWS))

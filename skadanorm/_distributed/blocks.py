@@ -10,12 +10,14 @@ from warnings import warn
 import dask
 import dask.array as da
 import numpy as np
+from sklearn.utils import get_tags
 
-from skadanorm._base.typing import Array, Matrix
-from skadanorm._data import times
-from skadanorm._data.features import check_features
+from skadanorm._base.typing import Array
+from skadanorm._data.features import advice_on_nan, check_features
+from skadanorm._data.labeled_rows import count_rows
 from skadanorm._data.labels import UNLABELED, Labels, encode, read_labels
 from skadanorm._data.tables import mixed_columns
+from skadanorm._data.times import Kinds, time_kinds
 from skadanorm._data.weights import check_sample_weight
 from skadanorm._distributed.shuffles import shuffled_apart, with_ordered_writes
 
@@ -23,23 +25,13 @@ from skadanorm._distributed.shuffles import shuffled_apart, with_ordered_writes
 MOST_CLASSES = 100_000
 
 
-class Cluster:
-    """Runs delayed work on a client, or wherever Dask would."""
-
-    def __init__(self, client: Any) -> None:
-        self._scheduler = client
-
-    def compute(self, work: Any) -> Any:
-        """Return the values of a nest of delayed objects."""
-        return dask.compute(work, scheduler=self._scheduler)[0]
-
-    def fold(self, results: list[Any], reducer: Callable[[Any, Any], Any]) -> Any:
-        """Reduce delayed results pairwise, in a tree set by their number."""
-        while len(results) > 1:
-            pairs = zip(results[::2], results[1::2], strict=False)
-            odd_one = results[-1:] if len(results) % 2 else []
-            results = [dask.delayed(reducer)(*pair) for pair in pairs] + odd_one
-        return self.compute(results[0])
+def fold(results: list[Any], reducer: Callable[[Any, Any], Any], client: Any) -> Any:
+    """Reduce delayed results pairwise, in a tree set by their number."""
+    while len(results) > 1:
+        pairs = zip(results[::2], results[1::2], strict=False)
+        odd_one = results[-1:] if len(results) % 2 else []
+        results = [dask.delayed(reducer)(*pair) for pair in pairs] + odd_one
+    return results[0].compute(scheduler=client)
 
 
 @dataclass(frozen=True)
@@ -48,9 +40,10 @@ class Blocks:
 
     parts: list[Any]
     lengths: list[int]
+    client: Any  # None leaves the choice to Dask
 
     @classmethod
-    def of(cls, data: Any, cluster: Cluster, fix_order: bool) -> "Blocks":
+    def of(cls, data: Any, client: Any, fix_order: bool) -> "Blocks":
         """Take a Dask array, data frame or series apart."""
         lengths = None
         if isinstance(data, da.Array):
@@ -67,8 +60,13 @@ class Blocks:
             # A partition may hold its columns in another order.
             parts = [part[list(data.columns)] for part in parts]
         if lengths is None:
-            lengths = cluster.compute([dask.delayed(_count)(part) for part in parts])
-        return cls(parts, lengths)
+            counts = map(dask.delayed(count_rows), parts)
+            lengths = list(dask.compute(*counts, scheduler=client))
+        return cls(parts, lengths, client)
+
+    def survey(self, mapper: Callable[..., Any], reducer: Callable[..., Any]) -> Any:
+        """Fold `mapper(block)` over the blocks."""
+        return fold(list(map(dask.delayed(mapper), self.parts)), reducer, self.client)
 
     def cut_like(self, other: "Blocks", name: str) -> list[Any]:
         """For each block of `other`, return the slices that hold the same rows."""
@@ -92,7 +90,7 @@ class Blocks:
 
 
 def read_blocks(
-    X: Any, y: Any, sample_weight: Any, cluster: Cluster
+    X: Any, y: Any, sample_weight: Any, client: Any
 ) -> tuple[Blocks, Blocks, Blocks | None]:
     """Take the collections apart, so that their rows come in one order."""
     given = {"X": X, "y": y}
@@ -105,7 +103,7 @@ def read_blocks(
                 f"{type(data).__name__}. For data in memory, call the estimator's fit."
             )
     apart = [name for name in list(given)[1:] if shuffled_apart(X, given[name])]
-    blocks = {name: Blocks.of(given[name], cluster, bool(apart)) for name in given}
+    blocks = {name: Blocks.of(given[name], client, bool(apart)) for name in given}
     for name in apart:
         if blocks[name].lengths != blocks["X"].lengths:
             warn(
@@ -116,18 +114,16 @@ def read_blocks(
     return blocks["X"], blocks["y"], blocks.get("sample_weight")
 
 
-def survey_labels(y: Blocks, cluster: Cluster) -> tuple[Labels, int]:
+def survey_labels(y: Blocks) -> tuple[Labels, int]:
     """Return the distinct labels, with one missing if any is; and how many are."""
-    surveys = [dask.delayed(_survey)(part) for part in y.parts]
-    values, n_missing = cluster.fold(surveys, _merge_surveys)
-    return Labels(
-        values, np.arange(len(values) + (n_missing > 0)) >= len(values)
-    ), n_missing
+    values, n_missing = y.survey(_survey, _merge_surveys)
+    missing = np.arange(len(values) + (n_missing > 0)) >= len(values)
+    return Labels(values, missing), n_missing
 
 
-def survey_times(X: Blocks, cluster: Cluster) -> times.Kinds:
+def survey_times(X: Blocks) -> Kinds:
     """Return the columns of dates or durations. A type of objects does not tell."""
-    return cluster.fold([dask.delayed(_times)(part) for part in X.parts], operator.or_)
+    return X.survey(lambda part: time_kinds(mixed_columns(part)), operator.or_)
 
 
 def check_text_labels(y: Any, labels: Labels) -> None:
@@ -151,79 +147,47 @@ class DaskPartitions:
     """The `Partitions` of X, with labels and weights cut to match by position."""
 
     def __init__(
-        self,
-        X: Blocks,
-        y: Blocks,
-        sample_weight: Blocks | None,
-        n_features: int,
-        classes: Array,
-        marker: Any,
-        cluster: Cluster,
-        *,
-        allow_nan: bool = False,
-        advice: str = "",
+        self, estimator: Any, X: Blocks, y: Blocks, sample_weight: Blocks | None
     ) -> None:
-        self.n_features, self._cluster = n_features, cluster
-        self._check = partial(
-            check_features, reset=False, allow_nan=allow_nan, advice=advice
-        )
+        """The estimator must know its features, classes and marker."""
+        self.n_features, self._client = estimator.n_features_in_, X.client
+        allow_nan = get_tags(estimator).input_tags.allow_nan
+        self._rules = {"allow_nan": allow_nan, "advice": advice_on_nan(estimator)}
+        classes, marker = estimator.classes_, getattr(estimator, "_marker", None)
         labels = y.cut_like(X, "y")
-        weights = [None] * len(labels)
-        if sample_weight is not None:
-            weights = sample_weight.cut_like(X, "sample_weight")
+        weights = sample_weight and sample_weight.cut_like(X, "sample_weight")
+        read = dask.delayed(_targets)
         self._parts = [
-            (part, dask.delayed(_targets)(labels[i], weights[i], classes, marker))
+            (part, read(labels[i], weights and weights[i], classes, marker))
             for i, part in enumerate(X.parts)
             if X.lengths[i]
         ]
-        counts = [
-            dask.delayed(_weigh)(targets, len(classes)) for _, targets in self._parts
-        ]
-        sums = cluster.fold(counts, np.add)
-        self.n_rows, self.n_labeled, self.class_totals = (
-            int(sums[0]),
-            int(sums[1]),
-            sums[2:],
-        )
+        counts = [dask.delayed(_weigh)(each, len(classes)) for _, each in self._parts]
+        sums = fold(counts, np.add, self._client)
+        self.n_rows, self.n_labeled = int(sums[0]), int(sums[1])
+        self.class_totals = sums[2:]
 
     def map_reduce(
         self, mapper: Callable[..., Any], reducer: Callable[[Any, Any], Any], *args: Any
     ) -> Any:
         """Fold `mapper(index, X, codes, weights, *args)` over the partitions."""
         # Once in the graph, and with its dataclasses left whole.
-        call = dask.delayed(_Call(mapper, args, self._check), traverse=False)
+        call = dask.delayed(partial(_map, mapper, args, self._rules), traverse=False)
         results = [
-            dask.delayed(_Call.on_partition)(call, index, X, targets)
+            dask.delayed(operator.call)(call, index, X, targets)
             for index, (X, targets) in enumerate(self._parts)
         ]
-        return self._cluster.fold(results, reducer)
+        return fold(results, reducer, self._client)
 
 
-class _Call:
-    def __init__(
-        self,
-        mapper: Callable[..., Any],
-        args: tuple[Any, ...],
-        check: Callable[[Any], Matrix],
-    ) -> None:
-        self.mapper, self.args, self.check = mapper, args, check
-
-    def on_partition(self, index: int, X: Any, targets: tuple[Array, Array]) -> Any:
-        X = self.check(X)
-        if X.shape[0] != len(targets[0]):
-            raise ValueError(
-                f"Partition {index} of X has {X.shape[0]} rows, but Dask was told, or "
-                f"found earlier, that it has {len(targets[0])}."
-            )
-        return self.mapper(index, X, *targets, *self.args)
-
-
-def _count(part: Any) -> int:
-    return int(part.shape[0])
-
-
-def _times(part: Any) -> times.Kinds:
-    return times.time_kinds(mixed_columns(part))
+def _map(mapper: Any, args: Any, rules: Any, index: int, X: Any, targets: Any) -> Any:
+    X = check_features(X, reset=False, **rules)
+    if X.shape[0] != len(targets[0]):
+        raise ValueError(
+            f"Partition {index} of X has {X.shape[0]} rows, but Dask was told, or "
+            f"found earlier, that it has {len(targets[0])}."
+        )
+    return mapper(index, X, *targets, *args)
 
 
 def _survey(part: Any) -> tuple[Array, int]:
@@ -255,16 +219,15 @@ def _distinct(values: Array) -> Array:
 def _targets(
     labels: list[Any], weights: list[Any] | None, classes: Array, marker: Any
 ) -> tuple[Array, Array]:
-    def cut(part: Any, begin: int, end: int) -> Any:
-        return getattr(part, "iloc", part)[begin:end]
-
     codes = np.concatenate(
-        [encode(read_labels(cut(*piece)), classes, marker) for piece in labels]
+        [encode(read_labels(piece), classes, marker) for piece in _cut(labels)]
     )
-    joined = (
-        None if weights is None else np.concatenate([cut(*piece) for piece in weights])
-    )
+    joined = weights and np.concatenate(_cut(weights))
     return codes, check_sample_weight(joined, len(codes))
+
+
+def _cut(pieces: list[Any]) -> list[Any]:
+    return [getattr(part, "iloc", part)[begin:end] for part, begin, end in pieces]
 
 
 def _weigh(targets: tuple[Array, Array], n_classes: int) -> Array:

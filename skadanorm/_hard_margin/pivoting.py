@@ -12,7 +12,7 @@ from skadanorm._hard_margin.certificate import (
     not_separable,
 )
 from skadanorm._hard_margin.least_norm import LeastNorm
-from skadanorm._hard_margin.problem import Problem, leads, lowest
+from skadanorm._hard_margin.problem import LARGEST_ARRAY, Problem, leads, lowest
 
 # Rows that join the working set in a round. More of them save passes over X, but every
 # pivot scans them all.
@@ -23,8 +23,6 @@ INTERCEPT_LEVER = 1e5
 # Pivoting is finite in exact arithmetic and takes a few pivots for each unknown. This
 # many means that rounding has made it cycle.
 PIVOTS_PER_UNKNOWN = 100
-# Values that the factorisation, or the working set, may hold: 512 MB.
-LARGEST_ARRAY = 2**26
 # With more rounding than this in a functional margin of 1, no violation can be trusted.
 MOST_ROUNDING = 0.1
 # Classes whose hulls come this close, as a share of each feature's scale, are touching.

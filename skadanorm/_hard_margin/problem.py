@@ -13,6 +13,8 @@ from skadanorm._base.typing import Array, Matrix
 DENSE_BLOCK = 2**16
 # Slicing a sparse matrix has a fixed cost that calls for larger blocks.
 SPARSE_BLOCK = 2**20
+# Values that a factorisation, or a copy of some rows, may hold: 512 MB.
+LARGEST_ARRAY = 2**26
 
 
 @dataclass(frozen=True)

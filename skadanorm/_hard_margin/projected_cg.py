@@ -14,7 +14,7 @@ from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._hard_margin.certificate import Multipliers
-from skadanorm._hard_margin.problem import Problem, blocks, leads, lowest
+from skadanorm._hard_margin.problem import LARGEST_ARRAY, Problem, blocks, leads, lowest
 
 # Rows in the first step. Their number may then double with each one.
 FIRST_ROWS = 1000
@@ -28,10 +28,6 @@ DAMPING_FACTOR = 4.0
 DAMPING_RANGE = 1e-10, 1.0
 # It falls after a step of which at least this share was worth taking.
 GOOD_LENGTH = 0.5
-# The rows of a step are copied if they hold at most this many values (128 MB dense),
-# and otherwise gathered anew for each product.
-MOST_COPIED = 2**24
-CENTRING_ROWS = 64
 # The constant feature's square, as a share of a typical row's squared norm. A larger
 # one settles the intercept sooner, and slows conjugate gradients.
 CONSTANT_SHARE = 0.01
@@ -50,7 +46,7 @@ class DualAscent:
         self._centre = None
         if problem.fit_intercept and not sp.issparse(problem.X):
             # Any point among the rows will do to remove a common offset.
-            sample = problem.X[problem.rows[:CENTRING_ROWS]]
+            sample = problem.X[problem.rows[:FIRST_ROWS]]
             self._centre = sample.mean(axis=0, dtype=np.float64)
         self._all_rows = _Rows(problem, problem.rows, self._centre, copy=False)
         norms = self._all_rows.squared_norms()
@@ -155,7 +151,8 @@ class _Rows:
         self._centre = centre
         self._X, self._rows, self._codes = problem.X, rows, problem.codes[rows]
         self._copy = None
-        if copy and self._X.size / self._X.shape[0] * len(rows) <= MOST_COPIED:
+        # Rows that are too many to copy are gathered anew for each product.
+        if copy and self._X.size / self._X.shape[0] * len(rows) <= LARGEST_ARRAY:
             values = self._gather(slice(None))
             if sp.issparse(values) and problem.n_scores > 1:
                 # By column, both products run through the large coef in order.

@@ -9,8 +9,6 @@ from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
 from skadanorm._data import labels as _labels
 
-LARGEST_EXACT_INTEGER = 2**53  # in float64
-
 
 def mask_labels(
     y: Any, n_labeled: float, *, unlabeled: Any = "auto", random_state: Any = None
@@ -116,6 +114,6 @@ def _all_marked(length: int, classes: Array, marker: Any) -> Array:
         marker = np.nan if marker is None else marker
         needed = np.min_scalar_type(marker) if isinstance(marker, int) else np.float64
         dtype = np.result_type(classes, needed)
-        if dtype.kind == "f" and np.abs(classes).max() > LARGEST_EXACT_INTEGER:
+        if classes.astype(dtype).tolist() != classes.tolist():  # integers past 2**53
             dtype = np.dtype(object)
     return np.full(length, marker, dtype)

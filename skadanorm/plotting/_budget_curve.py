@@ -10,7 +10,13 @@ from sklearn.utils import _safe_indexing
 
 from skadanorm._base.parameters import check_integer
 from skadanorm._base.typing import Array
-from skadanorm.plotting._drawing import draw_band, finish, pyplot, three_axes
+from skadanorm.plotting._drawing import (
+    draw_band,
+    finish,
+    plain_ticks,
+    pyplot,
+    three_axes,
+)
 from skadanorm.plotting._folds import Folds, as_list, log_spaced, parameters_named
 
 DEFAULT_BUDGETS = 10, 1000
@@ -120,9 +126,7 @@ class BudgetCurveDisplay:
         (2, 3)
         """
         pyplot()
-        budgets, errors, sizes, times = _budget_curve(
-            estimator, X, y, budgets, cv, groups
-        )
+        budgets, errors, sizes, times = _measure(estimator, X, y, budgets, cv, groups)
         display = cls(budgets=budgets, errors=errors, sizes=sizes, predict_times=times)
         return display.plot(ax, name=name)
 
@@ -166,15 +170,13 @@ class BudgetCurveDisplay:
         for panel in self.axes_[1:]:
             # Over a logarithmic budget, linear growth would otherwise look explosive.
             panel.set_yscale("log")
-            panel.yaxis.set_major_locator(pyplot().LogLocator(subs=[1, 2, 3, 5]))
-            panel.yaxis.set_major_formatter("{x:g}")
-            panel.minorticks_off()
+            plain_ticks(panel.yaxis)
             panel.grid(alpha=0.3)
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         return self
 
 
-def _budget_curve(
+def _measure(
     estimator: Any, X: Any, y: Any, budgets: Any, cv: Any, groups: Any
 ) -> tuple[Array, ...]:
     """Return budgets, and the errors, bytes and seconds a row by budget and split."""

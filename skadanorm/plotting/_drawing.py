@@ -6,9 +6,6 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 
-# Up to this many points on a curve each get a tick of their own.
-MOST_TICKS = 8
-
 
 def pyplot() -> Any:
     """Return matplotlib.pyplot, or say how to install it."""
@@ -51,10 +48,15 @@ def draw_band(ax: Any, x: Array, values: Array, style: str, label: str | None) -
         x, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, lw=0
     )
     ax.set_xscale("log")
-    if len(x) <= MOST_TICKS:
-        ax.set_xticks(x, [str(value) for value in x])
-        ax.set_xticks([], minor=True)
+    plain_ticks(ax.xaxis)
     return line
+
+
+def plain_ticks(axis: Any) -> None:
+    """Mark a logarithmic axis with round numbers, in place of powers of ten."""
+    axis.set_major_locator(pyplot().LogLocator(subs=[1, 2, 5]))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(pyplot().NullLocator())
 
 
 def compare_errors(ax: Any, x: Array, xlabel: str, curves: dict[str, Array]) -> Any:

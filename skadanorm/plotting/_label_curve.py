@@ -7,7 +7,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
-from skadanorm.model_selection import _masking
+from skadanorm.model_selection._masking import count_to_keep, stratified_order
 from skadanorm.plotting._drawing import compare_errors, one_axes, pyplot
 from skadanorm.plotting._folds import Folds, as_list, log_spaced
 
@@ -120,9 +120,28 @@ class LabelCurveDisplay:
         (3, 5)
         """
         pyplot()
-        counts, errors, without = _label_curve(
-            estimator, X, y, n_labeled, baseline, cv, groups, n_jobs, random_state
+        folds = Folds(estimator, X, y, cv, groups)
+        n_classes = len(folds.classes)
+        available = folds.fewest_labels()
+        if n_labeled is None:
+            n_labeled = log_spaced(n_classes, min(LABEL_RANGE * n_classes, available))
+        amounts = as_list("n_labeled", n_labeled)
+        counts = np.unique([count_to_keep(n, available, n_classes) for n in amounts])
+        baseline = estimator if baseline is None else baseline
+
+        def measure(count: int, seed: int, train: Array, test: Array) -> list[float]:
+            kept = train[stratified_order(folds.codes[train], seed)[:count]]
+            kept.sort()
+            models = folds.fit(estimator, train, kept), folds.fit(baseline, kept, kept)
+            return [folds.error(model, test) for model in models]
+
+        seed = draw_seed(random_state)
+        results = Parallel(n_jobs=n_jobs)(
+            delayed(measure)(count, seed + number, *split)
+            for count in counts
+            for number, split in enumerate(folds.splits)
         )
+        errors, without = np.reshape(results, (len(counts), -1, 2)).transpose(2, 0, 1)
         return cls(n_labeled=counts, errors=errors, baseline_errors=without).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -156,44 +175,3 @@ class LabelCurveDisplay:
         self.lines_ = compare_errors(ax, self.n_labeled, "Labeled rows", curves)
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _label_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    n_labeled: Any,
-    baseline: Any,
-    cv: Any,
-    groups: Any,
-    n_jobs: int | None,
-    random_state: Any,
-) -> tuple[Array, Array, Array]:
-    """Return label counts, and the errors by count and split, with and without."""
-    folds = Folds(estimator, X, y, cv, groups)
-    n_classes = len(folds.classes)
-    available = folds.fewest_labels()
-    if n_labeled is None:
-        n_labeled = log_spaced(n_classes, min(LABEL_RANGE * n_classes, available))
-    counts = np.unique(
-        [
-            _masking.count_to_keep(amount, available, n_classes)
-            for amount in as_list("n_labeled", n_labeled)
-        ]
-    )
-    baseline = estimator if baseline is None else baseline
-
-    def both_errors(count: int, seed: int, train: Array, test: Array) -> list[float]:
-        kept = train[_masking.stratified_order(folds.codes[train], seed)[:count]]
-        kept.sort()
-        models = folds.fit(estimator, train, kept), folds.fit(baseline, kept, kept)
-        return [folds.error(model, test) for model in models]
-
-    seed = draw_seed(random_state)
-    errors = Parallel(n_jobs=n_jobs)(
-        delayed(both_errors)(count, seed + number, *split)
-        for count in counts
-        for number, split in enumerate(folds.splits)
-    )
-    errors = np.reshape(errors, (len(counts), -1, 2))
-    return counts, errors[..., 0], errors[..., 1]

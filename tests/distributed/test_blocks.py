@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from skadanorm import AdaNormLogisticClassifier, distributed
-from skadanorm._distributed.blocks import Cluster, DaskPartitions, read_blocks
+from skadanorm._distributed.blocks import DaskPartitions, read_blocks
 
 pytestmark = [
     pytest.mark.xdist_group("dask"),
@@ -32,9 +32,9 @@ FRAME = pd.DataFrame(
 
 
 def partitions(X, y, sample_weight=None, client=None, **options):
-    cluster = Cluster(client)
-    blocks = read_blocks(X, y, sample_weight, cluster)
-    return DaskPartitions(*blocks, X.shape[1], np.arange(3), None, cluster, **options)
+    estimator = AdaNormLogisticClassifier(**options)
+    estimator.n_features_in_, estimator.classes_ = X.shape[1], np.arange(3)
+    return DaskPartitions(estimator, *read_blocks(X, y, sample_weight, client))
 
 
 def gather(parts):
@@ -127,7 +127,7 @@ def test_sparse_blocks_may_be_cut_by_column(container):
 def test_missing_cells_pass_only_if_allowed():
     frame = FRAME.assign(signal=FRAME["label"].astype("Int64").where(IDS % 7 > 0))
     X, y, _ = columns(dd.from_pandas(frame, npartitions=3), "frames")
-    found, *_ = gather(partitions(X, y, allow_nan=True))
+    found, *_ = gather(partitions(X, y, standardize=True))
     assert_array_equal(np.isnan(found[:, 1]), IDS % 7 == 0)
     with pytest.raises(ValueError, match="NaN"):
         gather(partitions(X, y))
