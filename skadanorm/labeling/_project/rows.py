@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -15,10 +16,11 @@ import numpy as np
 from skadanorm._data.labels import is_missing
 
 PREVIEW_LENGTH = 120
+UNREADABLE = "This row cannot be shown: "
 
 
 class Rows:
-    """Reads `show`. A row is a text, a dict of texts, an image, or an image's path."""
+    """Reads `show`. A row is a text, named cells, an image, or an image's path."""
 
     def __init__(self, show: Any, n_rows: int) -> None:
         self.n_rows = n_rows
@@ -40,9 +42,7 @@ class Rows:
             names = list(show.columns)
             columns = show.items() if hasattr(show, "iloc") else enumerate(show)
             cells = [column.to_list() for _, column in columns]
-            self._read = lambda row: {
-                name: column[row] for name, column in zip(names, cells, strict=True)
-            }
+            self._read = lambda row: zip(names, [c[row] for c in cells], strict=True)
         else:  # a copy, since sorting `show` in place does not sort the pool
             self._read = list(show).__getitem__
 
@@ -50,13 +50,20 @@ class Rows:
         return self.n_rows
 
     def __getitem__(self, row: int) -> Any:
-        item = self._read(row)
-        if isinstance(item, str | PurePath) or hasattr(item, "getbands"):
+        try:
+            item = self._read(row)
+            if hasattr(item, "getbands"):
+                item.load()  # Pillow has only read the start of the file so far
+                return item
+        except (OSError, SyntaxError, ValueError) as error:  # as from a broken image
+            return f"{UNREADABLE}{error}"
+        if isinstance(item, str | PurePath):
             return item
-        if hasattr(item, "items"):
-            return {str(name): _cell(value) for name, value in item.items()}
         if isinstance(item, list | tuple) or getattr(item, "ndim", 0) == 1:
-            return {str(at): _cell(value) for at, value in enumerate(item)}
+            item = item if hasattr(item, "items") else dict(enumerate(item))
+        if isinstance(item, zip) or hasattr(item, "items"):
+            pairs = item if isinstance(item, zip) else item.items()
+            return [(str(name), _cell(value)) for name, value in pairs]
         if getattr(item, "ndim", 0) > 1 and hasattr(item, "__array__"):
             return np.asarray(item)
         if type(item).__repr__ is object.__repr__ or isinstance(item, bytes):
@@ -69,8 +76,8 @@ class Rows:
     def text(self, row: int) -> str:
         """Return the row as one line."""
         item = self[row]
-        if isinstance(item, dict):
-            item = ", ".join(f"{name}: {value}" for name, value in item.items())
+        if isinstance(item, list):
+            item = ", ".join(f"{name}: {value}" for name, value in item)
         elif not isinstance(item, str | PurePath):
             item = f"image {row}"
         return " ".join(str(item).split())
@@ -82,8 +89,8 @@ class Rows:
 
     @cached_property
     def folded_texts(self) -> list[str]:
-        """Every row's text, for a search that ignores case."""
-        return [self.text(row).casefold() for row in range(len(self))]
+        """Every row's text, as a search reads it."""
+        return [folded(self.text(row)) for row in range(len(self))]
 
     @cached_property
     def keys(self) -> list[str]:
@@ -104,11 +111,12 @@ class Rows:
 def key_of(item: Any) -> str:
     """Return a digest of what a row shows."""
     if isinstance(item, str):
-        return _digest(plain(item))
+        # An error's words can change from run to run.
+        return _digest(UNREADABLE if item.startswith(UNREADABLE) else plain(item))
     if isinstance(item, PurePath):
         return _digest(item.as_posix())
-    if isinstance(item, dict):
-        cells = sorted((name, plain(value)) for name, value in item.items())
+    if isinstance(item, list):  # of two columns with one name, the last counts
+        cells = sorted((name, plain(value)) for name, value in dict(item).items())
         return _digest(json.dumps(cells))
     return _digest(np.asarray(item, "<f4").tobytes())
 
@@ -134,9 +142,16 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+def folded(text: str) -> str:
+    """Drop what nobody types in a search: case, accents, and what joins words."""
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return text.casefold().replace("_", " ").replace("-", " ")
+
+
 def _cell(value: Any) -> str:
     """Write a value alike in any dtype: one missing cell makes a column floats."""
-    if isinstance(value, str | bool) or np.ndim(value):
+    if isinstance(value, str | bool | list) or np.ndim(value):
         return str(value)
     if is_missing(value):
         return ""

@@ -1,1 +1,1 @@
-"""The terminal's front end: a CSV file of texts in, labels and a model out."""
+"""The terminal's front end: a table of texts in, labels and a model out."""

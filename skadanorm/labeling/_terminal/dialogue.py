@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from skadanorm.labeling._project.project import Card, Project
+from skadanorm.labeling._project.rows import plain
 
 HELP = """Type a class, its start or its number. Enter takes the class in brackets. Or:
   /skip  /undo        pass over this text; take the last answer back
@@ -11,14 +12,14 @@ HELP = """Type a class, its start or its number. Enter takes the class in bracke
   /rename OLD = NEW   rename a class, or merge it into another
   /find CLASS         search for the texts of a class, until /label
   /check              look again at ten labels that seem wrong
-  /audit [N]          label N random texts (100), to measure the model
+  /audit [N]          label N random texts (100) to measure the model, until /label
   /report  /quit      show how good the model is; write the results and stop"""
 CHECK_SIZE, AUDIT_SIZE = 10, 100
 
 
-def say(text: str) -> None:
+def say(*texts: str) -> None:
     """Print lines in which no character can steer the terminal."""
-    print(*map(printable, text.split("\n")), sep="\n")
+    print(*map(printable, "\n".join(texts).split("\n")), sep="\n")
 
 
 def printable(text: str) -> str:
@@ -27,11 +28,16 @@ def printable(text: str) -> str:
     return re.sub(controls, lambda found: ascii(found[0])[1:-1], text)
 
 
+def _agrees(question: str) -> bool:
+    return input(printable(f"{question} [y/N] ")).strip().lower() in ("y", "yes")
+
+
 class Dialogue:
     """One sitting."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, declared: list[str]) -> None:
+        self.project, self._declared = project, declared
+        self._starts: set[tuple[str, str]] = set()  # that the user has agreed to
         self._last_check = 0  # the number of steps at which a /check is over
 
     def run(self) -> None:
@@ -39,7 +45,7 @@ class Dialogue:
         while True:
             card = self._next_card()
             default = "" if not card or card.default is None else f"[{card.default}] "
-            typed = input(printable(f"{default}> ")).strip()
+            typed = plain(input(printable(f"{default}> ")))
             if typed == "/quit":
                 return
             try:
@@ -77,14 +83,13 @@ class Dialogue:
         if mode == "audit":
             status += f"; audit, {len(project.audit_rows)} to go"
         elif mode == "find" and project.plan and (left := project.plan.remaining):
-            status += (
-                f"; about {left.estimate:.0f} more {target}, at most {left.high:.0f}"
-            )
+            status += f"; at most {left.high:.0f} more {target}, 9 times in 10"
         if card.answer.label is not None:
             status += f"; this one is labeled {card.answer.label}"
         if card.proposal:
             status += f"; the model says {card.proposal.label}"
-        say(f"\n-- {status}\n{project.rows.text(card.row)}")
+        lines = map(plain, project.rows[card.row].splitlines())
+        say(f"\n-- {status}", *filter(None, lines))
         numbers = {c: key for key, c in project.shortcuts().items() if key != str(c)}
         names = (
             f"{numbers[c]}={c}" if c in numbers else str(c) for c in project.counts
@@ -96,13 +101,24 @@ class Dialogue:
         label = self._class_of(typed) if typed else card and card.default
         if label is None and not (typed and card):
             raise ValueError("Type a class, or ? for help.")
+        if typed and label is not None and not self._is_meant(typed, label):
+            label = None
         if label is None:
             hint = f" (The command is /{typed}.)" if f"/{typed} " in HELP else ""
-            question = f"Make {typed!r} a new class?{hint} [y/N] "
-            if input(printable(question)).strip().lower() not in ("y", "yes"):
+            if not _agrees(f"Make {typed!r} a new class?{hint}"):
                 return
             label = project.label_from(typed)
         project.answer(label)
+
+    def _is_meant(self, typed: str, label: str) -> bool:
+        """Ask once about a start, which may be a class that is new: no, not_sure."""
+        start = typed.casefold(), label
+        is_clear = label in self._declared or typed.casefold() == label.casefold()
+        if is_clear or typed in self.project.shortcuts() or start in self._starts:
+            return True
+        if _agrees(f"Does {typed!r} stand for {label!r}?"):
+            self._starts.add(start)
+        return start in self._starts
 
     def _class_of(self, typed: str) -> Any:
         """Return the one class that a name, a number or a start means, or None."""

@@ -1,162 +1,171 @@
 """The files around a table of texts: labels to start from, and what is written."""
 
-import pickle
-import shutil
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from skadanorm.labeling._project.answers_file import SKIPPED, Answer, Exported
-from skadanorm.labeling._project.planner import propose
+from skadanorm.labeling._project.answers_file import Answer, Exported
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import Rows, plain
+from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._terminal.features import pickled
+from skadanorm.labeling._terminal.labels import check_labels, spelled_alike
 from skadanorm.labeling._terminal.table import Table, read_table
 
 GIVEN = "given label"
-ADDED_COLUMNS = [GIVEN, "predicted label", "probability"]
-# What R, pandas, databases and spreadsheets write in place of nothing.
-MISSING_MARKS = {"NA", "<NA>", "nan", "NaN", "NULL", "null", "#N/A"}
+PREDICTED = ["predicted label", "probability", "safe"]
+SAFE_ACCURACY = 0.95
 
 
 class Files:
     """The input, and the files that are named after it. Methods yield what they did."""
 
-    def __init__(self, path: Path, column: str, encoding: str) -> None:
-        self.path, self.column = path, column
-        stem = path.stem.removesuffix(".labeled")  # the output may be given back
-        self.answers = path.with_name(f"{stem}.answers.jsonl")
-        self.output = path.with_name(f"{stem}.labeled.csv")
-        self.model = path.with_name(f"{stem}.model.pkl")
-        self.old_pool = path.with_name(f"{stem}.pool")
-        self.table = self._read(path, encoding)
-        self.texts = self.table.column(column)
-        if not any(map(str.strip, self.texts)):
-            raise ValueError(f"the column {column!r} holds no text")
+    def __init__(self, path: Path, columns: list[str], encoding: str | None) -> None:
+        self.path, self.columns = path, columns
+        table = read_table(path, encoding)
+        self.table = table.unescaped() if table.has(GIVEN) else table
+        self.all_texts = self.table.texts(columns)
+        self.texts = self.of_texts(self.all_texts)
+        if not self.texts:
+            raise ValueError(f"no row has a text in {' or '.join(map(repr, columns))}")
+        self.output = self.beside("labeled.csv")
 
-    def import_labels(self, project: Project, labels: str | None) -> Iterator[str]:
-        """Give the project the labels that the user has, the oldest source first."""
-        if self.old_pool.exists() and not any(project.counts.values()):
-            texts, pool = pickle.loads(self.old_pool.read_bytes())
-            answers = [label and Answer("label", label) for label in pool.y_]
-            for row in pool.skipped_:
-                answers[row] = answers[row] or SKIPPED
-            yield from _adopt(project, texts, answers, self.old_pool)
-        if labels:
-            cells = [*map(plain, self.table.column(labels))]
-            if marks := MISSING_MARKS.intersection(cells):
-                yield f"Read as no label: {', '.join(map(repr, sorted(marks)))}."
-            answers = _answers(["" if cell in marks else cell for cell in cells])
-            yield from _adopt(project, self.texts, answers, self.path)
+    def beside(self, ending: str) -> Path:
+        """Return a file that is named after the input, which may be the output."""
+        stem = Path(self.path.name.removesuffix(".gz")).stem.removesuffix(".labeled")
+        return self.path.with_name(f"{stem}.{ending}")
+
+    def of_texts(self, cells: list[str]) -> list[str]:
+        """Leave out the cells of the rows that have no text, as the pool does."""
+        return [c for c, text in zip(cells, self.all_texts, strict=True) if text]
+
+    def describe(self) -> Iterator[str]:
+        """Say what was read."""
+        yield f"Reading {len(self.texts)} texts. {self.table.note}"
+        if n_blank := len(self.all_texts) - len(self.texts):
+            yield f"Rows without a text, which are not predicted or counted: {n_blank}."
+
+    def import_labels(self, project: Project, column: str | None) -> Iterator[str]:
+        """Give the project the labels that the user has."""
+        if column:
+            yield from self._adopt(project, self.table, column, self.path)
         if self.table.has(GIVEN) and self.path != self.output:
-            answers = _answers(self.table.column(GIVEN))
-            yield from _adopt(project, self.texts, answers, self.path)
-        if self.table.has("label") and not labels and not any(project.counts.values()):
-            yield "To start from the column 'label', pass --labels label."
+            yield from self._adopt(project, self.table, GIVEN, self.path)
         yield from self._import_output(project)
+        if self.table.has("label") and not column and not any(project.counts.values()):
+            yield "To start from the column 'label', pass --labels label."
 
     def export(self, project: Project) -> Iterator[str]:
-        """Write the table with its labels and predictions, and the model."""
+        """Write the table with labels and predictions, the models and the report."""
         yield from self._import_output(project)  # it may have been edited meanwhile
-        guesses = [["", ""]] * len(self.texts)
+        pool, rows = project.pool, range(len(self.texts))
+        labels = [project.ledger.answer_of(row).label or "" for row in rows]
+        added: list[Any] = [labels, [""] * len(rows), [""] * len(rows)]
         if sum(map(bool, project.counts.values())) > 1:
-            proposals = propose(project.pool, np.arange(len(self.texts)))
-            guesses = [[label, f"{chance:.0%}"] for label, chance in proposals]
-            *steps, (name, model) = project.pool.estimator_.steps
-            _replace(
-                self.model, pickle.dumps(Pipeline([*steps, (name, model.compact())]))
-            )
-            yield f"The model: joblib.load({str(self.model)!r}).predict(['a text'])"
-        kept = _own_columns(self.table.header)
-        rows = [
-            [cells[at] for at in kept]
-            + [*map(str, [_label_of(project, row), *guesses[row]])]
-            for row, cells in enumerate(self.table.rows)
-        ]
-        header = [self.table.header[at] for at in kept] + ADDED_COLUMNS
+            model, report = pool.estimator_, _report_of(pool)
+            tested = (report.estimator if report else model)[-1]
+            chances = tested.predict_proba(pool._learner.index.X)
+            added[1:] = tested.classes_[chances.argmax(axis=1)], chances.max(axis=1)
+            path = _replace(self.beside("model.pkl"), pickled(model, compact=True))
+            yield f"The model: joblib.load({str(path)!r}).predict(['a text'])"
+            if report:
+                added.append(added[2] >= report.threshold(SAFE_ACCURACY))
+                path = _replace(self.beside("audited.pkl"), pickled(report.estimator))
+                text = _replace(self.beside("report.txt"), f"{report}\n".encode())
+                yield f"The table's predictions and {text} are of the audited {path}."
         try:
-            _replace(self.output, Table(header, rows, self.table.delimiter).to_bytes())
+            self.write(self.output, dict(zip([GIVEN, *PREDICTED], added, strict=False)))
         except PermissionError:
             yield f"{self.output} is open or read-only, so it is not up to date."
         else:
             project.ledger.record([Exported()])
             yield f"The labels and predictions are in {self.output}."
 
-    def _read(self, path: Path, encoding: str) -> Table:
-        table = read_table(path, self.column, encoding)
-        return table.unescaped() if table.has(GIVEN) else table
+    def write(self, path: Path, added: dict[str, Any]) -> None:
+        """Write the table with more columns, which have a cell for each text."""
+        table, kept = self.table, _own_columns(self.table.header)
+        values = zip(*(np.asarray(c, object) for c in added.values()), strict=True)
+        rows = [
+            [cells[at] for at in kept]
+            + [*map(str, next(values) if text else [""] * len(added))]
+            for cells, text in zip(table.rows, self.all_texts, strict=True)
+        ]
+        header = [table.header[at] for at in kept] + [*added]
+        _replace(path, Table(header, rows, table.separator).to_bytes())
 
     def _import_output(self, project: Project) -> Iterator[str]:
         """Read the output's edits, and keep a copy if writing it would lose any."""
         if not self.output.exists():
             return
         try:
-            table = self._read(self.output, "utf-8-sig")
-            texts, answers = table.column(self.column), _answers(table.column(GIVEN))
+            is_input = self.path == self.output  # in the encoding that the user named
+            table = self.table if is_input else read_table(self.output).unescaped()
+            if not is_input or table.has(GIVEN):
+                yield from self._adopt(project, table, GIVEN, self.output)
         except ValueError as error:
-            if self.path != self.output:
-                yield f"{self.output} cannot be read: {error}."
-                yield self._set_aside()
-                return
-            table, texts = self.table, self.texts  # in the encoding that the user named
-            answers = _answers(table.column(GIVEN)) if table.has(GIVEN) else []
-        yield from _adopt(project, texts, answers, self.output, is_export=True)
-        keys = zip(Rows(texts, len(texts)).keys, answers, strict=False)
-        if any(
-            answer and key not in project.rows.positions for key, answer in keys
-        ) or (
-            not all(
-                self.table.has(table.header[at]) for at in _own_columns(table.header)
-            )
-        ):
+            yield f"{self.output}: {error}. It is kept as {set_aside(self.output)}."
+            return
+        if not is_input and self._lacks_some_of(table, project):
             yield f"{self.output} has labeled texts or columns that {self.path} lacks."
-            yield self._set_aside()
+            yield f"It is kept as {set_aside(self.output)}."
 
-    def _set_aside(self) -> str:
-        names = (self.output.with_suffix(f".{number}.csv") for number in count(1))
-        name = next(name for name in names if not name.exists())
-        shutil.move(self.output, name)
-        return f"It is kept as {name}."
+    def _lacks_some_of(self, table: Table, project: Project) -> bool:
+        labels = zip(self._keys(table), table.column(GIVEN), strict=True)
+        own = [table.header[at] for at in _own_columns(table.header)]
+        return not all(map(self.table.has, own)) or any(
+            label.strip() and key not in project.rows.positions for key, label in labels
+        )
+
+    def _keys(self, table: Table) -> list[str]:
+        return Rows(table.texts(self.columns), len(table.rows)).keys
+
+    def _adopt(
+        self, project: Project, table: Table, column: str, source: Path
+    ) -> Iterator[str]:
+        cells, classes = table.column(column), [*project.counts]
+        check_labels(cells, classes)
+        labels, positions = spelled_alike(cells, classes), project.rows.positions
+        marks = {c.strip() for c, label in zip(cells, labels, strict=True) if not label}
+        if marks - {""}:
+            yield f"Read as no label: {', '.join(map(repr, sorted(marks - {''})))}."
+        found = {
+            positions[key]: Answer("label", label)
+            for key, label in zip(self._keys(table), labels, strict=True)
+            if label and key in positions
+        }
+        is_export = (source, column) == (self.output, GIVEN)
+        if n_new := project.ledger.adopt(found, is_export=is_export):
+            yield f"New answers from {source}: {n_new}."
 
 
-def _answers(cells: list[str]) -> list[Any]:
-    return [label and Answer("label", label) for label in map(plain, cells)]
+def set_aside(path: Path) -> Path:
+    """Give a file a free name with a number, and return it."""
+    names = (path.with_suffix(f".{number}.csv") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))
 
 
-def _label_of(project: Project, row: int) -> Any:
-    label = project.ledger.answer_of(row).label
-    return "" if label is None else label
-
-
-def _adopt(
-    project: Project,
-    texts: list[str],
-    answers: list[Any],
-    source: Path,
-    is_export: bool = False,
-) -> Iterator[str]:
-    positions, keys = project.rows.positions, Rows(texts, len(texts)).keys
-    pairs = zip(keys, answers, strict=False)
-    found = {positions[k]: answer for k, answer in pairs if answer and k in positions}
-    if n_new := project.ledger.adopt(found, is_export=is_export):
-        yield f"New answers from {source}: {n_new}."
+def _report_of(pool: Any) -> Any:
+    try:
+        return pool.report()
+    except ValueError:  # no audited text has a label
+        return None
 
 
 def _own_columns(header: list[str]) -> list[int]:
     """Return the positions of the columns that an export has not added."""
-    last = {name.strip().casefold(): at for at, name in enumerate(header)}
-    added = [last.get(name) for name in ADDED_COLUMNS] if GIVEN in last else []
-    return [at for at in range(len(header)) if at not in added]
+    names = [name.strip().casefold() for name in header]
+    start = names.index(GIVEN) if GIVEN in names else len(names)
+    added = [GIVEN, *PREDICTED]
+    return [at for at, name in enumerate(names) if at < start or name not in added]
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, content: bytes) -> Path:
     """An interruption leaves the old file whole."""
     draft = path.with_name(f"{path.name}.part")
     draft.write_bytes(content)
     try:
-        draft.replace(path)
+        return draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

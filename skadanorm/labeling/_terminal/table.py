@@ -1,23 +1,35 @@
 """Tables of texts, as people and spreadsheets save them."""
 
 import csv
+import gzip
 import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mode
+from typing import Any
 
-Line = tuple[int, list[str]]  # its number in the file, and its cells
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from skadanorm._data.missing import is_missing
+
+# The first that fits counts. Other code pages cannot be told from cp1252 for sure.
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+# A header that has several of them is split at the first. The last occurs in no text,
+# and is added to every header, so that a file of one column is not split at all.
+SEPARATORS = "\t;|,\x1f"
+LAYOUT = "The header must come first, with no title or other sheet before it"
 
 
 @dataclass
 class Table:
-    """Every row is as long as the header."""
+    """Every cell is a string, and every row is as long as the header."""
 
     header: list[str]
     rows: list[list[str]]
-    delimiter: str
+    separator: str = ","
+    note: str = ""  # what the user should know of how it was read
 
     def has(self, name: str) -> bool:
         """Whether a column has this name, in any case."""
@@ -26,116 +38,114 @@ class Table:
     def column(self, name: str) -> list[str]:
         """Return a column's cells."""
         names = [*map(_folded, self.header)]
-        if names.count(_folded(name)) != 1:
-            many = "two columns are" if self.has(name) else "no column is"
-            raise ValueError(f"{many} named {name!r}. {_listed(self.header)}")
+        if not self.has(name):
+            raise ValueError(
+                f"no column is named {name!r}. The columns are {self.header}. "
+                f"{LAYOUT}, and --column names the column of the texts"
+            )
+        if names.count(_folded(name)) > 1:
+            raise ValueError(f"two columns are named {name!r}")
         at = names.index(_folded(name))
         return [row[at] for row in self.rows]
+
+    def texts(self, columns: list[str]) -> list[str]:
+        """Return each row's cells in these columns, a line each; "" if it has none."""
+        rows = zip(*map(self.column, columns), strict=True)
+        return ["\n".join(filter(str.strip, cells)) for cells in rows]
 
     def to_bytes(self) -> bytes:
         """Return the table as a file that a spreadsheet opens safely."""
         content = io.StringIO()
-        # Quoted, so that no other delimiter can start a cell in mid-text.
-        writer = csv.writer(content, delimiter=self.delimiter, quoting=csv.QUOTE_ALL)
+        # Quoted, so that no other separator can start a cell in mid-text.
+        writer = csv.writer(content, delimiter=self.separator, quoting=csv.QUOTE_ALL)
         writer.writerows(map(_escaped, row) for row in [self.header, *self.rows])
-        return content.getvalue().encode("utf-8-sig")
+        return content.getvalue().encode("utf-8-sig", "replace")
 
     def unescaped(self) -> "Table":
         """Return the cells as they were before `to_bytes`."""
         header, *rows = ([*map(_unescaped, row)] for row in [self.header, *self.rows])
-        return Table(header, rows, self.delimiter)
+        return Table(header, rows, self.separator, self.note)
 
 
-def read_table(path: Path, column: str, encoding: str) -> Table:
-    """Read a file with the delimiter under which its header names the column."""
-    content = path.read_bytes().decode(encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), len(content) + 1))
-    is_tsv = path.suffix.lower() == ".tsv"
-    problems, splits = [], []
-    for delimiter in "\t,;|" if is_tsv else ",;\t|":
-        plain = _plain_tsv(content, column, is_tsv) if delimiter == "\t" else []
-        lines, problem = (plain, "") if plain else _split(content, delimiter)
-        at = _find_header(lines, column)
-        if at is None:
-            splits.append([cells for _, cells in lines if _n_filled(cells)])
-            continue
-        header, body = lines[at][1], [n for n in lines[at + 1 :] if _n_filled(n[1])]
-        width = len(header)
-        for number, cells in reversed(body):
-            if _n_filled(cells[width:]):
-                problem = f"line {number}: more cells than the header has"
-        if not problem:
-            rows = [(cells + [""] * width)[:width] for _, cells in body]
-            return Table(header, rows, delimiter)
-        problems.append(problem)
-    if problems:
-        raise ValueError(problems[0])
-    names = _listed(max(map(_likely_header, splits), key=len))
-    raise ValueError(f"no column is named {column!r}. {names}. Name one with --column")
-
-
-def _split(content: str, delimiter: str) -> tuple[list[Line], str]:
-    """Return the lines up to any that cannot be read, and what is wrong with that."""
-    lines: list[Line] = []
-    text = io.StringIO(content, newline="")
-    reader = csv.reader(text, delimiter=delimiter, strict=True)
+def read_table(path: Path, encoding: str | None = None) -> Table:
+    """Read a file by the reader that its suffix names. Empty rows are left out."""
+    content, separator, note = path.read_bytes(), ",", ""
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
-        lines.extend((reader.line_num, cells) for cells in reader)
-    except csv.Error as error:
-        start = lines[-1][0] + 1 if lines else 1
-        return lines, f"line {start}: a quote is not closed as it should be ({error})"
-    return lines, ""
+        if path.suffix.lower() == ".gz":
+            content = gzip.decompress(content)
+        if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
+            sheet = pd.read_excel(
+                io.BytesIO(content), header=None, dtype=object, na_filter=False
+            )
+            rows = sheet.to_numpy()
+        elif kind == ".parquet":
+            frame = pd.read_parquet(io.BytesIO(content), dtype_backend="pyarrow")
+            frame = frame.reset_index(drop=not any(frame.index.names))
+            rows = [frame.columns, *frame.astype(object).to_numpy()]
+        elif kind in (".jsonl", ".ndjson"):
+            text, note = _decoded(content, encoding)
+            # Read as a frame, long ids in a column with a gap would be rounded.
+            records = pd.read_json(
+                io.StringIO(text), lines=True, typ="series", precise_float=True
+            )
+            frame = pd.DataFrame(records.tolist(), dtype=object)
+            rows = [frame.columns, *frame.to_numpy()]
+        else:
+            text, note = _decoded(content, encoding)
+            rows, separator = _split(text.lstrip("\r\n"))
+    except pd.errors.ParserError as error:
+        raise ValueError(
+            f"{str(error).rstrip('.')}. {LAYOUT}. A cell with a separator or a quote "
+            "must stand in quotes, with its own quotes doubled"
+        ) from error
+    except Exception as error:  # each reader has its own
+        raise ValueError(f"it cannot be read as a {kind} table: {error}") from error
+    cells = ([*map(_text_of, row)] for row in rows)
+    header, *body = [row for row in cells if "".join(row).strip()] or [[]]
+    return Table(header, body, separator if len(header) > 1 else ",", note)
 
 
-def _plain_tsv(content: str, column: str, is_tsv: bool) -> list[Line]:
-    """Return the lines if each is a whole row: a TSV need not quote its quotes."""
-    texts = enumerate(re.split(r"\r\n?|\n", content), 1)
-    lines = [(number, [*_unquoted(text.split("\t"))]) for number, text in texts]
-    at = _find_header(lines, column)
-    if at is None:
-        return []
-    widths = {len(cells) for _, cells in lines[at:] if _n_filled(cells)}
-    return lines if len(widths) == 1 and (is_tsv or widths != {1}) else []
+def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
+    """Return the text, and a note if its encoding is only assumed."""
+    if encoding:
+        return content.decode(encoding).removeprefix("\ufeff"), ""
+    # Without a limit to how odd it may look, which is no evidence against UTF-8.
+    fits = charset_normalizer.from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=np.inf
+    )
+    if not fits:
+        raise ValueError("it is not in UTF-8, UTF-16 or cp1252, so pass --encoding")
+    fit = min(fits, key=lambda fit: ENCODINGS.index(fit.encoding))
+    odd = fit.encoding == "cp1252" and re.search(r".{,20}[^\0-\x7f].{,20}", str(fit))
+    note = odd and f"Read as cp1252. If {odd[0]!r} looks wrong, pass --encoding."
+    return str(fit), note or ""
 
 
-def _likely_header(rows: list[list[str]]) -> list[str]:
-    """Return the first row of the commonest width."""
-    width = mode(map(len, rows)) if rows else 0
-    return next((row for row in rows if len(row) == width), [])
+def _split(text: str) -> tuple[Any, str]:
+    """Return the rows of a CSV or TSV, and its separator."""
+    sniffer, header = csv.Sniffer(), re.split("[\r\n]", text, maxsplit=1)[0]
+    sniffer.preferred = [*SEPARATORS]
+    separator = sniffer.sniff(header + SEPARATORS[-1], SEPARATORS).delimiter
+    # Only this engine refuses a stray quote, which would swallow the next rows. It
+    # obeys the limit that the csv module sets to the length of a cell.
+    options = {"engine": "python", "header": None, "dtype": object, "na_filter": False}
+    limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    try:
+        frame = pd.read_csv(io.StringIO(text, newline=""), sep=separator, **options)
+    finally:
+        csv.field_size_limit(limit)
+    return frame.to_numpy(), separator
 
 
-def _unquoted(cells: list[str]) -> Iterator[str]:
-    for cell in cells:
-        is_quoted = re.fullmatch(r'"(?:[^"]|"")*+"', cell)
-        yield cell[1:-1].replace('""', '"') if is_quoted else cell
-
-
-def _find_header(lines: list[Line], column: str) -> int | None:
-    """Return the first line that names the column, if only a title stands above it."""
-    rows = [cells for _, cells in lines]
-    named = (at for at, row in enumerate(rows) if _folded(column) in map(_folded, row))
-    at = next(named, None)
-    if at is None:
-        return None
-    above, header, below = [*filter(_n_filled, rows[:at])], rows[at], rows[at + 1 :]
-    if not above:
-        return at
-    is_set_apart = not _n_filled(rows[at - 1]) and any(map(_n_filled, below[:1]))
-    is_narrower = not any(_n_filled(row[_n_filled(header) - 1 :]) for row in above)
-    fits = [len(row) == len(header) for row in below if _n_filled(row)]
-    return at if (is_set_apart or is_narrower) and 2 * sum(fits) > len(fits) else None
-
-
-def _n_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def _text_of(cell: Any) -> str:
+    if isinstance(cell, list | np.ndarray):  # as labelling tools write their tags
+        return ", ".join(map(_text_of, cell))
+    return "" if is_missing(cell) else str(cell)
 
 
 def _folded(name: str) -> str:
     return name.strip().casefold()
-
-
-def _listed(header: list[str]) -> str:
-    return f"The columns are {', '.join(map(repr, header)) or 'missing'}"
 
 
 def _escaped(text: str) -> str:

@@ -9,9 +9,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from skadanorm.labeling._project.project import Project
+from skadanorm.labeling._project.rows import UNREADABLE
 
 LARGEST_IMAGE = (1000, 1000)
 LISTED_ROWS = 50
+OVERSHOOT = 0.25  # of black or white, which resizing and sharpening leave behind
+DIM = 32  # of 255: nothing can be seen in an image that is nowhere brighter
 
 
 def card_view(project: Project) -> dict[str, Any] | None:
@@ -81,11 +84,11 @@ def _content(project: Project, row: int) -> dict[str, Any]:
         item = project.rows[row]
         if isinstance(item, str):
             return {"text": _encodable(item)}
-        if isinstance(item, dict):
-            return {"fields": [list(map(_encodable, pair)) for pair in item.items()]}
+        if isinstance(item, list):
+            return {"fields": [list(map(_encodable, pair)) for pair in item]}
         return {"image": _data_url(item)}
-    except (OSError, TypeError, ValueError) as error:  # the user can still skip it
-        return {"text": f"This row cannot be shown: {error}"}
+    except Exception as error:  # whatever it is, the user can still skip the row
+        return {"text": _encodable(f"{UNREADABLE}{error}")}
 
 
 def _data_url(item: Any) -> str:
@@ -94,9 +97,7 @@ def _data_url(item: Any) -> str:
             return _data_url(image)
     is_array = isinstance(item, np.ndarray)
     picture = ImageOps.exif_transpose(_from_array(item) if is_array else item)
-    if picture.mode.startswith(
-        ("I", "F")
-    ):  # more than 8 bits, which convert would clip
+    if picture.mode[0] in "IF":  # more than 8 bits, which convert would clip
         picture = _from_array(np.asarray(picture))
     picture.thumbnail(LARGEST_IMAGE)
     content = io.BytesIO()
@@ -105,7 +106,7 @@ def _data_url(item: Any) -> str:
 
 
 def _from_array(pixels: Any) -> Image.Image:
-    """Colours run from 0 to 255 or to 1. Grey and other ranges are stretched."""
+    """Values run from 0 to 1 or to 255, give or take. Other ranges are stretched."""
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[:, :, 0]
     if not (pixels.ndim == 2 or pixels.shape[2:] in [(3,), (4,)]):
@@ -115,8 +116,10 @@ def _from_array(pixels: Any) -> Image.Image:
         )
     values = np.nan_to_num(pixels.astype(float))
     low, high = values.min(), values.max()
-    if pixels.ndim == 3 and low >= 0 and high <= 255:
-        low, high = 0, 1 if high <= 1 and pixels.dtype != np.uint8 else 255
-    return Image.fromarray(
-        np.rint(255 * (values - low) / (high - low or 1)).astype("u1")
-    )
+    white = 1 if high <= 1 + OVERSHOOT and pixels.dtype != np.uint8 else 255
+    # Such as a mask, grey in 16 steps, or standardised colours.
+    is_dim = high < DIM and white > 1 and (pixels.ndim == 2 or pixels.dtype != np.uint8)
+    if not is_dim and low / white >= -OVERSHOOT and high / white <= 1 + OVERSHOOT:
+        low, high = 0, white
+    shares = np.clip((values - low) / (high - low or 1), 0, 1)
+    return Image.fromarray(np.rint(255 * shares).astype("u1"))

@@ -1,16 +1,16 @@
 """Whole sittings in the terminal."""
 
 import csv
-import pickle
+import re
 import sys
 from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
-from skadanorm import BudgetedS3VMClassifier
-from skadanorm.labeling import LabelPool
 from skadanorm.labeling.__main__ import main
 
 TEXTS = [f"refund my invoice, café {i}0" for i in range(15)]
@@ -34,8 +34,13 @@ def read(path):
         return list(csv.reader(file))
 
 
+def output(path, name="a.labeled.csv"):
+    return pd.read_csv(path.with_name(name), dtype=str, keep_default_na=False)
+
+
 def given(path):
-    return {row[1].lstrip("'"): row[-3] for row in read(path)[1:] if row[-3]}
+    rows = output(path).rename(columns=str.lower)[["text", "given label"]].to_numpy()
+    return {text.lstrip("'"): label for text, label in rows if label}
 
 
 @pytest.fixture
@@ -69,7 +74,7 @@ def test_labels_follow_their_texts_and_a_model_comes_out(path, sit):
     before = given(path)
     assert len(before) == 6
     model = joblib.load(path.with_name("a.model.pkl"))
-    assert model.predict(["an invoice", "it crashes"]).tolist() == ["-1", "bug"]
+    assert_reads_a_series(model, ["an invoice", "it crashes"])
     assert [row[-2] for row in read(path)[1:31]] == [*map(truth, TEXTS[:30])]
     assert read(path)[31][1] == "'" + TEXTS[30]
 
@@ -86,7 +91,7 @@ def test_labels_follow_their_texts_and_a_model_comes_out(path, sit):
 
 def test_a_slip_makes_no_class(path, sit):
     slips = ["bgu", "", "quit", "n", "?", "3", "no", "/what", "/find x", "/check"]
-    picks = ["/new bug", "bill", "y", "b", "BI", "1", "/skip", "/undo", "/undo"]
+    picks = ["/new bug", "bill", "y", "b", "BI", "y", "1", "/skip", "/undo", "/undo"]
     shown = sit(path, [*slips, *picks, "/rename bi = billing"])
     assert sorted(given(path).values()) == ["billing", "billing", "bug"]
     assert "The command is /quit" in shown[3]
@@ -97,8 +102,9 @@ def test_labels_that_the_user_has_and_checking_them_twice(tmp_path, sit):
     rows = [(i, text, truth(text) if i < 25 else "") for i, text in enumerate(TEXTS)]
     path = write(tmp_path / "a.csv", [["id", "text", "label"], *rows])
     assert "--labels label" in sit(path, [])[0]
-    shown = sit(path, ["/check", *[""] * 10] * 2, "--labels", "label")
-    checked = [screen.splitlines()[2] for screen in shown if "this one is" in screen]
+    options = "--labels", "label", "--classes=-1,bug"
+    shown = sit(path, ["/check", *[""] * 10] * 2, *options)
+    checked = [(*s.splitlines()[2:4],) for s in shown if "this one is" in s]
     assert len(checked) == len(set(checked)) == 20
     assert len(given(path)) == 25
 
@@ -147,21 +153,71 @@ def test_an_output_that_holds_more_is_not_overwritten(path, sit, content):
     assert path.with_name("a.labeled.1.csv").read_bytes() == content
 
 
-def test_the_earlier_scripts_pool_is_read(path, sit):
-    estimator = BudgetedS3VMClassifier(unlabeled=None)
-    pool = LabelPool(np.eye(4), estimator=estimator).add([0, 3], ["-1", "bug"]).skip(1)
-    texts = [TEXTS[3], TEXTS[4], TEXTS[5], TEXTS[20]]
-    path.with_suffix(".pool").write_bytes(pickle.dumps((texts, pool)))
-    assert "a.pool: 3." in sit(path, [])[0]
-    assert given(path) == {TEXTS[3]: "-1", TEXTS[20]: "bug"}
+def test_a_pickle_beside_the_input_is_never_opened(path, sit):
+    made = path.with_name("made")
+    path.with_suffix(".pool").write_text(f"cos\nmkdir\n(V{made.as_posix()}\ntR.")
+    sit(path, [])
+    assert not made.exists()
+
+
+def test_a_start_is_asked_about_once_unless_its_class_is_declared(path, sit):
+    shown = sit(path, ["/new not_sure", "no", "n", "y", "no", "not", "y", "not"])
+    assert "Does 'no' stand for 'not_sure'?" in shown[2]
+    assert sorted(given(path).values()) == ["no"] * 2 + ["not_sure"] * 3
+    shown = sit(path, ["y", "2"], "--classes", 'yes, "well, maybe"')
+    assert "1=yes  2=well, maybe" in shown[0]
+    assert {"yes", "well, maybe"} < set(given(path).values())
+
+
+def test_several_columns_make_one_text_and_a_row_without_any_is_left_out(tmp_path, sit):
+    rows = [(i, text, "it says more" * (i % 2)) for i, text in enumerate(TEXTS[:30])]
+    rows += [(30, "", "only an invoice"), (31, "", " "), (32, "", "")]
+    path = write(tmp_path / "a.csv", [["id", "title", "abstract"], *rows])
+    options = "--column", "title", "--column", "abstract"
+    shown = sit(path, [*[TRUE] * 6, "/audit 25", *[TRUE] * 25], *options)
+    assert "not predicted or counted: 2." in shown[0]
+    assert "1\nit says more\n" in "".join(shown)
+    table = output(path)
+    assert (table["given label"][:31] != "").all()
+    assert (table.iloc[31:, 3:] == "").all(axis=None)
+    report = path.with_name("a.report.txt").read_text()
+    assert "16 (16 to 16)" in report
+    assert "15 (15 to 15)" in report
+
+
+def test_after_an_audit_the_model_the_report_and_the_table_agree(tmp_path, sit):
+    texts = [f"{text} {word}" for text in TEXTS[:30] for word in ("so", "now", "too")]
+    path = write(tmp_path / "a.csv", [["id", "text"], *enumerate(texts)])
+    shown = sit(path, [*[TRUE] * 6, "/audit 60", *[TRUE] * 60])
+    model, table = joblib.load(path.with_name("a.audited.pkl")), output(path)
+    chances = model.predict_proba(texts).max(axis=1)
+    assert table["predicted label"].tolist() == model.predict(texts).tolist()
+    np.testing.assert_allclose(table["probability"].astype(float), chances, rtol=1e-6)
+    report = path.with_name("a.report.txt").read_text()
+    assert report in "".join(shown)
+    threshold = float(re.search(r"^95% +([\d.]+)", report, re.M)[1])
+    is_safe = table["safe"] == "True"
+    assert is_safe[chances >= threshold].all()
+    assert chances[is_safe].min() > threshold - 1e-4
 
 
 class Embedder:
+    """As sentence-transformers, it takes a GPU, and reads its input by subscripts."""
+
     def __init__(self, name):
-        self.words = name.split("+")
+        self.words, self.device = name.split("+"), "cuda"
+
+    def to(self, device):
+        self.device = device
 
     def encode(self, texts, normalize_embeddings):
+        assert type(texts) is list
         return np.array([[float(w in text) for w in self.words] for text in texts])
+
+
+def assert_reads_a_series(model, texts):
+    for column in texts, pd.Series(texts, index=[7, 0]), pl.Series(texts):
+        assert model.predict(column).tolist() == ["-1", "bug"]
 
 
 def test_the_model_file_holds_the_embedder(path, sit, monkeypatch):
@@ -172,18 +228,29 @@ def test_the_model_file_holds_the_embedder(path, sit, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", package)
     sit(path, [TRUE] * 4, "--embedder", "voice+rash")
     model = joblib.load(path.with_name("a.model.pkl"))
-    assert model.predict(["a voice", "a rash"]).tolist() == ["-1", "bug"]
+    assert_reads_a_series(model, ["a voice", "a rash"])
+    assert model[-2].func.__self__.device == "cpu"
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("text\ncafé\n".encode("cp1252"), "--encoding"),
-        (b"id,text\n1,\n", "holds no text"),
+        ("text\nア、\n".encode("cp932"), "--encoding"),
+        (b"id,text\n1,\n", "no row has a text"),
         (b"id,body\n1,hello\n", "--column"),
     ],
 )
 def test_an_unreadable_file_gets_a_message(path, sit, content, message):
     path.write_bytes(content)
+    path.with_name("a.labeled.csv").write_text("mine")
     with pytest.raises(SystemExit, match=message):
+        sit(path, [])
+    assert {p.read_bytes() for p in path.parent.iterdir()} == {content, b"mine"}
+
+
+def test_a_missing_extra_is_named(path, sit, monkeypatch):
+    for name in "files", "table":
+        monkeypatch.delitem(sys.modules, f"skadanorm.labeling._terminal.{name}", False)
+    monkeypatch.setitem(sys.modules, "charset_normalizer", None)
+    with pytest.raises(SystemExit, match=r"charset_normalizer.*\[terminal\]"):
         sit(path, [])
