@@ -10,7 +10,7 @@ def break_ties(
     indptr: Array,
     width: int,
     codes: Array,
-    sorted_keys: Array,
+    keys: Array,
     rows: Array,
     is_first: Array,
 ) -> None: ...

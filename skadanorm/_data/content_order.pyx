@@ -118,65 +118,48 @@ cdef int compare(
     return 0
 
 
-cdef void sort_run(
-    const real* data,
-    const index* indices,
-    const index* indptr,
-    Py_ssize_t width,
-    const int32_t* codes,
-    int64_t* rows,
-    uint8_t* is_first,
-    Py_ssize_t count,
-) noexcept nogil:
-    """Three-way quicksort by label, then content: linear time on duplicates."""
-    cdef Py_ssize_t low, at, high
-    cdef int64_t pivot
-    cdef int side
-    while count > 0:
-        pivot = rows[scramble(count) % <uint64_t>count]
-        low, at, high = 0, 0, count
-        while at < high:
-            side = codes[rows[at]] - codes[pivot]
-            if side == 0 and rows[at] != pivot:
-                side = compare(data, indices, indptr, width, rows[at], pivot)
-            if side > 0:
-                high -= 1
-                rows[at], rows[high] = rows[high], rows[at]
-                continue
-            if side < 0:
-                rows[at], rows[low] = rows[low], rows[at]
-                low += 1
-            at += 1
-        is_first[low] = True
-        sort_run(data, indices, indptr, width, codes, rows, is_first, low)
-        rows += high
-        is_first += high
-        count -= high
-
-
 def break_ties(
     const real[::1] data,
     const index[::1] indices,
     const index[::1] indptr,
     Py_ssize_t width,
     const int32_t[::1] codes,
-    const double[::1] sorted_keys,
+    const double[::1] keys,
     int64_t[::1] rows,
     uint8_t[::1] is_first,
 ):
-    """Sort each run of equal keys, and flag the first of each set of equal rows.
+    """Sort the rows of each run of equal `keys`, and flag the first of equal rows.
 
+    It is a three-way quicksort by label, then content, which takes linear time on
+    duplicates. The flags also bound the parts that are still to be sorted.
     Dense rows come flattened in `data`, with an empty `indptr`.
     """
-    cdef Py_ssize_t start = 0, stop
+    cdef Py_ssize_t start = 0, low, at, high, n = rows.shape[0]
+    cdef int64_t pivot
+    cdef int side
     cdef const real* values = &data[0] if data.shape[0] else NULL
     cdef const index* columns = &indices[0] if indices.shape[0] else NULL
     cdef const index* starts = &indptr[0] if indptr.shape[0] else NULL
     with nogil:
-        for stop in range(1, rows.shape[0] + 1):
-            if stop == rows.shape[0] or sorted_keys[stop] != sorted_keys[start]:
-                sort_run(
-                    values, columns, starts, width, &codes[0],
-                    &rows[start], &is_first[start], stop - start,
-                )
-                start = stop
+        while start < n:
+            low, at, high = start, start, start + 1
+            while high < n and keys[high] == keys[start] and not is_first[high]:
+                high += 1
+            pivot = rows[start + scramble(high - start) % <uint64_t>(high - start)]
+            while at < high:
+                side = codes[rows[at]] - codes[pivot]
+                if side == 0 and rows[at] != pivot:
+                    side = compare(values, columns, starts, width, rows[at], pivot)
+                if side > 0:
+                    high -= 1
+                    rows[at], rows[high] = rows[high], rows[at]
+                    continue
+                if side < 0:
+                    rows[at], rows[low] = rows[low], rows[at]
+                    low += 1
+                at += 1
+            is_first[low] = True
+            if low == start:
+                start = high
+            elif high < n:
+                is_first[high] = True

@@ -1,8 +1,8 @@
 """Labels as users hold them, turned into class codes.
 
 A *marker* says which rows are unlabeled. It takes the values of the public `unlabeled`
-parameter: "auto" (-1 or missing values, whichever occurs), None (missing values only),
-or one label (that label only).
+parameter: "auto" (-1 or missing values, whichever occurs, and BLANKS), None (missing
+values only), or one label (that label only).
 """
 
 import warnings
@@ -25,7 +25,9 @@ from skadanorm._data.tables import as_table
 
 UNLABELED = -1  # the code of an unlabeled row
 # What a cast to strings, or a reader of CSV files, makes of a missing value.
-BLANKS = ("", "nan", "NaN", "None", "<NA>")
+BLANKS = ("", "nan", "NaN", "<NA>")
+# "None" may also be a class, as of severities.
+LIKE_BLANKS = (*BLANKS, "None")
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,10 @@ def require_complete(labels: Labels) -> None:
     """Refuse missing labels on behalf of a supervised method."""
     if labels.missing.any():
         raise incomplete(int(labels.missing.sum()), len(labels.missing))
-    if (blank := _blank_label(labels.values)) is not None:
+    if blanks := _find_texts(labels.values, LIKE_BLANKS):
         warnings.warn(
-            f"y holds the label {blank!r}, which is what a missing label becomes as "
-            "text. It counts as a class, so drop those rows if they have no label."
+            f"y holds the label {blanks[0]!r}, which is what a missing label becomes "
+            "as text. It counts as a class, so drop those rows if they have no label."
         )
 
 
@@ -95,10 +97,14 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
         )
     if is_missing(unlabeled):
         return None
-    if warn and unlabeled in ("auto", -1) and (hint := _cast_marker(labels.values)):
+    suspects = ("None",) if _is_auto(unlabeled) else LIKE_BLANKS
+    hint = warn and unlabeled in ("auto", -1) and _cast_marker(labels.values, suspects)
+    if hint:
         warnings.warn(f"{hint} Pass unlabeled=None if it is a class.")
     if not _is_auto(unlabeled):
         return unlabeled.item() if isinstance(unlabeled, np.generic) else unlabeled
+    if _find_texts(labels.values, BLANKS):
+        return "auto"
     minus_one, any_missing = _equals(labels.values, -1), labels.missing.any()
     if not minus_one.any():
         return None if any_missing else "auto"
@@ -118,7 +124,9 @@ def choose_marker(labels: Labels, unlabeled: Any, *, warn: bool = True) -> Any:
 def marker_given_classes(unlabeled: Any, classes: Array) -> Any:
     """Return the marker for rows that a model with these fitted classes is shown."""
     if _is_auto(unlabeled):
-        return None if _equals(classes, -1).any() else "auto"
+        if _equals(classes, -1).any():
+            return None
+        return -1 if _find_texts(classes, BLANKS) else "auto"
     return choose_marker(read_labels(classes), unlabeled, warn=False)
 
 
@@ -133,8 +141,11 @@ def split_labeled(labels: Labels, marker: Any) -> tuple[Array, Array]:
                 f"unlabeled rows are marked by {marker!r}. Use one marker throughout; "
                 "unlabeled=None makes it the missing values."
             )
-        if labels.missing.any() and marked.any():
+        blanks = _find_texts(values, BLANKS) if _is_auto(marker) else []
+        if (blanks or labels.missing.any()) and marked.any():
             raise _ambiguous()
+        for blank in blanks:
+            marked |= values == blank
         labeled[labeled] = ~marked
         values = values[~marked]
     return labeled, _of_one_kind(values)
@@ -276,13 +287,13 @@ def _of_one_kind(values: Array) -> Array:
     )
 
 
-def _cast_marker(values: Array) -> str:
+def _cast_marker(values: Array, suspects: tuple[str, ...] = LIKE_BLANKS) -> str:
     """Describe the label that looks like a marker changed by a cast, if any does."""
-    if (blank := _blank_label(values)) is not None:
+    if blanks := _find_texts(values, suspects):
         return (
-            f"y holds the label {blank!r}, which is what a missing label becomes as "
-            "text. If it marks unlabeled rows, write None in its place or pass "
-            f"unlabeled={blank!r}."
+            f"y holds the label {blanks[0]!r}, which is what a missing label becomes "
+            "as text. If it marks unlabeled rows, write None in its place or pass "
+            f"unlabeled={blanks[0]!r}."
         )
     label: int | str
     if values.dtype.kind == "u":
@@ -304,13 +315,10 @@ def _cast_marker(values: Array) -> str:
     )
 
 
-def _blank_label(values: Array) -> str | None:
-    """Return the label that looks like a missing one turned into text, if any does."""
-    texts = set(values.tolist()) if values.dtype.kind in "UO" else ()
-    blanks = (
-        text for text in texts if isinstance(text, str) and text.strip() in BLANKS
-    )
-    return min(map(str, blanks), default=None)
+def _find_texts(values: Array, texts: tuple[str, ...]) -> list[str]:
+    """Return the labels that are among these texts, but for spaces around them."""
+    labels = set(values.tolist()) if values.dtype.kind in "UO" else ()
+    return sorted(str(x) for x in labels if isinstance(x, str) and x.strip() in texts)
 
 
 def _equals(values: Array, label: Any) -> Array:
@@ -333,8 +341,9 @@ def _is_auto(marker: Any) -> bool:
 
 def _ambiguous() -> ValueError:
     return ValueError(
-        "y holds both -1 and missing values, so it is ambiguous which rows are "
-        "unlabeled. Pass unlabeled=None if -1 is a class; otherwise use one marker."
+        "y holds both -1 and missing values or blanks, so it is ambiguous which rows "
+        "are unlabeled. Name the marker in unlabeled, as in unlabeled=None if -1 is a "
+        "class and the values are missing; otherwise use one marker."
     )
 
 

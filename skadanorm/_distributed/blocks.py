@@ -106,7 +106,7 @@ def read_blocks(
     blocks = {name: Blocks.of(given[name], client, bool(apart)) for name in given}
     for name in apart:
         if blocks[name].lengths != blocks["X"].lengths:
-            warn(
+            raise ValueError(
                 f"X and {name} come from separate shuffles and in different "
                 "partitions, so rows with equal keys may be paired wrongly. Pass "
                 "columns of one data frame, or persist it before you make arrays of it."

@@ -56,9 +56,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         for holder in (scope, container)
     ):
         if isinstance(model, RenamedClassifier):
-            raise ValueError(
-                "A RenamedClassifier has no raw_scores."
-            )
+            raise ValueError("A RenamedClassifier has no raw_scores.")
         result = g.cast(scores, dtype)
     else:
         result = family.probabilities(g, estimator, scores)

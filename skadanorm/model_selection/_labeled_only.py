@@ -57,9 +57,9 @@ class LabeledOnlyClassifier(
     estimator : classifier
         The classifier to clone and fit. It may be a pipeline or a search.
     unlabeled : "auto", None or a label, default="auto"
-        What marks a row as unlabeled. "auto" takes -1, "-1" or missing values, except
-        that labels of exactly -1 and +1 are two classes. None takes missing values
-        only, and any other value that value only.
+        What marks a row as unlabeled. "auto" takes -1, "-1", or missing values and
+        blanks, except that labels of exactly -1 and +1 are two classes. None takes
+        missing values only, and any other value that value only.
 
     Attributes
     ----------

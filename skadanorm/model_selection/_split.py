@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skadanorm._base.typing import Array
@@ -21,7 +21,9 @@ class SemiSupervisedSplit:
     """Split the labeled rows, and add the unlabeled ones to every training set.
 
     Test folds hold labeled rows only, so every scorer is right as it stands. With
-    `groups`, the unlabeled rows of a group under test are left out of that split.
+    `groups`, the unlabeled rows of a group under test are left out of that split. With
+    :class:`~sklearn.model_selection.TimeSeriesSplit`, so are those after its last
+    training label.
 
     Parameters
     ----------
@@ -30,9 +32,10 @@ class SemiSupervisedSplit:
         Fixed splits, in an iterable or a
         :class:`~sklearn.model_selection.PredefinedSplit`, index all the rows.
     unlabeled : "auto", None or a label, default="auto"
-        What marks a row as unlabeled, read from the whole of `y`. "auto" takes -1, "-1"
-        or missing values, except that labels of exactly -1 and +1 are two classes. None
-        takes missing values only, and any other value that value only.
+        What marks a row as unlabeled, read from the whole of `y`. "auto" takes -1,
+        "-1", or missing values and blanks, except that labels of exactly -1 and +1 are
+        two classes. None takes missing values only, and any other value that value
+        only.
 
     Examples
     --------
@@ -103,6 +106,8 @@ class SemiSupervisedSplit:
             if len(test) == 0:
                 raise ValueError("A test fold of cv holds no labeled row.")
             extra = unlabeled_rows
+            if isinstance(cv, TimeSeriesSplit):
+                extra = extra[extra < train.max()]
             if group_codes is not None:
                 extra = extra[~np.isin(group_codes[extra], group_codes[test])]
             yield np.sort(np.concatenate([train, extra])), test

@@ -14,10 +14,7 @@ from numpy.testing import assert_array_equal
 from skadanorm import AdaNormLogisticClassifier, distributed
 from skadanorm._distributed.blocks import DaskPartitions, read_blocks
 
-pytestmark = [
-    pytest.mark.xdist_group("dask"),
-    pytest.mark.filterwarnings("error:.*paired wrongly"),
-]
+pytestmark = pytest.mark.xdist_group("dask")
 
 IDS = np.arange(600)
 FRAME = pd.DataFrame(
@@ -107,11 +104,11 @@ def test_a_model_of_sorted_arrays_is_right():
 
 
 @pytest.mark.parametrize("method", ["disk", "tasks"])
-def test_shuffles_of_different_partitions_are_named(method):
+def test_shuffles_of_different_partitions_are_refused(method):
     """Dask does this by itself to Parquet files, by the columns that are read."""
     with dask.config.set({"dataframe.shuffle.method": method}):
         X, y = shuffled("merge", 6)[["id"]].values, shuffled("merge", 3)["label"].values
-    with pytest.warns(UserWarning, match="X and y .* paired wrongly.* persist"):
+    with pytest.raises(ValueError, match=r"X and y .* paired wrongly.* persist"):
         partitions(X, y)
 
 

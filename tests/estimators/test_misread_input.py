@@ -1,5 +1,7 @@
 """Input that would be misread without a word gets a message that names the cure."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,22 +11,50 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, load_wine, make_moons
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skadanorm._data.overlap import FEWEST_ROWS, lie_apart
 from skadanorm.model_selection import LabeledOnlyClassifier
-from tests.learners import adanorm, blobs, every_learner, spectral, task
+from tests.learners import adanorm, blobs, spectral, task
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@every_learner
-@pytest.mark.parametrize("blank", ["", " ", "nan", "None"])
 @pytest.mark.parametrize("hold", [np.array, pd.Series])
-def test_a_blank_label_is_a_class_with_a_warning(make, blank, hold):
+@pytest.mark.parametrize("blank", ["", " ", "nan", "<NA>"])
+@pytest.mark.parametrize(
+    "make", [spectral, partial(LabeledOnlyClassifier, GaussianNB())]
+)
+def test_a_blank_label_marks_an_unlabeled_row(make, blank, hold):
     X, codes = blobs()
-    y = hold(np.array(["a", "b", blank])[codes].tolist())
+    clean = np.array(["a", "b", None])[codes]
+    y = hold([blank if label is None else label for label in clean])
+    model, expected = make().fit(X, y), make().fit(X, clean)
+    assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+    assert model.score(X, y) == expected.score(X, clean)
+    for classes in np.unique(y), ["a", "b"]:
+        assert make().partial_fit(X, y, classes).classes_.tolist() == ["a", "b"]
+    assert blank in make().set_params(unlabeled=None).fit(X, y).classes_
+
+
+def test_blank_labels_mix_with_missing_ones_but_not_with_minus_one():
+    X, codes = blobs()
+    y = np.array(["a", "b", ""], object)[codes]
+    y[:3] = None
+    assert spectral().fit(X, y).classes_.tolist() == ["a", "b"]
+    y[:3] = "-1"
+    with pytest.raises(ValueError, match="ambiguous"):
+        spectral().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("make", "blank"), [(adanorm, ""), (adanorm, "nan"), (spectral, "None")]
+)
+def test_a_label_that_may_be_a_missing_one_is_a_class_with_a_warning(make, blank):
+    X, codes = blobs()
+    y = np.array(["a", "b", blank])[codes]
     cause = f"label '{blank}', which is what a missing label becomes"
     with pytest.warns(UserWarning, match=cause):
         assert blank in make().fit(X, y).classes_

@@ -26,6 +26,7 @@ from sklearn.model_selection import (
     PredefinedSplit,
     ShuffleSplit,
     StratifiedKFold,
+    TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
 )
@@ -437,3 +438,12 @@ def test_a_frozen_model_is_calibrated_on_labeled_rows():
 def test_cross_val_predict_refuses_the_splitter():
     with pytest.raises(ValueError, match="partitions"):
         cross_val_predict(LabelSpreading(), X, Y, cv=SemiSupervisedSplit(3))
+
+
+def test_a_time_series_is_not_trained_on_unlabeled_rows_from_the_future():
+    y = [0, -1, 1, -1, 0, -1, 1, -1, 0, -1, 1, -1]
+    splits = SemiSupervisedSplit(TimeSeriesSplit(2)).split(np.zeros((12, 1)), y)
+    assert [(train.tolist(), test.tolist()) for train, test in splits] == [
+        ([0, 1, 2], [4, 6]),
+        ([0, 1, 2, 3, 4, 5, 6], [8, 10]),
+    ]
