@@ -8,13 +8,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
@@ -166,3 +167,17 @@ def test_the_libraries_are_imported_only_by_register():
     message = result.stderr.splitlines()[-1]
     assert b"skl2onnx" in message
     assert message.endswith(b'pip install "skadanorm[onnx]".')
+
+
+def test_a_column_transformer_has_an_input_for_each_column():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(site=["north", "south"] * 60)
+    encoder = make_column_transformer(
+        (OneHotEncoder(), ["site"]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, BudgetedS3VMClassifier(metric="learned"))
+    exported = export(model.fit(frame, y), frame, zipmap=False)
+    session = onnxruntime.InferenceSession(exported.SerializeToString())
+    inputs = {name: frame[[name]].to_numpy() for name in frame}
+    labels, probabilities = session.run(None, inputs)
+    assert_array_equal(labels, model.predict(frame))
+    assert_allclose(probabilities, model.predict_proba(frame), atol=1e-4)
