@@ -16,7 +16,7 @@ from skadanorm._data.labels import (
     read_labels,
     split_labeled,
 )
-from skadanorm._data.tables import as_table
+from skadanorm._data.tables import is_arrow
 from skadanorm._data.weights import check_sample_weight
 
 
@@ -65,10 +65,12 @@ def take_rows(data: Any, chosen: Array) -> Any:
     """Return the flagged rows, in the same kind of container."""
     if data is None or chosen.all():
         return data
+    if is_arrow(data):  # which scikit-learn 1.6 cannot index
+        return data.take(np.flatnonzero(chosen))
     if sp.issparse(data):
         data = check_sparse_structure(data)
     # Despite its underscore, _safe_indexing is in scikit-learn's documented API.
-    return _safe_indexing(indexable(as_table(data))[0], np.flatnonzero(chosen))
+    return _safe_indexing(indexable(data)[0], np.flatnonzero(chosen))
 
 
 def count_rows(data: Any) -> int | None:

@@ -12,11 +12,14 @@ MOST_NAMED = 5  # columns in one message
 NUMBERS = "biufc"  # NumPy's kinds of them
 
 
+def is_arrow(X: Any) -> bool:
+    """Whether this is Arrow's Table or RecordBatch."""
+    return hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_stream__")
+
+
 def as_table(X: Any) -> Any:
-    """Return Arrow's RecordBatch as a Table, which scikit-learn and narwhals know."""
-    if hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_stream__"):
-        return nw.from_arrow(X, backend="pyarrow").to_native()
-    return X
+    """Return a RecordBatch as a Table, which scikit-learn and narwhals know."""
+    return nw.from_arrow(X, backend="pyarrow").to_native() if is_arrow(X) else X
 
 
 def mixed_columns(X: Any) -> list[Array]:
