@@ -22,33 +22,19 @@ records below. Its current model is not stored, but solved again when it is next
      - Its squared distance from other rows; 1 at the data's edge.
    * - ``cells.keys``
      - A number that equal rows share.
-   * - ``answers.rows``
-     - The labeled rows, sorted.
-   * - ``answers.labels``
-     - Their labels.
-   * - ``answers.skipped``
-     - The skipped rows, sorted.
-   * - ``answers.confirmed``
-     - The rows with confirmed labels, sorted.
-   * - ``answers.marks_by_missing``
-     - Whether the first ``y`` had missing values.
    * - ``encoder.steps``
      - A Pipeline's fitted transformers, with their names.
    * - ``encoder.last_name``
      - The name of its last step, or None.
-   * - ``history.rows``
-     - The rows answered since the pool was made or extended, in order.
-   * - ``history.is_evidence``
-     - Whether each was offered by a search or an audit, and answered in its turn.
-   * - ``history.sought``
-     - The label that such a search was for, or None.
-   * - ``history.offers``
-     - The offered batches that are not fully answered.
-   * - ``audits.latest``
-     - The latest audit, or None.
-   * - ``audits.earlier``
-     - The audit that stands until the latest has a label, or None.
+   * - ``log.events``
+     - Tuples of action, rows, value, facts and step, as in :ref:`a file of answers <answers_file>`.
+   * - ``log.sizes``
+     - The number of rows at first, and after each ``extend``.
+   * - ``log.marks_by_missing``
+     - Whether the first ``y`` had missing values.
+   * - ``log.subjects``
+     - The frozen models of the last audit and of the reported one, each with the audit's name.
 
-An audit's record joins the fields of ``Audit`` and ``Subject`` in ``labeling/_audit.py``, including
-the frozen model. An :class:`~skadanorm.labeling.AuditReport` holds the attributes that
-``labeling/_report.py`` lists, and a :class:`~skadanorm.labeling.RenamedClassifier` its two parameters.
+A subject's record has the fields of ``Subject`` in ``labeling/_audit.py``. An
+:class:`~skadanorm.labeling.AuditReport` holds the attributes that ``labeling/_report.py`` lists, and a
+:class:`~skadanorm.labeling.RenamedClassifier` its two parameters.

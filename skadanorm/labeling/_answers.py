@@ -1,7 +1,7 @@
-"""What the user has said of the rows: labels and skips, checked before they count."""
+"""Labels as users give them and get them back, and as arrays for the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from warnings import warn
@@ -13,130 +13,52 @@ from skadanorm._data.labels import (
     UNLABELED,
     Labels,
     choose_marker,
-    encode,
     find_classes,
     marker_given_classes,
     read_labels,
     split_labeled,
 )
+from skadanorm.labeling._log import OPEN, Answer, Event
 from skadanorm.model_selection._masking import keep_labels, marker_to_write
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Both sets of rows are sorted, so the order of the calls leaves no trace."""
+    """A view of a log's answers. It is sorted, so their order leaves no trace."""
 
-    rows: Array
-    labels: Array
-    skipped: Array
-    marks_by_missing: bool  # the user's y did, so `column` does too
-    confirmed: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-
-    @classmethod
-    def of(cls, y: Any, n_rows: int, unlabeled: Any) -> "Answers":
-        """Read `y` as `fit` does."""
-        nothing = np.zeros(0, np.int64)
-        given = read_labels(nothing) if y is None else read_labels(y, n_rows)
-        marker = choose_marker(given, unlabeled)
-        find_classes(given, marker)
-        is_labeled, labels = split_labeled(given, marker)
-        rows = np.flatnonzero(is_labeled)
-        labels = labels if len(rows) else nothing
-        return cls(rows, labels, nothing, bool(given.missing.any()))
+    by_row: dict[int, Answer]
 
     @cached_property
     def classes(self) -> Array:
         """The distinct labels, sorted."""
-        return np.unique(self.labels)
-
-    @cached_property
-    def codes(self) -> Array:
-        """Each label's position among the classes."""
-        return np.searchsorted(self.classes, self.labels).astype(np.int32)
+        labels = sorted({label for _, label in self.by_row.values()} - {None})
+        return np.array(labels, None if labels else np.int64)
 
     @cached_property
     def asked(self) -> Array:
         """The rows that are labeled or skipped."""
-        return np.union1d(self.rows, self.skipped)
+        return np.array(sorted(self.by_row), np.int64)
 
-    def with_labels(self, rows: Array, labels: Any, unlabeled: Any) -> "Answers":
-        """Return the answers after these labels, of which a marker removes one."""
-        if _is_single(labels):
-            labels = [labels] * len(rows)
-        given = read_labels(labels)
-        if len(given.missing) != len(rows):
-            raise ValueError(
-                f"rows and labels differ in length: {len(rows)} rows and "
-                f"{len(given.missing)} labels."
-            )
-        marker = self._marker(rows, given, unlabeled)
-        if isinstance(labels, list | tuple):  # NumPy turns numbers among text into text
-            find_classes(read_labels(np.array(labels, object)), marker)
-        classes = find_classes(given, marker)
-        _check_same_kind(classes, self.classes)
-        self._warn_of_odd_names(classes, unlabeled)
-        codes = encode(given, classes, marker)
-        rows, codes = _without_repeats(rows, codes, classes)
+    @cached_property
+    def rows(self) -> Array:
+        """The labeled rows."""
+        return self.asked[self.codes_at(self.asked) != UNLABELED]
 
-        kept, is_label = ~np.isin(self.rows, rows), codes != UNLABELED
-        rows = np.concatenate([self.rows[kept], rows[is_label]])
-        parts = [p for p in (self.labels[kept], classes[codes[is_label]]) if len(p)]
-        order = np.argsort(rows)
-        labels = np.concatenate(parts or [rows])[order]
-        after = replace(self, rows=rows[order], labels=labels)
-        confirmed = np.setdiff1d(self.confirmed, after.changed_since(self))
-        return replace(after, confirmed=confirmed)
+    @cached_property
+    def codes(self) -> Array:
+        """Each label's position among the classes."""
+        return self.codes_at(self.rows)
 
-    def with_skips(self, rows: Array) -> "Answers":
-        """Return the answers after these skips."""
-        return replace(self, skipped=np.union1d(self.skipped, rows))
+    @property
+    def skipped(self) -> Array:
+        """The skipped rows."""
+        return np.setdiff1d(self.asked, self.rows)
 
-    def without_skips(self, rows: Array) -> "Answers":
-        """Return the answers with these rows no longer skipped."""
-        return replace(self, skipped=np.setdiff1d(self.skipped, rows))
-
-    def without(self, rows: Array) -> "Answers":
-        """Return the labels and skips of the other rows."""
-        kept = ~np.isin(self.rows, rows)
-        others = replace(self, rows=self.rows[kept], labels=self.labels[kept])
-        return others.without_skips(rows)
-
-    def with_confirmations(self, rows: Array) -> "Answers":
-        """Return the answers with these rows' labels known to be right."""
-        if len(unlabeled := np.setdiff1d(rows, self.rows)):
-            raise ValueError(
-                f"Row {unlabeled[0]} has no label to confirm. Give it one with add."
-            )
-        return replace(self, confirmed=np.union1d(self.confirmed, rows))
-
-    def read_names(self, mapping: Any, unlabeled: Any) -> dict[Any, Any]:
-        """Return the new name of every class, given those of some."""
-        if not isinstance(mapping, Mapping):
-            raise TypeError(
-                f"rename takes a dict from old labels to new ones, got {mapping!r}."
-            )
-        names = self.classes.tolist()
-        for old, new in mapping.items():
-            if not _is_single(new):
-                raise ValueError(f"The new name of {old!r} must be one label: {new!r}.")
-            names[self.code_of(old)] = new
-        given = read_labels(np.array(names, object))
-        marker = marker_given_classes(unlabeled, self.classes)
-        is_label, labels = split_labeled(given, marker)
-        if not is_label.all():
-            raise ValueError(
-                f"{names[is_label.argmin()]!r} marks unlabeled rows, so it cannot name "
-                "a class. To take labels back, pass it to add."
-            )
-        find_classes(given, marker)
-        return dict(zip(self.classes.tolist(), labels.tolist(), strict=True))
-
-    def renamed(self, names: dict[Any, Any]) -> "Answers":
-        """Return the answers with these classes under their new names."""
-        if not names:
-            return self
-        classes = [names.get(label, label) for label in self.classes.tolist()]
-        return replace(self, labels=np.array(classes)[self.codes])
+    @property
+    def is_confirmed(self) -> Array:
+        """A flag for each of `rows`."""
+        actions = (self.by_row[row].action for row in self.rows.tolist())
+        return np.array([action == "confirm" for action in actions], bool)
 
     def code_of(self, label: Any) -> int:
         """Return a label's position among the classes, if it is one of them."""
@@ -154,38 +76,15 @@ class Answers:
 
     def codes_at(self, rows: Array) -> Array:
         """Return these rows' codes, with UNLABELED for those that have no label."""
-        codes = np.full(len(rows), UNLABELED, np.int32)
-        has_label = np.isin(rows, self.rows)
-        codes[has_label] = self.codes[np.searchsorted(self.rows, rows[has_label])]
-        return codes
+        codes = {label: code for code, label in enumerate(self.classes.tolist())}
+        labels = (self.by_row.get(row, OPEN).label for row in rows.tolist())
+        return np.array([codes.get(label, UNLABELED) for label in labels], np.int32)
 
-    def changed_since(self, before: "Answers") -> Array:
-        """Return the rows that have gained a label, lost it, or have another."""
-        both, here, there = np.intersect1d(self.rows, before.rows, return_indices=True)
-        same = self.labels[here].astype(object) == before.labels[there].astype(object)
-        return np.setdiff1d(np.union1d(self.rows, before.rows), both[same])
-
-    def renames_since(self, before: "Answers") -> dict[Any, Any]:
-        """Return the new names of the classes whose rows all took one other label."""
-        codes, classes = self.codes_at(before.rows), self.classes.tolist()
-        renames = {}
-        for old, name in enumerate(before.classes.tolist()):
-            new = np.unique(codes[before.codes == old])
-            if len(new) == 1 and new[0] != UNLABELED and classes[new[0]] != name:
-                renames[name] = classes[new[0]]
-        # A name that other rows have just been given is still in use.
-        in_use = set(classes) - set(renames.values())
-        return {old: new for old, new in renames.items() if old not in in_use}
-
-    def marker(self, unlabeled: Any) -> Any:
-        """Return what marks unlabeled rows, so that `fit` cannot misread them."""
+    def column(self, n_rows: int, unlabeled: Any, by_missing: bool) -> Array:
+        """Return a label or a marker for every row, which `fit` cannot misread."""
+        classes = self.classes
         # Beside the class 1 alone, "auto" would read -1 as a second class.
-        by_missing = self.marks_by_missing or self.classes.tolist() == [1]
-        return marker_to_write(self.classes, unlabeled, by_missing)
-
-    def column(self, n_rows: int, unlabeled: Any) -> Array:
-        """Return a label or the marker for every row."""
-        classes, marker = self.classes, self.marker(unlabeled)
+        marker = marker_to_write(classes, unlabeled, by_missing or [*classes] == [1])
         if len(classes) == 0:
             return np.full(n_rows, marker, None if marker == -1 else object)
         if classes.dtype.kind in "Ub":  # so that the marker changes no label's type
@@ -194,11 +93,52 @@ class Answers:
         codes[self.rows] = self.codes
         return keep_labels(codes, self.rows, classes, marker)
 
-    def _warn_of_odd_names(self, classes: Array, unlabeled: Any) -> None:
-        """Warn as `fit` does of a new class, such as "", that looks like no label."""
-        is_new = not set(classes.tolist()) <= set(self.classes.tolist())
-        if is_new and classes.dtype.kind in "UO":
-            choose_marker(read_labels(classes), unlabeled)
+    def changes(self, rows: Array, labels: Any, unlabeled: Any) -> list[Event]:
+        """Read `add`'s labels, and return the events for those that differ."""
+        given = read_labels([labels] * len(rows) if _is_single(labels) else labels)
+        if len(given.missing) != len(rows):
+            raise ValueError(
+                f"rows and labels differ in length: {len(rows)} rows and "
+                f"{len(given.missing)} labels."
+            )
+        marker = self._marker(rows, given, unlabeled)
+        if isinstance(labels, list | tuple):  # NumPy turns numbers among text into text
+            find_classes(read_labels(np.array(labels, object)), marker)
+        classes = find_classes(given, marker)
+        _check_same_kind(classes, self.classes)
+        if classes.dtype.kind in "UO" and not {*classes} <= {*self.classes}:
+            choose_marker(read_labels(classes), unlabeled)  # warns of "" and its like
+        is_label, values = split_labeled(given, marker)
+        given_labels = iter(as_labels(values))
+        new: dict[int, Any] = {}
+        for row, has_label in zip(rows.tolist(), is_label, strict=True):
+            label = next(given_labels) if has_label else None
+            if new.setdefault(row, label) != label:
+                both = [
+                    "unlabeled" if c is None else repr(c) for c in (new[row], label)
+                ]
+                raise ValueError(
+                    f"Row {row} is given two labels: {' and '.join(both)}."
+                )
+        return [
+            Event("clear" if label is None else "label", (row,), label)
+            for row, label in new.items()
+            if label != self.by_row.get(row, OPEN).label
+        ]
+
+    def read_names(self, mapping: Any) -> dict[Any, Any]:
+        """Return `rename`'s mapping, in Python's own types."""
+        if not isinstance(mapping, Mapping):
+            raise TypeError(
+                f"rename takes a dict from old labels to new ones, got {mapping!r}."
+            )
+        for old, new in mapping.items():
+            if not _is_single(new):
+                raise ValueError(f"The new name of {old!r} must be one label: {new!r}.")
+        classes = self.classes.tolist()
+        return {
+            classes[self.code_of(old)]: builtin(new) for old, new in mapping.items()
+        }
 
     def _marker(self, rows: Array, given: Labels, unlabeled: Any) -> Any:
         """Read -1 as `fit` would, were it shown these labels and the earlier ones."""
@@ -215,6 +155,39 @@ class Answers:
                 "class, give the estimator unlabeled=None."
             )
         return choose_marker(read_labels(list(seen)), unlabeled)
+
+
+def read_y(y: Any, n_rows: int, unlabeled: Any) -> tuple[list[Event], bool]:
+    """Read `y` as `fit` does. Return its events, and whether any label is missing."""
+    given = read_labels([]) if y is None else read_labels(y, n_rows)
+    marker = choose_marker(given, unlabeled)
+    find_classes(given, marker)
+    is_labeled, labels = split_labeled(given, marker)
+    pairs = zip(np.flatnonzero(is_labeled).tolist(), as_labels(labels), strict=True)
+    return [Event("label", (row,), c) for row, c in pairs], bool(given.missing.any())
+
+
+def check_classes(labels: list[Any], marker: Any) -> None:
+    """Refuse classes that are markers, or of several kinds."""
+    is_text = any(isinstance(label, str) for label in labels)
+    given = read_labels(np.array(labels, object if is_text else None))
+    if not (is_label := split_labeled(given, marker)[0]).all():
+        raise ValueError(
+            f"{labels[is_label.argmin()]!r} marks unlabeled rows, so it cannot be a "
+            "class. Choose another name, or give the estimator unlabeled=None."
+        )
+    find_classes(given, marker)
+
+
+def as_labels(values: Array) -> list[Any]:
+    """Return Python's own types, but for narrow numbers, whose type a model keeps."""
+    is_narrow = values.dtype.kind in "iuf" and values.dtype not in (int, float)
+    return [*values] if is_narrow else [*map(builtin, values.tolist())]
+
+
+def builtin(label: Any) -> Any:
+    """Return a NumPy scalar as Python's."""
+    return label.item() if isinstance(label, np.generic) else label
 
 
 def read_positions(rows: Any, n_rows: int) -> Array:
@@ -254,15 +227,3 @@ def _check_same_kind(new: Array, known: Array) -> None:
             f"The labels so far are {kind(known)}, such as {known.tolist()[0]!r}, but "
             f"these are {kind(new)}, such as {new.tolist()[0]!r}. Use one kind."
         )
-
-
-def _without_repeats(rows: Array, codes: Array, classes: Array) -> tuple[Array, Array]:
-    distinct, firsts, groups = np.unique(rows, return_index=True, return_inverse=True)
-    clashes = np.flatnonzero(codes != codes[firsts][groups])
-    if len(clashes):
-        names, at = [*map(repr, classes.tolist()), "unlabeled"], clashes[0]
-        raise ValueError(
-            f"Row {rows[at]} is given two labels: {names[codes[firsts[groups[at]]]]} "
-            f"and {names[codes[at]]}."
-        )
-    return distinct, codes[firsts]

@@ -1,23 +1,26 @@
-"""Rows drawn at random to test one model, which is frozen before it sees them."""
+"""The model that an audit tests, the rows that it draws, and its accuracy."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
+from skadanorm._base.storage import Record
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._intervals import share_interval
+from skadanorm.labeling._learner import Learner
+from skadanorm.labeling._log import OPEN, Audit, Log, State
 from skadanorm.labeling._models import probability_blocks, under_names
 
-# A finished audit is not added to once the pool has this many times its model's labels.
-OUTDATING_GROWTH = 2
+# The smallest batch that the manual advises. After so many other answers the user is
+# training again, and a draw is taken to be about the new model.
+ROUND_SIZE = 10
+N_WITNESSES = 5  # drawn rows whose probabilities tell one model from another
 
 HOW_TO_AUDIT = (
     "Call rows = pool.audit(n), label those rows, and pass them to "
@@ -30,19 +33,65 @@ class Subject:
     """What an audit is about: a model, and the rows that were open when it began."""
 
     estimator: Any  # None in an audit of format 2, which kept only `predictions`
-    names: list[Any]  # today's name of each of the model's classes
+    names: list[Any]  # of the model's classes
     n_labels: int
     n_rows: int
     excluded: Array  # the rows that were labeled or skipped
     predictions: Array | None = None  # of the drawn rows, as positions in `names`
-    _verdicts: list[tuple[Array, Array]] = field(
-        default_factory=list, init=False, compare=False
-    )
+    is_other: bool = False  # solved again from a file, and not as it was at first
+    verdicts_by_names: dict[Any, tuple[Array, Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, learner: Learner) -> "Subject":
+        """Freeze a learner's model."""
+        model, answers = learner.estimator, learner.answers
+        names, n_rows = model.classes_.tolist(), len(learner.index)
+        return cls(model, names, len(answers.rows), n_rows, answers.asked)
+
+    @classmethod
+    def again(cls, audit: Audit, log: Log, learner: Learner) -> "Subject":
+        """Solve the model of an audit that was read from a file."""
+        facts = {"seed": learner.seed, "witnesses": np.nan} | audit.start.facts
+        state = log.before(audit.place, facts["n_rows"])
+        sizes = facts.get("sizes", [facts["n_rows"]])
+        subject = cls.of(learner.at(state, sizes, facts["seed"]))
+        witnesses = subject.witnesses(learner.index.X, audit.start.rows)
+        # Up to the last digit of a threshold in the report.
+        is_same = np.allclose(witnesses, facts["witnesses"], atol=1e-4)
+        return replace(subject, is_other=not is_same)
+
+    def to_record(self) -> Record:
+        """Return the fields that are stored."""
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
 
     @cached_property
     def rows(self) -> Array:
         """The rows that the audit speaks for, sorted."""
         return np.delete(np.arange(self.n_rows), self.excluded)
+
+    def draw(self, n: int, audit: Audit | None, state: State, seed: int) -> list[int]:
+        """Return the rows to add to the audit, so that n of its rows have no answer.
+
+        Rows that have been answered since it began take their turn like any other.
+        """
+        drawn = audit.drawn if audit else {}
+        n_wanted = max(n - sum(row not in state.answers for row in drawn), 0)
+        rng = np.random.default_rng([seed, self.n_rows, len(self.excluded)])
+        order = rng.permutation(self.n_rows)
+        order = order[~np.isin(order, [*self.excluded, *drawn])]
+        places = np.flatnonzero(~np.isin(order, [*state.answers]))[:n_wanted]
+        return order[: places.max(initial=-1) + 1].tolist()
+
+    def sample(self, audit: Audit, answers: Answers) -> Array:
+        """Return the audit's sample, but for rows that another writer got to first."""
+        sample = np.array(audit.sample(answers.by_row), np.int64)
+        return sample[~np.isin(sample, self.excluded)]
+
+    def witnesses(self, X: Matrix, rows: tuple[int, ...]) -> list[float]:
+        """Return figures that only the same model repeats."""
+        model = for_checked_features(self.estimator)
+        probabilities = model.predict_proba(X[list(rows[:N_WITNESSES])])
+        return probabilities.max(axis=1).astype(float).round(6).tolist()
 
     def verdicts(self, X: Matrix, rows: Array) -> tuple[Array, Array]:
         """Return each row's class, as a position in `names`, and its probability."""
@@ -57,49 +106,17 @@ class Subject:
 
     def all_verdicts(self, X: Matrix) -> tuple[Array, Array]:
         """Return the verdicts on `rows`, which are worked out once."""
-        if not self._verdicts:
-            self._verdicts.append(self.verdicts(X, self.rows))
-        return self._verdicts[0]
+        names = tuple(self.names)
+        if names not in self.verdicts_by_names:
+            self.verdicts_by_names[names] = self.verdicts(X, self.rows)
+        return self.verdicts_by_names[names]
 
-
-@dataclass(frozen=True)
-class Audit:
-    """A subject, and the rows drawn for it."""
-
-    subject: Subject
-    drawn: Array  # in the order of the draw
-    is_closed: bool = False  # the pool has changed, other than by answers to `drawn`
-
-    def pending(self, answers: Answers) -> Array:
-        """Return the drawn rows that have no answer yet."""
-        return self.drawn[~np.isin(self.drawn, answers.asked)]
-
-    def sample(self, answers: Answers) -> Array:
-        """Return the drawn rows up to the last with an answer.
-
-        Those that were passed over belong to it, or the user would pick the sample.
-        """
-        answered = np.flatnonzero(np.isin(self.drawn, answers.asked))
-        return self.drawn[: answered.max(initial=-1) + 1]
-
-    def has_labels(self, answers: Answers) -> bool:
-        """Whether a drawn row has a label."""
-        return bool(np.isin(self.drawn, answers.rows).any())
-
-    def goes_on(self, answers: Answers) -> bool:
-        """Whether the next draw adds to this audit."""
-        is_outgrown = len(answers.rows) >= OUTDATING_GROWTH * self.subject.n_labels
-        return not self.is_closed and (
-            len(self.pending(answers)) > 0 or not is_outgrown
-        )
-
-    def accuracy(self, X: Matrix, answers: Answers) -> Bunch:
+    def accuracy(self, X: Matrix, sample: Array, answers: Answers) -> Bunch:
         """Return the share of right predictions, its interval, and `n_audited`."""
-        sample, subject = self.sample(answers), self.subject
-        if subject.predictions is None:
-            predictions = subject.verdicts(X, sample)[0]
+        if self.predictions is None:
+            predictions = self.verdicts(X, sample)[0]
         else:
-            predictions = subject.predictions[: len(sample)]
+            predictions = self.predictions[: len(sample)]
         codes = answers.codes_at(sample)
         n_audited = int((codes != UNLABELED).sum())
         n_right = int((self.class_codes(answers)[1][predictions] == codes).sum())
@@ -108,74 +125,30 @@ class Audit:
 
     def class_codes(self, answers: Answers) -> tuple[list[Any], Array]:
         """Return the pool's classes, then the model's others; and the model's codes."""
-        classes = list(dict.fromkeys(answers.classes.tolist() + self.subject.names))
-        return classes, np.array([classes.index(name) for name in self.subject.names])
+        classes = list(dict.fromkeys(answers.classes.tolist() + self.names))
+        return classes, np.array([classes.index(name) for name in self.names])
 
 
-@dataclass(frozen=True)
-class Audits:
-    """The latest audit, and an earlier one that stands until the latest has a label."""
+def reported(state: State) -> Audit | None:
+    """Return the audit that the report is about.
 
-    latest: Audit | None = None
-    earlier: Audit | None = None
+    One replaces another once its first draw is answered, or as many rows as that has.
+    """
+    current, size = None, 0
+    for audit in state.audits:
+        sample = audit.sample(state.answers)
+        has_label = any(state.answers.get(r, OPEN).label is not None for r in sample)
+        n_first = sum([*audit.drawn.values()][: len(audit.start.rows)])
+        if has_label and len(sample) >= min(size, n_first):
+            current, size = audit, len(sample)
+    return current
 
-    def pending(self, answers: Answers) -> Array:
-        """Return the drawn rows that wait for an answer, in their order."""
-        return self.latest.pending(answers) if self.latest else np.zeros(0, np.int64)
 
-    def current(self, answers: Answers) -> Audit:
-        """Return the audit that has something to say."""
-        for audit in (self.latest, self.earlier):
-            if audit and audit.has_labels(answers):
-                return audit
-        raise ValueError(
-            "No audited row has a label yet, and chosen labels cannot tell the "
-            f"accuracy. {HOW_TO_AUDIT}"
-        )
+def can_grow(state: State) -> bool:
+    """Whether there is an audit, and it is of the rows that the pool has now."""
+    return bool(state.audits) and state.audits[-1].start.facts["n_rows"] == state.n_rows
 
-    def draw(self, n: int, n_rows: int, answers: Answers, seed: int) -> Array:
-        """Return the next rows to audit. Asking again gives the same ones."""
-        latest, first, n_excluded = (
-            self.latest,
-            self.pending(answers),
-            len(answers.asked),
-        )
-        if latest and latest.goes_on(answers):
-            n_excluded = len(latest.subject.excluded)
-        elif latest and latest.subject.estimator is not None:
-            # Suggestions have avoided these rows, so they are no longer a fair sample.
-            first = first[:0]
-        taken = np.append(answers.asked, first)
-        rng = np.random.default_rng([seed, n_rows, n_excluded])
-        order = rng.permutation(n_rows)[: n + len(taken)]
-        return np.append(first, order[~np.isin(order, taken)])[:n]
 
-    def with_draw(
-        self, rows: Array, estimator: Callable[[], Any], n_rows: int, answers: Answers
-    ) -> "Audits":
-        """Return the audits after a draw. `estimator()` gives the model to freeze."""
-        latest, earlier = self.latest, self.earlier
-        if latest and latest.goes_on(answers):
-            drawn = np.append(latest.drawn, rows[~np.isin(rows, latest.drawn)])
-            return replace(self, latest=replace(latest, drawn=drawn))
-        if latest and latest.has_labels(answers):
-            earlier = replace(latest, drawn=latest.sample(answers), is_closed=True)
-        model = copy.deepcopy(estimator())  # the user can train the pool's own on
-        names, n_labels = model.classes_.tolist(), len(answers.rows)
-        subject = Subject(model, names, n_labels, n_rows, answers.asked)
-        return Audits(Audit(subject, rows.copy()), earlier)
-
-    def after_change(self, rows: Array) -> "Audits":
-        """Return the audits after these rows were added, or their answers changed."""
-        if self.latest is None or np.isin(rows, self.latest.drawn).all():
-            return self
-        return replace(self, latest=replace(self.latest, is_closed=True))
-
-    def renamed(self, names: dict[Any, Any]) -> "Audits":
-        """Return the audits with these classes under their new names."""
-
-        def follow(audit: Audit) -> Audit:
-            new = [names.get(name, name) for name in audit.subject.names]
-            return replace(audit, subject=replace(audit.subject, names=new))
-
-        return Audits(*(each and follow(each) for each in (self.latest, self.earlier)))
+def goes_on(state: State) -> bool:
+    """Whether a draw adds to the last audit, unless the user says otherwise."""
+    return can_grow(state) and state.n_others < ROUND_SIZE

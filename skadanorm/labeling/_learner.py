@@ -1,23 +1,47 @@
-"""What the model makes of the answers so far."""
+"""What the model makes of a log's state."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
-import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from skadanorm._base.typing import Array
 from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._log import State
 from skadanorm.labeling._model import BudgetedS3VMClassifier, Conditioned, Index
+from skadanorm.labeling._template import with_renamed_classes
 
 
 @dataclass(frozen=True)
 class Learner:
     """A function of its fields alone, which keeps what it has worked out."""
 
-    template: BudgetedS3VMClassifier
+    template: BudgetedS3VMClassifier  # as it was given, before any rename
     index: Index
-    answers: Answers
+    sizes: list[int]  # the number of rows at first, and after each `extend`
     seed: int
+    state: State
+
+    def at(self, state: State, sizes: list[int], seed: int) -> "Learner":
+        """Return the learner of another state, as a pool with that past had it."""
+        index, X = self.index, self.index.X
+        if (sizes, seed) != (self.sizes, self.seed):
+            index = Index.of(X[: sizes[0]], self.template, seed)
+            for end in sizes[1:]:
+                index = index.extended(X[len(index) : end], self.template, seed)
+        return replace(self, index=index, sizes=sizes, seed=seed, state=state)
+
+    def is_of(self, state: State) -> bool:
+        """Whether another state gives the same model, as after a search or a draw."""
+        return (state.answers, state.renames) == (
+            self.state.answers,
+            self.state.renames,
+        )
+
+    @cached_property
+    def answers(self) -> Answers:
+        """The state's answers, as arrays."""
+        return Answers(self.state.answers)
 
     def suggest(self, n: int, reserved: Array) -> Array:
         """Return up to n open rows that teach most; `reserved` ones come last."""
@@ -34,8 +58,16 @@ class Learner:
 
     @cached_property
     def estimator(self) -> BudgetedS3VMClassifier:
-        """The fitted model. It needs labels of two classes."""
-        return self._conditioned.classifier(self.template, self.answers.classes)
+        """The fitted model. Hand out only copies of it."""
+        classes = self.answers.classes
+        if len(classes) < 2:
+            raise NotFittedError(
+                "A model needs labels of at least two classes, and the pool has "
+                f"{len(classes)}. Call rows = pool.suggest(n), label them, and pass "
+                "them to pool.add(rows, labels)."
+            )
+        template = reduce(with_renamed_classes, self.state.renames, self.template)
+        return self._conditioned.classifier(template, classes)
 
     @property
     def is_solved(self) -> bool:
@@ -45,7 +77,6 @@ class Learner:
     @cached_property
     def _conditioned(self) -> Conditioned:
         answers = self.answers
-        is_confirmed = np.isin(answers.rows, answers.confirmed)
         return Conditioned(
-            self.index, answers.rows, answers.codes, is_confirmed, self.seed
+            self.index, answers.rows, answers.codes, answers.is_confirmed, self.seed
         )

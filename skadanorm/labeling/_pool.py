@@ -1,22 +1,24 @@
 """The pool: what a user can ask of it. `_upkeep` has what a user tells it."""
 
+from copy import copy, deepcopy
+from dataclasses import replace
+from threading import RLock
 from typing import Any, ClassVar, Self
 from warnings import warn
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
-from skadanorm._base.parameters import check_integer, draw_seed
+from skadanorm._base.parameters import check_flag, check_integer, draw_seed
 from skadanorm._base.storage import Record, Upgrade
 from skadanorm._base.typing import Array
 from skadanorm._data.features import for_checked_features
-from skadanorm.labeling import _storage
-from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._audit import Audits
+from skadanorm.labeling import _old_formats
+from skadanorm.labeling._answers import read_y
+from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject, can_grow, goes_on, reported
 from skadanorm.labeling._encoder import Encoder
-from skadanorm.labeling._history import History
 from skadanorm.labeling._learner import Index, Learner
+from skadanorm.labeling._log import Audit, Event, Log, as_step, renamed
 from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport, make_report
@@ -60,7 +62,11 @@ class LabelPool(PoolUpkeep):
     """
 
     __module__ = "skadanorm.labeling"
-    _upgrades: ClassVar[dict[int, Upgrade]] = {2: _storage.from_format_2}
+    _upgrades: ClassVar[dict[int, Upgrade]] = {
+        2: _old_formats.from_format_2,
+        3: _old_formats.from_format_3,
+    }
+    _subjects: dict[Any, Subject]  # the audits' models, by `Audit.name`
 
     def __init__(
         self,
@@ -75,9 +81,11 @@ class LabelPool(PoolUpkeep):
         seed = draw_seed(seed)
         self._encoder, X = Encoder.fitted(estimator, X)
         X = read_rows(X, template, reset=True)
-        answers = Answers.of(y, X.shape[0], template.unlabeled)
-        self._audits, self._history = Audits(), History()
-        self._learner = Learner(template, Index.of(X, template, seed), answers, seed)
+        n_rows = X.shape[0]
+        events, self._marks_by_missing = read_y(y, n_rows, template.unlabeled)
+        self._log, self._lock = Log.of(as_step(events), n_rows), RLock()
+        index, self._subjects = Index.of(X, template, seed), {}
+        self._learner = Learner(template, index, [n_rows], seed, self._log.state)
 
     def suggest(self, n: int, *, find: Any = None) -> Array:
         """Return the rows that are most worth labelling. Asking again repeats them.
@@ -106,11 +114,19 @@ class LabelPool(PoolUpkeep):
         array([3])
         """
         check_integer("n", n, at_least=0)
-        reserved = self._audits.pending(self._learner.answers)
+        learner, reserved = self._learner, self._pending()
         if find is None:
-            return self._learner.suggest(int(n), reserved)
-        rows = self._learner.find(int(n), self._learner.answers.code_of(find), reserved)
-        self._offer_rows(rows, find)
+            return learner.suggest(int(n), reserved)
+        code = learner.answers.code_of(find)
+        rows = learner.find(int(n), code, reserved)
+        label, facts = (
+            learner.answers.classes.tolist()[code],
+            {"n_rows": len(learner.index)},
+        )
+        with self._writing():
+            self._record(
+                [Event("search", (*rows.tolist(),), label, facts)] * (len(rows) > 0)
+            )
         return rows
 
     def suspects(self) -> Array:
@@ -131,9 +147,8 @@ class LabelPool(PoolUpkeep):
         >>> pool.add(7, 1 - y[7]).suspects()[:1]
         array([7])
         """
-        answers = self._learner.answers
-        is_confirmed = np.isin(answers.rows, answers.confirmed)
-        return answers.rows[np.lexsort((-self._learner.suspicions, is_confirmed))]
+        learner, answers = self._learner, self._learner.answers
+        return answers.rows[np.lexsort((-learner.suspicions, answers.is_confirmed))]
 
     def remaining(self, label: Any) -> Bunch:
         """Return how many rows of a class are found, and how many may be left.
@@ -166,22 +181,30 @@ class LabelPool(PoolUpkeep):
         >>> left.found, left.high
         (150, 4)
         """
-        answers, n_rows = self._learner.answers, len(self._learner.index)
-        n_reserved = len(self._audits.pending(answers))
-        return count_remaining(label, self._history, answers, n_rows, n_reserved)
+        with self._lock:
+            state, answers, pending = (
+                self._log.state,
+                self._learner.answers,
+                self._pending(),
+            )
+        read = state.evidence.in_order()
+        return count_remaining(label, read, answers, state.n_rows, len(pending))
 
-    def audit(self, n: int) -> Array:
+    def audit(self, n: int, *, new: bool | None = None) -> Array:
         """Draw rows at random to test the model, which is frozen at the first draw.
 
         Label them through `add`, then call `report`. Later draws add to the same audit,
-        and start with its unanswered rows. A draw begins a new audit, of the model as
-        it then is, if other rows have been answered or added since, or if the audit is
-        fully answered and the labels have doubled. It needs labels of two classes.
+        and start with its unanswered rows. It needs labels of two classes.
 
         Parameters
         ----------
         n : int
             How many rows.
+        new : bool, default=None
+            True begins a new audit, of the model as it is now, and False adds to the
+            last one. None begins a new one only if you have gone back to training, by
+            answering 10 other rows. After `extend`, a draw always begins a new audit.
+            `report` stays with the old audit until the new one's rows are answered.
 
         Returns
         -------
@@ -200,15 +223,16 @@ class LabelPool(PoolUpkeep):
         100
         """
         check_integer("n", n, at_least=0)
-        learner = self._solvable()
-        rows = self._audits.draw(
-            int(n), len(learner.index), learner.answers, learner.seed
-        )
-        self._audit_rows(rows)
-        return rows
+        check_flag("new", False if new is None else new)
+        with self._writing():
+            state = self._log.state
+            self._draw(
+                int(n), goes_on(state) if new is None else can_grow(state) and not new
+            )
+            return self._pending()[: int(n)]
 
     def report(self) -> AuditReport:
-        """Return what the latest audit shows: accuracy, counts, and what to automate.
+        """Return what the audit shows: accuracy, counts, and what to automate.
 
         Returns
         -------
@@ -230,8 +254,18 @@ class LabelPool(PoolUpkeep):
         >>> pool.add(rows, y[rows]).report().classes[0].count.estimate
         150.0
         """
-        X, answers = self._learner.index.X, self._learner.answers
-        return make_report(self._audits.current(answers), X, answers, self._encoder)
+        now = copy(self)
+        subject, sample = now._audited()
+        is_last = reported(now._log.state) is now._log.state.audits[-1]
+        X, answers = now._learner.index.X, now._learner.answers
+        return make_report(
+            subject,
+            sample,
+            X,
+            answers,
+            now._encoder,
+            is_last and can_grow(now._log.state),
+        )
 
     def accuracy(self) -> Bunch:
         """Return the accuracy that `report` gives, without its pass over all rows.
@@ -259,30 +293,31 @@ class LabelPool(PoolUpkeep):
         >>> accuracy.estimate, round(accuracy.low, 2)
         (1.0, 0.97)
         """
-        X, answers = self._learner.index.X, self._learner.answers
-        audit = self._audits.current(answers)
-        if audit.subject.n_rows < X.shape[0]:
+        now = copy(self)
+        (subject, sample), X = now._audited(), now._learner.index.X
+        if subject.n_rows < X.shape[0]:
             warn(
-                f"The audit covers only the first {audit.subject.n_rows} rows, since "
+                f"The audit covers only the first {subject.n_rows} rows, since "
                 "the others were added after it. Audit again to cover all."
             )
-        return audit.accuracy(X, answers)
+        return subject.accuracy(X, sample, now._learner.answers)
 
     @property
     def suspicion_(self) -> Array:
         """For each row, the probability that its label is wrong; NaN without one."""
-        suspicion = np.full(len(self._learner.index), np.nan)
-        suspicion[self._learner.answers.rows] = self._learner.suspicions
+        learner = self._learner
+        suspicion = np.full(len(learner.index), np.nan)
+        suspicion[learner.answers.rows] = learner.suspicions
         return suspicion
 
     @property
     def estimator_(self) -> Any:
-        """The model of the labels so far. The first look after `add` solves it.
+        """A copy of the model so far. The first look after `add` solves it.
 
         It is a Pipeline that reads raw rows, if the pool was given one. It raises
         `NotFittedError` until two classes have a label.
         """
-        return self._encoder.before(self._solvable().estimator)
+        return self._encoder.before(deepcopy(self._learner.estimator))
 
     def __repr__(self) -> str:
         answers = self._learner.answers
@@ -298,58 +333,90 @@ class LabelPool(PoolUpkeep):
         return [name for name in super().__dir__() if name not in hidden]
 
     def __copy__(self) -> Self:
-        # Every attribute is a value that calls replace, so the copies can share them.
+        # Calls replace the attributes, so copies can share them. A file has one pool.
         twin = type(self).__new__(type(self))
-        twin.__dict__.update(self.__dict__)
+        with self._lock:
+            twin.__dict__.update(self.__dict__, _lock=RLock(), _file=None)
         return twin
-
-    def _solvable(self) -> Learner:
-        if len(self._learner.answers.classes) < 2:
-            raise NotFittedError(
-                "A model needs labels of at least two classes, and the pool has "
-                f"{len(self._learner.answers.classes)}. Call rows = pool.suggest(n), "
-                "label them, and pass them to pool.add(rows, labels)."
-            )
-        return self._learner
 
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""
-        model = for_checked_features(self._solvable().estimator)
+        model = for_checked_features(self._learner.estimator)
         return np.vstack([*probability_blocks(model, self._learner.index.X, rows)])
 
-    def _offer_rows(self, rows: Any, label: Any) -> None:
-        """Note rows that a search showed, here or in a copy of the pool."""
-        answers = self._learner.answers
-        label = answers.classes.tolist()[answers.code_of(label)]
-        self._history = self._history.with_offer(self._positions(rows), label)
+    def _pending(self) -> Array:
+        """Return the rows that the last audit has drawn, and that have no answer."""
+        state = self._log.state
+        return np.array(
+            [r for a in state.audits[-1:] for r in a.pending(state.answers)], np.int64
+        )
 
-    def _audit_rows(self, rows: Any) -> None:
-        """Note rows that `audit` drew, here or in a pool with the same answers."""
-        learner, rows = self._solvable(), self._positions(rows)
-        if len(rows):
-            self._audits = self._audits.with_draw(
-                rows, lambda: learner.estimator, len(learner.index), learner.answers
+    def _draw(self, n: int, adds: bool) -> None:
+        """While `_writing`, see to it that n rows wait for the last or a new audit."""
+        learner, state = self._learner, self._log.state
+        audit = state.audits[-1] if adds else None
+        subject = self._subject(audit) if audit else Subject.of(learner)
+        rows = tuple(subject.draw(n, audit, state, learner.seed))
+        if rows and audit:
+            self._record([Event("draw", rows, audit.start.step)])
+        elif rows:
+            witnesses = subject.witnesses(learner.index.X, rows)
+            facts = {
+                "seed": learner.seed,
+                "sizes": learner.sizes,
+                "witnesses": witnesses,
+            }
+            self._record([Event("audit", rows, None, facts | {"n_rows": state.n_rows})])
+            state = self._log.state
+            self._subjects = self._subjects_in_use() | {state.audits[-1].name: subject}
+
+    def _subject(self, audit: Audit) -> Subject:
+        if audit.name not in self._subjects:
+            self._subjects[audit.name] = Subject.again(audit, self._log, self._learner)
+        return self._subjects[audit.name]
+
+    def _subjects_in_use(self) -> dict[Any, Subject]:
+        state = self._log.state
+        names = {audit.name for audit in (reported(state), *state.audits[-1:]) if audit}
+        return {name: self._subjects[name] for name in names & self._subjects.keys()}
+
+    def _audited(self) -> tuple[Subject, Array]:
+        """Return what the report is about, and the sample."""
+        audit = reported(self._log.state)
+        if audit is None:
+            raise ValueError(
+                "No audited row has a label yet, and chosen labels cannot tell the "
+                f"accuracy. {HOW_TO_AUDIT}"
             )
-            pending = self._audits.pending(learner.answers)
-            self._history = self._history.with_offer(pending, None)
+        subject = self._subject(audit)
+        subject = replace(subject, names=renamed(subject.names, audit.renames))
+        return subject, subject.sample(audit, self._learner.answers)
 
     def _to_records(self, attributes: Record) -> Record:
+        now = copy(self)
+        learner, subjects = now._learner, now._subjects_in_use()
         return {
-            "estimator": self._learner.template,
-            "seed": self._learner.seed,
-            **self._learner.index.to_record(),
-            "encoder": _storage.fields_of(self._encoder),
-            "answers": _storage.fields_of(self._learner.answers),
-            "audits": _storage.audits_to_record(self._audits),
-            "history": _storage.history_to_record(self._history),
+            "estimator": learner.template,
+            "seed": learner.seed,
+            **learner.index.to_record(),
+            "encoder": vars(now._encoder),
+            "log": {
+                "events": [*map(tuple, now._log.events)],
+                "sizes": learner.sizes,
+                "marks_by_missing": now._marks_by_missing,
+                "subjects": [(name, s.to_record()) for name, s in subjects.items()],
+            },
         }
 
     def _from_records(self, stored: Record) -> Record:
-        template, answers = stored["estimator"], Answers(**stored["answers"])
-        index = Index.from_record(stored, template)
+        template, record = stored["estimator"], stored["log"]
+        index, seed = Index.from_record(stored, template), stored["seed"]
+        log = Log.of([*map(Event._make, record["events"])], len(index))
         return {
+            "_log": log,
+            "_learner": Learner(template, index, record["sizes"], seed, log.state),
             "_encoder": Encoder(**stored["encoder"]),
-            "_learner": Learner(template, index, answers, stored["seed"]),
-            "_audits": _storage.audits_from_record(stored["audits"]),
-            "_history": _storage.history_from_record(stored["history"]),
+            "_marks_by_missing": record["marks_by_missing"],
+            "_subjects": {name: Subject(**s) for name, s in record["subjects"]},
+            "_lock": RLock(),
         }

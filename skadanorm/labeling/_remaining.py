@@ -15,7 +15,7 @@ from sklearn.utils import Bunch
 
 from skadanorm._base.typing import Array
 from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._history import History
+from skadanorm.labeling._evidence import PICKED, RANDOM
 from skadanorm.labeling._intervals import RISK, first_true
 
 # The search's test sets the chance of a find against this share of it. With 0, one late
@@ -56,19 +56,23 @@ class Run:
 
 
 def count_remaining(
-    label: Any, history: History, answers: Answers, n_rows: int, n_reserved: int
+    label: Any, read: dict[int, Any], answers: Answers, n_rows: int, n_reserved: int
 ) -> Bunch:
-    """Return what `LabelPool.remaining` does. Searches avoid `n_reserved` open rows."""
+    """Return what `LabelPool.remaining` does. Searches avoid `n_reserved` open rows.
+
+    `read` is from `Evidence.in_order`.
+    """
+    rows = np.array([*read], np.int64)
     found = int(answers.have_label(answers.rows, label).sum())
     n_unlabeled = n_rows - len(answers.rows)
-    n_unread = n_rows - len(np.union1d(answers.asked, history.rows))
+    n_unread = n_rows - len(np.union1d(answers.asked, rows))
     n_unknown = n_unlabeled - n_unread  # read, and left without a label
 
-    is_member = answers.have_label(history.rows, label)
-    is_find = is_member | ~np.isin(history.rows, answers.rows)
-    n_open = n_unread + np.arange(len(history.rows), 0, -1)
-    is_random = history.is_evidence & np.equal(history.sought, np.array(None))
-    is_search = history.is_evidence & (history.sought == np.array(label, object))
+    is_member = answers.have_label(rows, label)
+    is_find = is_member | ~np.isin(rows, answers.rows)
+    n_open = n_unread + np.arange(len(rows), 0, -1)
+    is_random = np.array([by is RANDOM for by in read.values()], bool)
+    is_search = np.array([by == label for by in read.values()], bool)
     either = is_random | is_search
     audited = Run(is_find[is_random], _since(is_member)[is_random], n_open[is_random])
     # Finds that were picked by hand would only make the search look more thorough.
@@ -94,15 +98,16 @@ def count_remaining(
 
 
 def search_curve(
-    label: Any, history: History, answers: Answers, n_rows: int, n_points: int
+    label: Any, read: dict[int, Any], answers: Answers, n_rows: int, n_points: int
 ) -> Array:
-    """Return the rows read, found, and at most left, at points of the history."""
-    points = []
-    for end in np.unique(np.linspace(0, len(history.rows), n_points).astype(int)):
-        then = answers.without(history.rows[end:])
+    """Return the rows read, found, and at most left, since the first that counts."""
+    points, items = [], [*read.items()]
+    start = next((at for at, (_, by) in enumerate(items) if by is not PICKED), 0)
+    for end in np.unique(np.linspace(start, len(read), n_points).round().astype(int)):
+        rows = answers.by_row.keys() - [*read][end:]
+        then = Answers({row: answers.by_row[row] for row in rows})
         if label in then.classes.tolist():
-            earlier = history.take(np.arange(end))
-            left = count_remaining(label, earlier, then, n_rows, 0)
+            left = count_remaining(label, dict(items[:end]), then, n_rows, 0)
             points.append((len(then.asked), left.found, left.high))
     return np.transpose(points)
 

@@ -12,7 +12,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling import _report_layout as layout
 from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._audit import HOW_TO_AUDIT, Audit
+from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._intervals import count_intervals, share_interval
 from skadanorm.labeling._models import under_names
@@ -74,6 +74,7 @@ class AuditReport(StoredMixin):
     _audited: Array  # those of the sample, descending
     _is_wrong: Array  # or has no label, in that order
     _goes_on: bool
+    _is_other = False  # see `Subject`
 
     def threshold(self, accuracy: float) -> float:
         """Return the probability from which on the model's answers are good enough.
@@ -170,14 +171,20 @@ class AuditReport(StoredMixin):
             layout.threshold_table(thresholds),
             *advice,
             *layout.warnings(self.n_skipped, self.n_uncovered),
+            *[layout.OTHER_MODEL] * self._is_other,
         ]
 
 
 def make_report(
-    audit: Audit, X: Matrix, answers: Answers, encoder: Encoder
+    subject: Subject,
+    sample: Array,
+    X: Matrix,
+    answers: Answers,
+    encoder: Encoder,
+    goes_on: bool,
 ) -> AuditReport:
     """Work out every figure."""
-    subject, report = audit.subject, AuditReport()
+    report = AuditReport()
     if subject.estimator is None:
         raise ValueError(
             "This pool's audit was drawn by an older release, which did not keep the "
@@ -185,12 +192,11 @@ def make_report(
         )
     model = under_names(copy.deepcopy(subject.estimator), subject.names)
     report.estimator, report.n_labels = encoder.before(model), subject.n_labels
-    report.accuracy = audit.accuracy(X, answers)
+    report.accuracy = subject.accuracy(X, sample, answers)
     report.n_audited = report.accuracy.pop("n_audited")
 
-    classes, model_codes = audit.class_codes(answers)
+    classes, model_codes = subject.class_codes(answers)
     positions, confidences = subject.all_verdicts(X)
-    sample = audit.sample(answers)
     drawn = np.searchsorted(subject.rows, sample)
     predictions, codes = model_codes[positions], answers.codes_at(sample)
     outside = answers.codes_at(np.delete(np.arange(X.shape[0]), subject.rows))
@@ -211,7 +217,7 @@ def make_report(
         confidences[drawn][order],
     )
     report._is_wrong = (predictions[drawn] != codes)[order]
-    report._goes_on = audit.goes_on(answers)
+    report._goes_on, report._is_other = goes_on, subject.is_other
     return report
 
 

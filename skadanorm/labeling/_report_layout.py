@@ -12,6 +12,10 @@ Table: TypeAlias = list[list[str]]  # the first row names the columns
 Block: TypeAlias = str | Table
 
 TEXT_WIDTH = 80
+OTHER_MODEL = (
+    "The model was solved again from the same labels, and may differ from that of an "
+    "earlier report. These figures and thresholds hold for this report's model only."
+)
 
 
 def heading(n_labels: int, n_audited: int, n_skipped: int) -> str:

@@ -1,27 +1,45 @@
 """What a user tells a pool: labels, skips, new names and new rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from threading import RLock
 from typing import Any, Self
+from warnings import warn
 
 import numpy as np
 
 from skadanorm._base.storage import StoredMixin
 from skadanorm._base.typing import Array
-from skadanorm.labeling._answers import Answers, read_positions
-from skadanorm.labeling._audit import Audits
+from skadanorm._data.labels import marker_given_classes
+from skadanorm.labeling._answers import (
+    Answers,
+    check_classes,
+    read_positions,
+)
 from skadanorm.labeling._encoder import Encoder
-from skadanorm.labeling._history import History
 from skadanorm.labeling._learner import Learner
-from skadanorm.labeling._template import read_rows, with_renamed_classes
+from skadanorm.labeling._log import (
+    OPEN,
+    SKIPPED,
+    Answer,
+    Event,
+    Log,
+    answer_events,
+    as_step,
+)
+from skadanorm.labeling._template import read_rows
 
 
 class PoolUpkeep(StoredMixin):
-    """The half of LabelPool that takes answers. A failed call changes nothing."""
+    """The half of LabelPool that writes its log. A failed call changes nothing."""
 
+    _log: Log
+    _learner: Learner  # of the log's answers
     _encoder: Encoder
-    _learner: Learner
-    _audits: Audits
-    _history: History
+    _marks_by_missing: bool  # the user's y did, so `y_` does too
+    _lock: RLock  # a notebook runs widgets and cells on different threads
+    _file: Any = None  # an AnswersFile, which gets every event before the pool does
 
     def add(self, rows: Any, labels: Any) -> Self:
         """Record labels: of new classes too, or in place of earlier ones.
@@ -46,12 +64,13 @@ class PoolUpkeep(StoredMixin):
         >>> pool.add([1, 3], ["low", "high"]).y_.tolist()
         ['low', 'low', 'high', 'high']
         """
-        before, unlabeled = self._learner.answers, self._learner.template.unlabeled
-        answers = before.with_labels(self._positions(rows), labels, unlabeled)
-        return self._take(answers, answers.renames_since(before))
+        with self._writing() as answers:
+            unlabeled = self._learner.template.unlabeled
+            self._record(answers.changes(self._positions(rows), labels, unlabeled))
+        return self
 
     def skip(self, rows: Any) -> Self:
-        """Never suggest or audit these rows. They can still be labeled.
+        """Never suggest or audit these rows. A label, old or new, overrides a skip.
 
         Parameters
         ----------
@@ -70,7 +89,7 @@ class PoolUpkeep(StoredMixin):
         >>> pool.skip(1).suggest(2)
         array([3])
         """
-        return self._take(self._learner.answers.with_skips(self._positions(rows)))
+        return self._replace_answers(rows, OPEN, SKIPPED)
 
     def unskip(self, rows: Any) -> Self:
         """Let skipped rows be suggested and audited again.
@@ -92,7 +111,7 @@ class PoolUpkeep(StoredMixin):
         >>> pool.skip([1, 3]).unskip(1).skipped_
         array([3])
         """
-        return self._take(self._learner.answers.without_skips(self._positions(rows)))
+        return self._replace_answers(rows, SKIPPED, OPEN)
 
     def confirm(self, rows: Any) -> Self:
         """Say that these rows' labels are right.
@@ -117,9 +136,17 @@ class PoolUpkeep(StoredMixin):
         >>> pool.confirm(0).suspects()
         array([2, 0])
         """
-        return self._take(
-            self._learner.answers.with_confirmations(self._positions(rows))
-        )
+        with self._writing() as answers:
+            rows = np.unique(self._positions(rows))
+            if len(unlabeled := np.setdiff1d(rows, answers.rows)):
+                raise ValueError(
+                    f"Row {unlabeled[0]} has no label to confirm. Give it one with add."
+                )
+            by_row = answers.by_row
+            self._record(
+                [Event("confirm", (r,), by_row[r].label) for r in rows.tolist()]
+            )
+        return self
 
     def rename(self, mapping: Any) -> Self:
         """Give classes new names, or merge them.
@@ -143,11 +170,12 @@ class PoolUpkeep(StoredMixin):
         >>> pool.rename({"low": "small"}).y_.tolist()
         ['small', None, 'high', None]
         """
-        learner = self._learner
-        names = learner.answers.read_names(mapping, learner.template.unlabeled)
-        template = with_renamed_classes(learner.template, names)
-        self._take(learner.answers.renamed(names), names)
-        self._learner = replace(self._learner, template=template)
+        with self._writing() as answers:
+            names = answers.read_names(mapping)
+            labels = [names.get(label, label) for label in answers.classes.tolist()]
+            self._check_names(labels)
+            event = Event("rename", value=tuple(names.items()))
+            self._record([event] if names else [])
         return self
 
     def extend(self, X: Any, y: Any = None) -> Self:
@@ -173,42 +201,87 @@ class PoolUpkeep(StoredMixin):
         >>> pool.extend([[4], [5]], ["middle", None])
         <LabelPool of 6 rows: 3 labeled in 3 classes, 0 skipped>
         """
-        learner, answers = self._learner, self._learner.answers
-        n_new = X.shape[:1] if hasattr(X, "shape") else (len(X),)
-        if n_new == (0,):  # which most transformers refuse
-            return self
-        X = read_rows(self._encoder.transform(X), learner.template, reset=False)
-        rows = len(learner.index) + np.arange(X.shape[0])
-        if y is not None:
-            answers = answers.with_labels(rows, y, learner.template.unlabeled)
-        index = learner.index.extended(X, learner.template, learner.seed)
-        self._audits, self._history = self._audits.after_change(rows), History()
-        self._learner = replace(learner, index=index, answers=answers)
+        if (X.shape[:1] if hasattr(X, "shape") else (len(X),)) == (0,):
+            return self  # most transformers would refuse it
+        X = read_rows(self._encoder.transform(X), self._learner.template, reset=False)
+        with self._writing() as answers:
+            learner = self._learner
+            rows = len(learner.index) + np.arange(X.shape[0])
+            unlabeled = learner.template.unlabeled
+            events = [] if y is None else answers.changes(rows, y, unlabeled)
+            index = learner.index.extended(X, learner.template, learner.seed)
+            log = Log.of(self._log.events, len(index)).then(as_step(events))
+            if self._file:
+                warn(
+                    f"{self._file.path.name} cannot name the new rows, so it gets no "
+                    "more answers until you make a new widget that shows all rows."
+                )
+            self._learner = replace(
+                learner, index=index, sizes=[*learner.sizes, len(index)]
+            )
+            self._file = None
+            self._commit(log)
         return self
 
     @property
     def y_(self) -> Array:
         """A new array of the labels so far, with other rows marked as for `fit`."""
-        return self._learner.answers.column(
-            len(self._learner.index), self._learner.template.unlabeled
+        learner = self._learner
+        return learner.answers.column(
+            len(learner.index), learner.template.unlabeled, self._marks_by_missing
         )
 
     @property
     def skipped_(self) -> Array:
-        """The sorted positions of the rows that were skipped and have no label."""
-        return np.setdiff1d(self._learner.answers.skipped, self._learner.answers.rows)
+        """The sorted positions of the rows that are skipped."""
+        return self._learner.answers.skipped
 
     def _positions(self, rows: Any) -> Array:
         return read_positions(rows, len(self._learner.index))
 
-    def _take(self, answers: Answers, names: dict[Any, Any] | None = None) -> Self:
-        """Move on to these answers, in which some classes may have new names."""
-        before, audits, history = self._learner.answers, self._audits, self._history
-        if names:
-            audits, history = audits.renamed(names), history.renamed(names, before)
-            before = before.renamed(names)
-        skips = np.setxor1d(before.asked, answers.asked)
-        audits = audits.after_change(np.append(answers.changed_since(before), skips))
-        self._audits, self._history = audits, history.after(before, answers)
-        self._learner = replace(self._learner, answers=answers)
+    def _replace_answers(self, rows: Any, old: Answer, new: Answer) -> Self:
+        with self._writing() as answers:
+            rows = self._positions(rows).tolist()
+            rows = [row for row in rows if answers.by_row.get(row, OPEN) == old]
+            self._record(answer_events(dict.fromkeys(rows, new)))
         return self
+
+    def _check_names(self, labels: list[Any]) -> None:
+        unlabeled, classes = (
+            self._learner.template.unlabeled,
+            self._learner.answers.classes,
+        )
+        check_classes(labels, marker_given_classes(unlabeled, classes))
+
+    @contextmanager
+    def _writing(self) -> Iterator[Answers]:
+        """Be the only writer, and up to date with the file's other writers."""
+        with self._lock:
+            if self._file:
+                self._commit(self._file.follow(self._log, self._check))
+            yield self._learner.answers
+
+    def _subscribe(self, file: Any) -> None:
+        """Take in the file's events, and keep the whole log in it from now on."""
+        with self._lock:
+            self._commit(file.follow(self._log, self._check))
+            self._file = file
+
+    def _record(self, events: list[Event]) -> str:
+        """While `_writing`, save and apply events as one step, and return its name."""
+        events = as_step(events)
+        log = self._log.then(events)
+        if self._file and events:
+            self._file.append(log.events[len(self._log.events) :])
+        self._commit(log)
+        return events[0].step if events else ""
+
+    def _check(self, log: Log) -> None:
+        labels, unlabeled = [*+log.state.counts], self._learner.template.unlabeled
+        check_classes(labels, marker_given_classes(unlabeled, np.array(labels)))
+
+    def _commit(self, log: Log) -> None:
+        learner, state = self._learner, log.state
+        if log is not self._log and not learner.is_of(state):
+            learner = replace(learner, state=state)
+        self._log, self._learner = log, learner

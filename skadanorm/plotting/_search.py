@@ -87,7 +87,11 @@ class SearchDisplay:
         pyplot()
         now, learner = pool.remaining(label), pool._learner
         n_read, found, high = search_curve(
-            label, pool._history, learner.answers, len(learner.index), N_POINTS
+            label,
+            pool._log.state.evidence.in_order(),
+            learner.answers,
+            len(learner.index),
+            N_POINTS,
         )
         high[-1] = now.high  # which also allows for an audit's unanswered rows
         return cls(n_read=n_read, found=found, high=high).plot(ax)

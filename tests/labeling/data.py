@@ -1,14 +1,14 @@
 """Small pools whose right answers are known."""
 
 import copy
-from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
-from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._learner import Learner
+from skadanorm.labeling._log import Log
 
 
 def blobs(sizes, *, spread=1.0, n_features=8, seed=0):
@@ -47,14 +47,8 @@ class Scripted:
         return X.argmax(axis=1)
 
 
-@dataclass(frozen=True)
-class ScriptedLearner:
+class ScriptedLearner(Learner):
     """Stands in for the pool's learner, so that a simulation solves nothing."""
-
-    template: BudgetedS3VMClassifier
-    index: object
-    answers: Answers
-    seed: int
 
     @property
     def estimator(self):
@@ -76,6 +70,8 @@ _EMPTY = small_pool(np.eye(3))
 def scripted_pool(probabilities, y, seed=0):
     """A pool whose model says this of the rows, begun with a label of each class."""
     pool, firsts = copy.copy(_EMPTY), np.unique(y, return_index=True)[1]
-    template, answers = pool._learner.template, pool._learner.answers
-    pool._learner = ScriptedLearner(template, Rows(X=probabilities), answers, seed)
+    pool._log, template = Log.of([], len(y)), pool._learner.template
+    pool._learner = ScriptedLearner(
+        template, Rows(X=probabilities), [len(y)], seed, pool._log.state
+    )
     return pool.add(firsts, y[firsts])

@@ -73,10 +73,10 @@ def test_minus_one_alone_is_never_lost_silently():
 
 
 def test_a_blank_label_warns_when_it_becomes_a_class():
-    with pytest.warns(UserWarning, match="label ''"):
-        pool = small_pool(X).add([0, 1], ["a", ""])
+    with pytest.warns(UserWarning, match="label 'None'"):
+        pool = small_pool(X).add([0, 1], ["a", "None"])
     with warnings.catch_warnings(action="error"):
-        pool.add(2, "")
+        pool.add(2, "None")
 
 
 def test_missing_values_stay_the_marker():

@@ -76,41 +76,36 @@ def test_an_open_audit_is_repeated_and_not_suggested(pool):
     assert pool.report().n_labels == 20
 
 
-def test_draws_add_up_until_other_labels_arrive_or_the_labels_double(pool):
-    for n_chosen, n_labels, n_audited in [
-        (0, 20, 12),
-        (0, 20, 24),
-        (0, 44, 12),
-        (1, 57, 12),
+def test_draws_add_up_until_the_user_trains_again_or_asks(pool):
+    for n_chosen, new, n_labels in [
+        (0, None, 20),
+        (0, None, 20),
+        (9, None, 20),
+        (1, False, 20),
+        (0, None, 78),
+        (0, True, 90),
     ]:
         label_rounds(pool, y, 1, n_chosen)
-        audited(pool, 12)
-        assert (pool.report().n_labels, pool.report().n_audited) == (
-            n_labels,
-            n_audited,
-        )
+        rows = pool.audit(12, new=new)
+        assert pool.add(rows, y[rows]).report().n_labels == n_labels
+    assert pool.report().n_audited == 12
 
 
 def test_a_new_audit_does_not_inherit_rows_that_suggestions_avoided(pool):
     rows = pool.audit(30)
     pool.add(rows[:10], y[rows[:10]])
     before = pool.accuracy()
-    label_rounds(pool, y, 1, 5)
+    label_rounds(pool, y, 1, 10)
     dropped = np.setdiff1d(rows[10:], pool.audit(20))
     assert len(dropped) > 15
     assert pool.add(dropped, y[dropped]).accuracy() == before
 
 
-@pytest.mark.parametrize("by_add", [False, True])
 @pytest.mark.parametrize("names", [[9, 1, 2], [1, 0, 2], [2, 1, 2]])
-def test_an_audit_survives_a_rename(pool, names, by_add):
+def test_an_audit_survives_a_rename(pool, names):
     names, probabilities = np.array(names), pool.estimator_.predict_proba(X)
     rows = audited(pool, 15)
-    if by_add:
-        labeled = np.flatnonzero(pool.y_ != -1)
-        pool.add(labeled, names[y[labeled]])
-    else:
-        pool.rename(dict(enumerate(names)))
+    pool.rename(dict(enumerate(names)))
     report = pickle.loads(pickle.dumps(pool)).report()
     classes = np.unique(names)
     merged = probabilities @ (names[:, np.newaxis] == classes)

@@ -46,7 +46,7 @@ def pool_and_truth():
 
 def test_a_search_is_drawn_as_remaining_saw_it(pool_and_truth):
     (pool, y), seen = pool_and_truth, {}
-    for n in 97, 102, 99:  # each batch ends on a point of the curve
+    for n in 99, 102, 99:  # each batch ends on a point of the curve
         rows = pool.suggest(n, find=1)
         left = pool.add(rows, y[rows]).remaining(1)
         seen[np.sum(pool.y_ != -1)] = left.found, left.found + left.high

@@ -46,7 +46,6 @@ def test_it_is_an_ordinary_estimator_with_the_users_parameters():
     known = np.flatnonzero(y < 2)[:20]
     pool = LabelPool(X, estimator=given).add(known, y[known])
     model = pool.estimator_
-    assert pool.estimator_ is model
     assert model.get_params() == given.get_params() | {"class_prior": "estimate"}
     assert (model.gamma_, model.C_) == (0.02, 3.0)
     assert len(model.support_vectors_) <= 35

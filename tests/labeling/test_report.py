@@ -118,8 +118,8 @@ def test_too_small_an_audit_says_what_size_would_do():
     probabilities, y = task(1000, [0.5, 0.5], 8)
     report = audited(probabilities, y, 10)[0].report()
     assert report.threshold(0.9) == np.inf
-    size = re.search(r"new audit of about (\d+) rows", " ".join(str(report).split()))
-    assert audited(probabilities, y, int(size[1]))[0].report().threshold(0.9) <= 1
+    size = re.search(r"about (\d+) more audited rows", " ".join(str(report).split()))
+    assert audited(probabilities, y, 10 + int(size[1]))[0].report().threshold(0.9) <= 1
     useless = audited(*task(1000, [0.5, 0.5], 0), 100)[0].report()
     assert "would not show" in " ".join(str(useless).split())
 

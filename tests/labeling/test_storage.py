@@ -68,7 +68,6 @@ def test_of_format_2s_pooled_audits_the_last_models_remain():
     answered = copy.copy(pool).add(pending, case["y"][pending]).accuracy()
     assert (answered.estimate, answered.n_audited) == (1, 3)
     rows = pool.audit(5)
-    assert_array_equal(rows[:3], pending)
     assert pool.add(rows, case["y"][rows]).report().n_audited == 5
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from skadanorm.labeling import LabelPool
-from skadanorm.labeling._project.answers_file import VERSION
 from skadanorm.labeling._project.project import Project
 
 # Even rows are of one class, and odd ones of the other.
@@ -29,12 +28,12 @@ def stored(version):
     return Path(__file__).with_name(f"answers{version}.jsonl")
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_stored_file_resumes(tmp_path, version):
     path = shutil.copy(stored(version), tmp_path)
     project = Project(LabelPool(X, random_state=5), SHOW, path)
     pool = project.pool
-    assert project.ledger.notices == []
+    assert project.notices == []
     assert pool.y_[:13].tolist() == ["even", "ödd"] * 3 + [
         "even",
         -1,
@@ -45,8 +44,8 @@ def test_a_stored_file_resumes(tmp_path, version):
         "even",
     ]
     assert pool.skipped_.tolist() == [7]
-    assert pool._learner.answers.confirmed.tolist() == [2]
-    assert pool._history.sought[pool._history.rows == 9].tolist() == ["ödd"]
+    assert [r for r, a in project.answers.items() if a.action == "confirm"] == [2]
+    assert pool._log.state.evidence.read[9] == "ödd"
     assert project.audit_rows == [20]
     report = pool.report()
     assert (report.n_labels, report.n_audited, report.accuracy.estimate) == (8, 2, 1)

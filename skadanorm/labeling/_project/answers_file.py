@@ -1,200 +1,204 @@
-"""The file of answers: lines of JSON, which are only ever appended.
+"""A pool's log as a file: lines of JSON, which are only ever appended.
 
 doc/storage_answers.inc has the format.
 """
 
 import json
 import os
-from dataclasses import dataclass, field
+import sys
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._answers import builtin
+from skadanorm.labeling._log import ANSWERS, Event, Log
+from skadanorm.labeling._old_formats import lines_from_version_1
+from skadanorm.labeling._project.rows import Rows, fingerprint
 
-VERSION = 1
-FORMAT = "skadanorm answers"
-HEADER = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
+if sys.platform == "darwin":
+    import fcntl
 
-
-class Answer(NamedTuple):
-    """All that is known of a row. "clear" is the state of one never asked."""
-
-    action: str  # "label", "confirm", "skip" or "clear"
-    label: Any = None
-
-
-OPEN, SKIPPED = Answer("clear"), Answer("skip")
-
-
-class Answered(NamedTuple):
-    """A row got this answer, in place of any earlier one."""
-
-    row: int
-    answer: Answer
-    search: Any = None  # the class whose search offered the row
-
-
-class Renamed(NamedTuple):
-    """A class got a new name, which may be that of another class."""
-
-    old: Any
-    new: Any
-
-
-class Drawn(NamedTuple):
-    """An audit drew these rows; none if it drew from other rows than today's."""
-
-    rows: tuple[int, ...]
-
-
-class Exported(NamedTuple):
-    """The labels so far were written to a table, whose edits can now be told."""
-
-
-Event = Answered | Renamed | Drawn | Exported
-
-
-@dataclass
-class Reading:
-    """What a file has gained since it was last read."""
-
-    content: bytes
-    is_rewritten: bool = False  # so the events are all of the file's
-    events: list[Event] = field(default_factory=list)
-    bad_lines: list[int] = field(default_factory=list)
-    absent_keys: set[str] = field(default_factory=set)
+FORMAT, VERSION = "skadanorm answers", 2
+HEADER = {"format": FORMAT, "version": VERSION}
+# Only a header holds this, so it shows where `cat` put a file after an unfinished line.
+HEADER_START = b'{"form'
+LABEL = str | int | float
+# For each action, the field that holds the event's value, and its type.
+VALUES: dict[str, tuple[str, Any]] = {
+    **dict.fromkeys(["label", "confirm"], ("label", LABEL)),
+    **dict.fromkeys(["skip", "clear", "audit", "export", "begin"], ("", type(None))),
+    **dict.fromkeys(["draw", "end", "undo"], ("of", str)),
+    "search": ("label", LABEL | None),
+    "rename": ("names", list),
+    "join": ("parts", int),
+}
 
 
 class AnswersFile:
     """Translates between events, which name rows by position, and a file's lines."""
 
-    def __init__(self, path: Any, rows: Rows) -> None:
+    def __init__(self, path: Any, rows: Rows, notices: list[str]) -> None:
         self.path = Path(path).expanduser().absolute()  # a notebook may change folder
-        self.rows = rows
+        self.rows, self.notices = rows, notices
+        self._content: bytes | None = None  # what the log has seen of the file
+        self._told: set[str] = set()
+        self._fingerprint = cache(lambda n_rows: fingerprint(rows.keys[:n_rows]))
 
-    def read(self, known: bytes) -> Reading:
-        """Return what follows `known`, the content of the last reading."""
-        try:
-            content = self.path.read_bytes()
-        except FileNotFoundError:
-            content = b""
-        last = content.rpartition(b"\n")[2]
-        if known and len(content) > len(known) and not _parse(last):
-            content = content.removesuffix(last)  # another writer is still at it
-        reading = Reading(content, is_rewritten=not content.startswith(known))
-        known = b"" if reading.is_rewritten else known
-        if not known:
-            self._check_start(content)
-        first = known.count(b"\n") + 1
-        for number, line in enumerate(content[len(known) :].split(b"\n"), first):
-            if line.strip() and not self._take(line, reading):
-                reading.bad_lines.append(number)
-        is_matched = any(isinstance(event, Answered) for event in reading.events)
-        if not known and reading.absent_keys and not is_matched:
-            raise ValueError(
-                f"{self.path} holds answers to {len(reading.absent_keys)} rows, but to "
-                "none of these. A row is recognised by what it shows, so show the same "
-                "texts or columns as before, or choose another path. The file has not "
-                "been changed."
-            )
-        return reading
+    def follow(self, log: Log, check: Callable[[Log], None]) -> Log:
+        """Return the log with what the file has gained, and save what that lacks."""
+        content = self.path.read_bytes() if self.path.exists() else b""
+        if self._content and not content:  # deleted, with the answers to other rows
+            content = _append(self.path, self._content)
+        if content != self._content:
+            saved = Log.of(self._read(content), len(self.rows))
+            check(log := saved.then(log.missing_in(saved)))
+            # Even with nothing to save, so that a wrong path fails before any work.
+            self.append(log.events[len(saved.events) :], content)
+        return log
 
-    def append(self, events: list[Event]) -> None:
-        """Return once the events are on the disk."""
-        time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        text = "".join(
-            json.dumps(self._fields(event) | {"time": time}, ensure_ascii=False) + "\n"
-            for event in events
+    def append(self, events: Sequence[Event], content: bytes | None = None) -> None:
+        """Return once the events are on the disk, after the content last seen."""
+        content = self._content or b"" if content is None else content
+        time = {"time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}
+        lines = [HEADER] * (not content.strip())
+        lines += [
+            HEADER if e.action == "begin" else self._line(e) | time for e in events
+        ]
+        # A crash or an editor can leave the last line open.
+        text = "\n" if lines and content[-1:] not in b"\n" else ""
+        for line in lines:
+            text += json.dumps(line, ensure_ascii=False) + "\n"
+        # If another writer came between, this is not the file, which is then reread.
+        self._content = content + _append(
+            self.path, text.encode(errors="backslashreplace")
         )
-        with self.path.open("ab+") as file:
-            start = HEADER
-            if file.tell():  # a crash or an editor can leave the last line open
-                file.seek(-1, os.SEEK_END)
-                start = b"" if file.read(1) == b"\n" else b"\n"
-            # In one write, which another writer's lines cannot cut in two.
-            file.write(start + text.encode(errors="backslashreplace"))
-            file.flush()
-            os.fsync(file.fileno())
 
-    def _check_start(self, content: bytes) -> None:
-        first = content.lstrip().partition(b"\n")[0]
-        if first and _parse(first).get("format") != FORMAT:
-            raise ValueError(
-                f"{self.path} is not a file of answers: its first line is not "
-                f"{HEADER.decode().strip()}. Choose another path. The file has not "
-                "been changed."
-            )
+    def _line(self, event: Event) -> dict[str, Any]:
+        action, rows, value, facts, step = event
+        line: dict[str, Any] = {"action": action}
+        keys = [self.rows.keys[row] for row in rows]
+        if name := VALUES[action][0]:
+            line[name] = builtin(value)
+        if action in ANSWERS:
+            line |= {"text": self.rows.preview(*rows), "row": rows[0], "key": keys[0]}
+        elif keys:
+            line["keys"] = keys
+        if facts:
+            line |= facts | {"pool": self._fingerprint(facts["n_rows"] or 0)}
+        return line | {"step": step}
 
-    def _fields(self, event: Event) -> dict[str, Any]:
-        if isinstance(event, Renamed):
-            return {"action": "rename", "old": event.old, "new": event.new}
-        if isinstance(event, Exported):
-            return {"action": "export"}
-        keys = self.rows.keys
-        if isinstance(event, Drawn):
-            drawn = [keys[row] for row in event.rows]
-            return {"action": "audit", "pool": self.rows.fingerprint, "keys": drawn}
-        row, (action, label), search = event
-        fields = {"action": action, "label": label, "search": search}
-        fields = {name: value for name, value in fields.items() if value is not None}
-        return fields | {"text": self.rows.preview(row), "row": row, "key": keys[row]}
+    def _event(self, line: dict[str, Any]) -> Event:
+        """Undo `_line`, without the rows that the pool lacks. A bad line raises."""
+        action, positions, facts = line["action"], self.rows.positions, None
+        name, kind = VALUES[action]
+        if not isinstance(value := line.get(name), kind):
+            raise TypeError(value)
+        keys = [line["key"]] if action in ANSWERS else line.get("keys", ())
+        rows = tuple([positions[key] for key in keys if key in positions])
+        if action == "rename":
+            value = tuple(dict(value).items())
+        elif action in ("search", "audit"):
+            facts = {n: line[n] for n in line.keys() & {"seed", "sizes", "witnesses"}}
+            # It counts only if the pool's rows then are its first rows now.
+            counts = rows and line["pool"] == self._fingerprint(line["n_rows"])
+            facts["n_rows"] = line["n_rows"] if counts else 0
+        return Event(action, rows, value, facts, str(line["step"]))
 
-    def _take(self, line: bytes, reading: Reading) -> bool:
-        """Add a line to the reading; return whether it could be understood."""
-        fields, positions = _parse(line), self.rows.positions
-        match fields:
-            case {"format": name, "version": int(version)} if name == FORMAT:
-                if version > VERSION:
-                    raise ValueError(
-                        f"{self.path} is in version {version} of the format, but this "
-                        f"release of skadanorm reads versions up to {VERSION}. Upgrade "
-                        "skadanorm to open it."
-                    )
-                return True
-            case {"action": "rename", "old": old, "new": new} if _are_labels(old, new):
-                reading.events.append(Renamed(old, new))
-                return True
-            case {"action": "export"}:
-                reading.events.append(Exported())
-                return True
-            case {"action": "audit", "pool": str(pool), "keys": list(keys)}:
-                rows = [positions.get(str(key), -1) for key in keys]
-                covers = pool == self.rows.fingerprint and -1 not in rows
-                reading.events.append(Drawn(tuple(rows) if covers else ()))
-                return True
-            case {"action": "label" | "confirm", "key": str(key), "label": label} if (
-                _are_labels(label)
+    def _read(self, content: bytes) -> list[Event]:
+        """Return the file's events, and tell the user what is left out."""
+        events, bad_lines, absent = [], [], set()
+        for line in lines_from_version_1([*_lines(content)], self.rows.keys):
+            try:
+                event = self._event(line)
+            except (KeyError, TypeError, ValueError):
+                bad_lines.append(line["number"])
+                continue
+            if event.action == "begin" and line.get("version", 0) not in range(
+                VERSION + 1
             ):
-                answer = Answer(fields["action"], label)
-            case {"action": "skip" | "clear", "key": str(key)}:
-                answer = Answer(fields["action"])
-            case _:
-                return False
-        if key in positions:
-            search = fields["search"] if _are_labels(fields.get("search")) else None
-            reading.events.append(Answered(positions[key], answer, search))
-        else:
-            reading.absent_keys.add(key)
-        return True
-
-
-def check_label(label: Any) -> None:
-    """Refuse a label that JSON cannot hold."""
-    if not _are_labels(label):
-        raise TypeError(
-            "A labelling project needs classes that are strings, numbers or booleans, "
-            f"got {label!r}."
+                raise ValueError(
+                    f"{self.path} is in version {line['version']} of the format, but "
+                    f"this release of skadanorm reads versions up to {VERSION}. "
+                    "Upgrade skadanorm to open it."
+                )
+            if event.rows or event.action not in ANSWERS:
+                events.append(event)
+            elif event.action != "skip":
+                absent.add(line["key"])
+        remedy = "another path. The file has not been changed."
+        is_ours = (
+            absent
+            or any(e.rows for e in events)
+            or f'"format": "{FORMAT}"'.encode() in content
         )
+        if bad_lines and not is_ours:
+            raise ValueError(f"{self.path} is not a file of answers. Choose {remedy}")
+        if absent and not any(event.action in ANSWERS for event in events):
+            raise ValueError(
+                f"{self.path} holds answers to {len(absent)} rows, but to none of "
+                "these. A row is recognised by what it shows, so show the same texts "
+                f"or columns as before, or choose {remedy}"
+            )
+        for notice in self._notices(events, bad_lines, len(absent)):
+            self.notices += {notice} - self._told
+            self._told.add(notice)
+        return events[1:] if events and events[0].action == "begin" else events
+
+    def _notices(
+        self, events: list[Event], bad: list[int], n_absent: int
+    ) -> Iterator[str]:
+        name, numbers = self.path.name, ", ".join(map(str, bad[:10]))
+        if bad:
+            yield f"These lines of {name} are unreadable and passed over: {numbers}."
+        if n_absent:
+            yield (
+                f"{name} also has answers to rows that are now missing or changed "
+                f"({n_absent}). They stay in the file, unused."
+            )
+        n_rows = {
+            event.action: event.facts["n_rows"] for event in events if event.facts
+        }
+        changed = "The labels are kept, but the rows have changed since the last"
+        if n_rows.get("audit") == 0:
+            yield f"{changed} audit, so it no longer counts."
+        if n_rows.get("search", len(self.rows)) != len(self.rows):
+            yield f"{changed} search, so its bound on what is left must start again."
 
 
-def _are_labels(*values: Any) -> bool:
-    return all(isinstance(value, str | int | float) for value in values)
+def check_labels(labels: Any) -> None:
+    """Refuse labels that JSON cannot hold."""
+    for label in labels:
+        if not isinstance(builtin(label), LABEL):
+            raise TypeError(
+                "A labelling project needs classes that are strings, numbers or "
+                f"booleans, got {label!r}."
+            )
 
 
-def _parse(line: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(line.decode("utf-8-sig"))
-    except ValueError:
-        return {}
-    return fields if isinstance(fields, dict) else {}
+def _lines(content: bytes) -> Iterator[dict[str, Any]]:
+    """Yield each line's fields and its `number`. A header's action is "begin"."""
+    for number, whole in enumerate(content.split(b"\n"), 1):
+        for part in whole.replace(HEADER_START, b"\n" + HEADER_START).split(b"\n"):
+            line: dict[str, Any] = {"number": number}
+            with suppress(TypeError, ValueError):
+                line = json.loads(part.removeprefix(BOM_UTF8).decode()) | line
+            is_cut = len(line) == 1 and part.startswith(HEADER_START[: len(part)])
+            if part.removeprefix(BOM_UTF8).strip():
+                is_header = is_cut or line.get("format") == FORMAT
+                yield line | {"action": "begin", "step": ""} if is_header else line
+
+
+def _append(path: Path, content: bytes) -> bytes:
+    """Write in one call, which another writer's lines cannot cut in two."""
+    with path.open("ab") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+        if sys.platform == "darwin":  # where fsync stops at the drive's cache
+            with suppress(OSError):  # a network drive may not offer it
+                fcntl.fcntl(file, fcntl.F_FULLFSYNC)
+    return content

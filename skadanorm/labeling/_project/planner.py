@@ -10,12 +10,13 @@ import numpy as np
 # A plan must last through its own round and the next, since it may repeat the rows
 # that were answered meanwhile. This many do at three rows a second and 15 s a round.
 ROWS_AHEAD = 100
+DRAWS = "draw", "redraw"  # more rows for the audit, or a new audit
 
 
 class Task(NamedTuple):
     """What the user is doing."""
 
-    mode: str  # "label", "find", "check", "audit" or "report"; "draw" starts an audit
+    mode: str  # "label", "find", "check", "audit" or "report"; or one of DRAWS
     argument: Any = None  # the class to find, or how many rows to draw
 
 
@@ -31,7 +32,7 @@ class Plan:
     """What one version of the pool says about a task."""
 
     task: Task
-    version: int
+    version: Any
     rows: list[int] = field(default_factory=list)
     proposals: dict[int, Proposal] = field(default_factory=dict)
     remaining: Any = None
@@ -71,8 +72,8 @@ def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> P
         if mode in ("audit", "report"):
             plan.report = pool.report()
             return plan
-        if mode == "draw":
-            plan.rows = pool.audit(argument).tolist()
+        if mode in DRAWS:  # the pool itself then finds the model solved
+            plan.rows = pool.audit(argument, new=mode == "redraw").tolist()
             return plan
         if mode == "check":
             suspects = pool.suspects()

@@ -1,23 +1,23 @@
 """A labelling project: which row to show, and what each answer does."""
 
 from itertools import count, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from skadanorm.labeling._project.answers_file import (
+from skadanorm.labeling._answers import builtin
+from skadanorm.labeling._audit import can_grow
+from skadanorm.labeling._log import (
     OPEN,
     SKIPPED,
     Answer,
-    Answered,
-    AnswersFile,
-    Drawn,
     Event,
-    Renamed,
-    check_label,
+    Log,
+    answer_events,
+    never_given,
+    renamed,
 )
-from skadanorm.labeling._project.ledger import Ledger
-from skadanorm.labeling._project.planner import Plan, Planner, Proposal, Task
+from skadanorm.labeling._project.answers_file import AnswersFile, check_labels
+from skadanorm.labeling._project.planner import DRAWS, Plan, Planner, Proposal, Task
 from skadanorm.labeling._project.rows import Rows, plain
 
 
@@ -29,6 +29,7 @@ class Card(NamedTuple):
     proposal: Proposal | None
     search: Any  # the class whose search offered the row, or None
     turn: int  # differs for every showing
+    is_check: bool  # it is shown because its label is suspect
 
     @property
     def default(self) -> Any:
@@ -39,23 +40,44 @@ class Card(NamedTuple):
 
 
 class Step(NamedTuple):
-    """How to undo one thing that the user did."""
+    """One thing that the user did, and what it did to the screen."""
 
-    events: list[Event]
+    name: str  # in the log; empty if it wrote nothing
     card: Card | None
+    renamed: tuple[Any, Any] | None = None  # the class that got a new name, and that
+
+
+class AuditState(NamedTuple):
+    """How far the last audit has got."""
+
+    n_labels: int  # of its model
+    n_drawn: int
+    n_answered: int
+    can_grow: bool
 
 
 class Project:
-    """A front end calls one action, then `advance`, and shows `card`."""
+    """A front end calls one action, then `advance`, and shows `card`.
+
+    The answers are in the pool's log alone.
+    """
 
     def __init__(
         self, pool: Any, show: Any, path: Any = None, classes: Any = None
     ) -> None:
         self.pool, self.rows = pool, Rows(show, len(pool._learner.index))
         self.rows[0]  # a wrong kind of row fails now
-        file = None if path is None else AnswersFile(path, self.rows)
-        self.ledger = Ledger(pool, file, _read_classes(classes))
-        self.task = Task("label")
+        if isinstance(classes, str):
+            raise TypeError(f"classes must be a list of labels, got {classes!r}.")
+        self._listed = [
+            *dict.fromkeys(map(builtin, [] if classes is None else classes))
+        ]
+        check_labels([*self._listed, *pool._log.state.counts])
+        self._slots: list[Any] = []
+        self.notices: list[str] = []
+        if path is not None:
+            pool._subscribe(AnswersFile(path, self.rows, self.notices))
+        self.task = Task("audit" if self.audit_rows else "label")
         self.card: Card | None = None
         self.plan: Plan | None = None  # the latest for this task
         self.steps: list[Step] = []
@@ -63,9 +85,34 @@ class Project:
         self._planner, self._turns = Planner(), count()
 
     @property
+    def version(self) -> Log:
+        """What is equal for as long as the pool has not changed."""
+        return self.pool._log
+
+    @property
+    def path(self) -> Path | None:
+        """The file of answers."""
+        return self.pool._file and self.pool._file.path
+
+    @property
+    def answers(self) -> dict[int, Answer]:
+        """The rows that have an answer, the latest last."""
+        return self.version.state.answers
+
+    @property
+    def slots(self) -> list[Any]:
+        """The classes on offer. Each keeps its place, with None where one is gone."""
+        state = self.version.state
+        used = map(builtin, +state.counts)
+        offered = dict.fromkeys([*renamed(self._listed, state.renames), *used])
+        self._slots += [label for label in offered if label not in self._slots]
+        return [label if label in offered else None for label in self._slots]
+
+    @property
     def counts(self) -> dict[Any, int]:
-        """The number of labels of each class."""
-        return self.ledger.tally.counts()
+        """The number of labels of each class that is on offer."""
+        counts = self.version.state.counts
+        return {label: counts[label] for label in self.slots if label is not None}
 
     @property
     def is_busy(self) -> bool:
@@ -75,11 +122,25 @@ class Project:
     @property
     def audit_rows(self) -> list[int]:
         """The rows that an audit has drawn, and that have no answer yet."""
-        return self.pool._audits.pending(self.pool._learner.answers).tolist()
+        return self.pool._pending().tolist()
+
+    @property
+    def audit(self) -> AuditState | None:
+        """The last audit, if there is one."""
+        state = self.version.state
+        if not state.audits:
+            return None
+        last = state.audits[-1]
+        n_answered = len(last.drawn) - len(last.pending(state.answers))
+        return AuditState(last.n_labels, len(last.drawn), n_answered, can_grow(state))
+
+    def answer_of(self, row: int) -> Answer:
+        """Return what is known of a row."""
+        return self.answers.get(row, OPEN)
 
     def advance(self, *, wait: bool = False) -> None:
         """Show a row if none is, and plan the next. Only `wait` makes this block."""
-        self._refresh()
+        self.refresh()
         self._take(self._planner.collect(wait=False))
         while True:
             self.card = self.card or self._next_card()
@@ -89,8 +150,10 @@ class Project:
             self._take(self._planner.collect(wait=True))
 
     def answer(self, label: Any) -> None:
-        """Label the row on show. A second look at a label confirms the outcome."""
-        is_second = self._shown().answer.label is not None
+        """Label the row on show. That confirms a label that is checked, or repeated."""
+        card = self._shown()
+        self.pool._check_names([*+self.version.state.counts, label])
+        is_second = card.is_check or card.answer.label == label
         self._set(Answer("confirm" if is_second else "label", label))
 
     def skip(self) -> None:
@@ -99,7 +162,7 @@ class Project:
         if card.answer.label is None:
             return self._set(SKIPPED)
         self._passed.add(card.row)
-        self.steps.append(Step([], card))
+        self.steps.append(Step("", card))
         self.card = None
 
     def take_back(self) -> None:
@@ -110,12 +173,14 @@ class Project:
         """Undo the last answer or renaming that is not yet undone."""
         if not self.steps:
             raise ValueError("There is nothing to undo.")
-        events, card = self.steps[-1]
-        self._record(events)
+        name, card, names = self.steps[-1]
+        self._record([Event("undo", value=name)] if name else [])
         self.steps.pop()
         if card:
             self._passed.discard(card.row)
-            self.card = self._card(card.row, card.proposal, card.search)
+            self.card = self._card(card.row, card.proposal, card.search, card.is_check)
+        if names:
+            self._follow(*reversed(names))
 
     def revisit(self, row: int) -> None:
         """Show any row, to give it an answer or to change the one it has."""
@@ -123,19 +188,59 @@ class Project:
 
     def rename(self, old: Any, new: Any) -> None:
         """Rename a class, or merge it into another."""
-        if old == new:
-            return
-        back: list[Event] = [Renamed(new, old)]
-        if new in self.counts:
-            answers = self.ledger.tally.answers.items()
-            back = [Answered(*item) for item in answers if item[1].label == old]
-        self._record([Renamed(old, new)])
-        self.steps.append(Step(back, None))
+        counts = self.counts
+        if old != new:
+            self.pool._check_names([*counts.keys() - {old}, new])
+            name = self._record([Event("rename", value=((old, new),))])
+            self.steps.append(Step(name, None, None if new in counts else (old, new)))
+            self._follow(old, new, is_merge=new in counts)
+
+    def end_audit(self) -> None:
+        """Give up the audit's remaining rows, and go to its report."""
+        audits = self.version.state.audits[-1:]
+        self._record([Event("end", value=audit.start.step) for audit in audits])
+        self.switch("report")
+
+    def adopt(self, answers: dict[int, Answer], *, is_export: bool = False) -> int:
+        """Record what is new among answers from elsewhere, and return how many.
+
+        In an export, that is what has been edited since the last one was written.
+        """
+        events = self.version.events
+        exports = [at for at, event in enumerate(events) if event.action == "export"]
+        if is_export and exports:
+            then = self.version.before(exports[-1], len(self.rows)).answers
+            new = never_given(
+                answers, [*answer_events(then), *answer_events(self.answers)]
+            )
+        else:
+            new = never_given(answers, events)
+        labels = {answer.label for answer in new.values()} - {None}
+        self.pool._check_names([*+self.version.state.counts, *labels])
+        self._record(answer_events(new))
+        return len(new)
+
+    def note_export(self) -> None:
+        """Note that the labels were written to a table, whose edits can now be told."""
+        self._record([Event("export")])
+
+    def refresh(self) -> None:
+        """Take in what other writers did to the file, and other code to the pool."""
+        self._record([])
+        card = self.card
+        if card and (
+            card.answer != self.answer_of(card.row)
+            or (
+                card.proposal
+                and card.proposal != self._allowed(card.row, card.proposal)
+            )
+        ):
+            self.card = self._card(card.row, card.proposal, card.search, card.is_check)
 
     def switch(self, mode: str, argument: Any = None) -> None:
         """Start on another task."""
         n_classes = sum(count > 0 for count in self.counts.values())
-        if mode in ("check", "draw") and n_classes < 2:
+        if mode in ("check", *DRAWS) and n_classes < 2:
             raise ValueError("That needs labels of two classes first.")
         if mode == "find" and argument is not None and not self.counts.get(argument):
             raise ValueError(f"Label one row as {argument!r} first, as an example.")
@@ -143,7 +248,7 @@ class Project:
 
     def search(self, words: str, limit: int) -> list[int]:
         """Return rows whose text or label has the words, the latest answers first."""
-        answers, words = self.ledger.tally.answers, " ".join(words.casefold().split())
+        answers, words = self.answers, " ".join(words.casefold().split())
         if not words:
             return list(islice(reversed(answers), limit))
         texts = self.rows.folded_texts
@@ -182,7 +287,7 @@ class Project:
         classes = {str(label): label for label in self.counts}
         starts = [name[0] for name in classes if name[:1].isdecimal()]
         if not starts:
-            return {str(at): label for at, label in enumerate(classes.values(), 1)}
+            return {str(at): c for at, c in enumerate(self.slots, 1) if c is not None}
         # A digit that begins a name must mean that name.
         return {
             name: label for name, label in classes.items() if starts.count(name) == 1
@@ -195,59 +300,65 @@ class Project:
 
     def _set(self, answer: Answer) -> None:
         card = self._shown()
-        self._record([Answered(card.row, answer, card.search)])
-        self.steps.append(Step([Answered(card.row, card.answer)], card))
+        events = answer_events({card.row: answer})
+        if card.search is not None:
+            facts = {"n_rows": len(self.rows)}
+            events.insert(0, Event("search", (card.row,), card.search, facts))
+        self.steps.append(Step(self._record(events), card))
         self.card = None
 
-    def _record(self, events: list[Event]) -> None:
-        self._check_size()
-        if events:
-            self.ledger.record(events)
-        for event in events:
-            if isinstance(event, Renamed) and self.task == ("find", event.old):
-                self.task = Task("find", event.new)
-                self.card = self.card and self.card._replace(
-                    search=None if self.card.search is None else event.new
+    def _record(self, events: list[Event]) -> str:
+        with self.pool._writing():
+            if self.version.state.n_rows != len(self.rows):
+                raise ValueError(
+                    "The pool has been extended. Make a new widget, and show it all "
+                    "rows; the answers so far are kept."
                 )
+            return self.pool._record(events)
 
-    def _check_size(self) -> None:
-        if len(self.pool._learner.index) != len(self.rows):
-            raise ValueError(
-                "The pool has been extended. Make a new widget, and show it all rows; "
-                "the answers so far are kept."
+    def _follow(self, old: Any, new: Any, is_merge: bool = False) -> None:
+        """Let a class's place and its search go on under another name."""
+        if not is_merge:
+            self._slots = renamed(self._slots, [{old: new, new: None}])
+        if self.task == ("find", old):
+            self.task, self.plan = Task("find", new), None
+            self.card = self.card and self.card._replace(
+                search=None if is_merge or self.card.search is None else new
             )
 
-    def _refresh(self) -> None:
-        self._check_size()
-        self.ledger.refresh()
-        card = self.card
-        if card and (
-            card.answer != self.ledger.answer_of(card.row)
-            or (card.proposal and card.proposal.label not in self.counts)
-        ):
-            self.card = self._card(card.row, card.proposal, card.search)
-
-    def _card(self, row: int, proposal: Any = None, search: Any = None) -> Card:
+    def _allowed(self, row: int, proposal: Proposal | None) -> Proposal | None:
         # A proposal would pull an audit's answer towards the model that it tests.
-        if proposal and (proposal.label not in self.counts or row in self.audit_rows):
-            proposal = None
-        answer = self.ledger.answer_of(row)
+        audits = self.version.state.audits
+        is_audit = self.task.mode == "audit" or any(row in a.drawn for a in audits)
+        return (
+            None
+            if is_audit or not proposal or proposal.label not in self.counts
+            else proposal
+        )
+
+    def _card(
+        self, row: int, proposal: Any = None, search: Any = None, is_check: bool = False
+    ) -> Card:
+        answer, proposal = self.answer_of(row), self._allowed(row, proposal)
         search = search if answer == OPEN and self.counts.get(search) else None
-        return Card(row, answer, proposal, search, next(self._turns))
+        is_check = is_check and answer.label is not None
+        return Card(row, answer, proposal, search, next(self._turns), is_check)
 
     def _next_card(self) -> Card | None:
         if self.task.mode == "audit":
             return next((self._card(row) for row in self.audit_rows), None)
         if self.plan is None:
             return None
-        wanted = "label" if self.task.mode == "check" else "clear"
+        is_check = self.task.mode == "check"
+        wanted = "label" if is_check else "clear"
         for row in self.plan.rows:
-            if self.ledger.answer_of(row).action == wanted and row not in self._passed:
-                return self._card(row, self.plan.proposals.get(row), self.task.argument)
+            if self.answer_of(row).action == wanted and row not in self._passed:
+                proposal = self.plan.proposals.get(row)
+                return self._card(row, proposal, self.task.argument, is_check)
         return None
 
     def _plan_ahead(self) -> None:
-        plan, version = self.plan, self.ledger.version
+        plan, version = self.plan, self.version
         is_idle = self.task == ("find", None) or (
             self.card and self.task.mode == "audit"
         )
@@ -255,7 +366,7 @@ class Project:
         is_current = plan and plan.version == version and not is_used_up
         if self.is_busy or is_idle or is_current:
             return
-        answers = self.ledger.tally.answers.items()
+        answers = self.answers.items()
         checked = [row for row, answer in answers if answer.action == "confirm"]
         shown = self.card.row if self.card else None
         passed = frozenset(self._passed.union(checked))
@@ -264,21 +375,11 @@ class Project:
     def _take(self, plan: Plan | None) -> None:
         if plan is None or plan.task != self.task:
             return
-        if plan.task.mode != "draw":
+        if plan.task.mode not in DRAWS:
             self.plan = plan
-        elif plan.version == self.ledger.version:
+        elif plan.version == self.version:
             self.task = Task("audit")
             if plan.rows:
-                self._record([Drawn(tuple(plan.rows))])
+                self.pool.audit(plan.task.argument, new=plan.task.mode == "redraw")
             else:
-                self.ledger.notices.append(plan.problem or "No row is left to audit.")
-
-
-def _read_classes(classes: Any) -> list[Any]:
-    if isinstance(classes, str):
-        raise TypeError(f"classes must be a list of labels, got {classes!r}.")
-    labels = [] if classes is None else list(classes)
-    labels = [each.item() if isinstance(each, np.generic) else each for each in labels]
-    for label in labels:
-        check_label(label)
-    return labels
+                self.notices.append(plan.problem or "No row is left to audit.")

@@ -102,10 +102,10 @@ class Rows:
         """The row of each key."""
         return {key: row for row, key in enumerate(self.keys)}
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """What stays the same if the rows are reordered, and only then."""
-        return _digest(" ".join(sorted(self.keys)))
+
+def fingerprint(keys: list[str]) -> str:
+    """Return what stays the same if the rows are reordered, and only then."""
+    return _digest(" ".join(sorted(keys)))
 
 
 def key_of(item: Any) -> str:

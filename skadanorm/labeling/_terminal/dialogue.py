@@ -62,8 +62,8 @@ class Dialogue:
             project.switch("label")
         project.advance(wait=True)
         plan, mode = project.plan, project.task.mode
-        while project.ledger.notices:
-            say(project.ledger.notices.pop(0))
+        while project.notices:
+            say(project.notices.pop(0))
         if plan and mode in ("audit", "report") and not project.card:
             say(f"\n{plan.report or 'No audited text has a label yet: type /audit.'}")
         elif plan and plan.problem:

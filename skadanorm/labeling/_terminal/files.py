@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm.labeling._project.answers_file import Answer, Exported
+from skadanorm.labeling._log import Answer
 from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._project.rows import Rows
 from skadanorm.labeling._terminal.features import pickled
@@ -61,7 +61,7 @@ class Files:
         """Write the table with labels and predictions, the models and the report."""
         yield from self._import_output(project)  # it may have been edited meanwhile
         pool, rows = project.pool, range(len(self.texts))
-        labels = [project.ledger.answer_of(row).label or "" for row in rows]
+        labels = [project.answer_of(row).label or "" for row in rows]
         added: list[Any] = [labels, [""] * len(rows), [""] * len(rows)]
         if sum(map(bool, project.counts.values())) > 1:
             model, report = pool.estimator_, _report_of(pool)
@@ -80,7 +80,7 @@ class Files:
         except PermissionError:
             yield f"{self.output} is open or read-only, so it is not up to date."
         else:
-            project.ledger.record([Exported()])
+            project.note_export()
             yield f"The labels and predictions are in {self.output}."
 
     def write(self, path: Path, added: dict[str, Any]) -> None:
@@ -136,7 +136,7 @@ class Files:
             if label and key in positions
         }
         is_export = (source, column) == (self.output, GIVEN)
-        if n_new := project.ledger.adopt(found, is_export=is_export):
+        if n_new := project.adopt(found, is_export=is_export):
             yield f"New answers from {source}: {n_new}."
 
 

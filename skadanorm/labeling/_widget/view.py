@@ -36,20 +36,20 @@ def card_view(project: Project) -> dict[str, Any] | None:
 
 def state_view(project: Project, words: str) -> dict[str, Any]:
     """Return all the rest, with the rows that a search for `words` finds."""
-    ledger, plan, (mode, argument) = project.ledger, project.plan, project.task
+    plan, (mode, argument) = project.plan, project.task
     keys = {label: key for key, label in project.shortcuts().items()}
     counts = project.counts
     remaining = plan and plan.remaining
-    report = plan.report if plan and plan.version == ledger.version else None
+    report = plan.report if plan and plan.version == project.version else None
     return {
         "mode": "audit" if mode == "draw" else mode,
         "target": _name(argument) if mode == "find" else None,
         "isBusy": project.is_busy,
         "canUndo": bool(project.steps),
-        "file": ledger.file and ledger.file.path.name,
+        "file": project.path and project.path.name,
         "nRows": len(project.rows),
         "nLabeled": sum(counts.values()),
-        "nSkipped": len(ledger.tally.answers) - sum(counts.values()),
+        "nSkipped": len(project.answers) - sum(counts.values()),
         "nToAudit": len(project.audit_rows),
         "classes": [
             {"name": str(label), "count": count, "key": keys.get(label)}
@@ -59,8 +59,8 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
             {
                 "row": row,
                 "text": _encodable(project.rows.preview(row)),
-                "label": _name(ledger.answer_of(row).label),
-                "isSkipped": ledger.answer_of(row).action == "skip",
+                "label": _name(project.answer_of(row).label),
+                "isSkipped": project.answer_of(row).action == "skip",
             }
             for row in project.search(words, LISTED_ROWS)
         ],

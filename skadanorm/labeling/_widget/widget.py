@@ -93,7 +93,7 @@ class LabelWidget(anywidget.AnyWidget):
                 "words": self._words,
                 "handled": self._handled,
                 "error": self._error,
-                "notices": project.ledger.notices.copy(),
+                "notices": project.notices.copy(),
             }
 
     def _act(self, message: dict[str, Any]) -> None:
@@ -127,7 +127,7 @@ class LabelWidget(anywidget.AnyWidget):
             case {"do": "search", "words": words}:
                 self._words = words
             case {"do": "dismiss"}:
-                project.ledger.notices.clear()
+                project.notices.clear()
 
     def _known(self, name: str) -> Any:
         for label in self._project.counts:

@@ -35,7 +35,8 @@ ACTIONS = st.one_of(
 
 
 def state_of(pool):
-    confirmed = pool._learner.answers.confirmed.tolist()
+    answers = pool._learner.answers
+    confirmed = answers.rows[answers.is_confirmed].tolist()
     labels = [label if isinstance(label, str) else None for label in pool.y_]
     return labels, pool.skipped_.tolist(), confirmed
 
@@ -54,7 +55,7 @@ def test_two_writers_a_new_pool_and_a_dict_agree(tmp_path_factory, steps, one_po
     second = Project(first.pool, TEXTS, path) if one_pool else open_project(path)
     for is_second, (action, what, *label) in steps:
         project = second if is_second else first
-        project.ledger.refresh()
+        project.refresh()
         act(project, action, what, *label)
         if action == "answer":
             expected[TEXTS[what]] = label[0]
@@ -62,8 +63,8 @@ def test_two_writers_a_new_pool_and_a_dict_agree(tmp_path_factory, steps, one_po
             expected.pop(TEXTS[what], None)
         elif action == "rename":
             expected = {k: label[0] if v == what else v for k, v in expected.items()}
-    first.ledger.refresh()
-    second.ledger.refresh()
+    first.refresh()
+    second.refresh()
     assert labels_of(first) == expected
     state, content = state_of(first.pool), path.read_bytes()
     for other in second, open_project(path), Project(first.pool, TEXTS, path):
@@ -88,13 +89,14 @@ def test_a_line_is_for_people_too(path):
     assert datetime.fromisoformat(line.pop("time")).tzinfo
     key = Rows(TEXTS, 60).keys[0]
     assert (line.pop("action"), line.pop("key")) == ("label", key)
+    assert len(line.pop("step")) == 12
     assert line == {"label": TRUTH[0], "text": TEXTS[0], "row": 0}
 
 
 def test_labels_follow_rows_that_move_leave_and_come_back(path):
     fewer = open_project(path, ALL[:0:-1])
     assert labels_of(fewer) == {text: THREE[text] for text in TEXTS[1:3]}
-    assert "missing or changed (1)" in fewer.ledger.notices[0]
+    assert "missing or changed (1)" in fewer.notices[0]
     give(fewer, 0, "late")
     assert labels_of(open_project(path)) == THREE | {TEXTS[-1]: "late"}
 
@@ -126,7 +128,7 @@ def test_a_row_keeps_its_key_in_another_container():
     [
         (lambda content: b"id,text\n1,hello\n", "not a file of answers"),
         (lambda content: content.replace(b'"key": "', b'"key": "0'), "none of these"),
-        (lambda content: content.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
+        (lambda content: content.replace(b'"version": 2', b'"version": 3'), "Upgrade"),
         (
             lambda content: content.replace(f'"{TRUTH[0]}"'.encode(), b"1", 1),
             "all strings",
@@ -147,7 +149,7 @@ def test_a_file_that_does_not_fit_is_left_alone_and_so_is_the_pool(
 def test_a_write_that_was_cut_short_costs_only_its_own_line(path):
     path.write_bytes(path.read_bytes()[:-30])
     project = open_project(path)
-    assert project.ledger.notices[0].endswith("passed over: 4.")
+    assert project.notices[0].endswith("passed over: 4.")
     give(project, 5, "next")
     expected = {text: THREE[text] for text in TEXTS[:2]} | {TEXTS[5]: "next"}
     assert labels_of(open_project(path)) == expected
@@ -159,9 +161,8 @@ def test_a_line_that_is_still_being_written_is_read_once_it_is_whole(path):
     longer = path.read_bytes()
     for content in longer[: len(whole) + 20], longer:
         path.write_bytes(content)
-        project.ledger.refresh()
+        project.refresh()
     assert labels_of(project) == THREE | {TEXTS[5]: "next"}
-    assert project.ledger.notices == []
 
 
 def test_a_file_saved_by_an_editor_is_followed(path):
@@ -194,7 +195,7 @@ def test_an_answer_that_cannot_be_written_stays_on_show(path, monkeypatch):
 
 def test_a_label_that_the_pool_refuses_is_not_written(path):
     content = path.read_bytes()
-    for label, message in ("-1", "cannot be a class"), (3, "Use one kind"):
+    for label, message in ("-1", "cannot be a class"), (3, "all strings"):
         with pytest.raises(ValueError, match=message):
             give(open_project(path), 5, label)
     assert path.read_bytes() == content

@@ -115,12 +115,12 @@ def test_an_audit_goes_on_after_a_restart(tmp_path, restart):
     assert (report.n_labels, report.n_audited, report.accuracy.estimate) == (12, 20, 1)
 
 
-def test_an_audit_of_fewer_rows_is_dropped_but_not_its_labels(tmp_path):
-    project = started(tmp_path / "a", ALL[:50])
+def test_an_audit_of_other_rows_is_dropped_but_not_its_labels(tmp_path):
+    project = started(tmp_path / "a", ALL[10:])
     project.switch("draw", 10)
     answer_truly(project, 5)
     project = open_project(tmp_path / "a")
-    assert "no longer counts" in project.ledger.notices[0]
+    assert "no longer counts" in project.notices[0]
     assert (sum(project.counts.values()), project.audit_rows) == (17, [])
 
 
