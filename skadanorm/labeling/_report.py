@@ -169,6 +169,7 @@ class AuditReport(StoredMixin):
             layout.accuracy_line(self.accuracy),
             layout.class_table(self.classes),
             layout.threshold_table(thresholds),
+            *layout.what_to_do(thresholds),
             *advice,
             *layout.warnings(self.n_skipped, self.n_uncovered),
             *[layout.OTHER_MODEL] * self._is_other,

@@ -52,6 +52,17 @@ def threshold_table(thresholds: list[tuple[float, float, float]]) -> Table:
     ]
 
 
+def what_to_do(thresholds: list[tuple[float, float, float]]) -> list[str]:
+    """Spell out the last row of that table that has a threshold."""
+    return [
+        f"To be {accuracy:.0%} right, accept the model's class where its probability "
+        f"is at least {_threshold(at)}, as in {share:.0%} of the rows, and leave any "
+        "others to a person."
+        for accuracy, at, share in thresholds
+        if math.isfinite(at)
+    ][-1:]
+
+
 def advice(accuracy: float, size: int, n_kept: int) -> str:
     """Say what would give a threshold: an audit of this size, if it is not 0."""
     if size == 0:

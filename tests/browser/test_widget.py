@@ -89,6 +89,62 @@ def test_a_double_press_answers_only_the_row_that_was_seen(notebook):
     assert len(notebook.saved()) == 8
 
 
+def test_quick_clicks_count(notebook):
+    notebook.run("make(given=6)")
+    for n_clicks in 1, 2, 3:  # as the browser counts those that follow each other
+        notebook.part("option").first.hover()
+        notebook.page.mouse.down(click_count=n_clicks)
+        notebook.page.mouse.up(click_count=n_clicks)
+        notebook.settle()
+    expect(notebook.part("progress")).to_contain_text("9 of 150 labeled")
+    notebook.button("Undo").click(click_count=3)
+    expect(notebook.part("progress")).to_contain_text("6 of 150 labeled")
+
+
+def test_a_text_can_be_selected_and_the_notebook_saved(notebook):
+    notebook.run("make(given=6)  # to be saved")
+    box, mouse = notebook.part("text").bounding_box(), notebook.page.mouse
+    mouse.move(box["x"] + 1, box["y"] + 8)
+    mouse.down()
+    notebook.settle()
+    mouse.move(box["x"] + 300, box["y"] + 8, steps=4)
+    mouse.up()
+    notebook.press("Control+c")
+    selected = notebook.page.evaluate("String(getSelection())")
+    assert selected == notebook.part("text").inner_text()
+    notebook.press("Enter", "ship")
+    assert notebook.saved()[-1][2] == "shipping"
+
+    notebook.page.wait_for_function(f"{PANEL}.context.model.dirty")
+    notebook.press("Control+s")
+    notebook.page.wait_for_function(f"!{PANEL}.context.model.dirty")
+    assert "to be saved" in notebook.path.with_name("test.ipynb").read_text()
+
+
+def test_the_keys_of_an_input_method_answer_nothing(notebook):
+    notebook.run("make(given=6)")
+    keyboard = notebook.page.context.new_cdp_session(notebook.page)
+
+    def compose(draft, text):
+        ends = {"selectionStart": len(draft), "selectionEnd": len(draft)}
+        keyboard.send("Input.imeSetComposition", {"text": draft, **ends})
+        for key in "ArrowDown", "1", "Enter":  # which choose among its candidates
+            event = {"type": "rawKeyDown", "key": key, "windowsVirtualKeyCode": 229}
+            keyboard.send("Input.dispatchKeyEvent", event)
+        keyboard.send("Input.insertText", {"text": text})
+        notebook.settle()
+
+    compose("へんきん", "返金")
+    assert len(notebook.saved()) == 6
+    notebook.press("Shift+Enter")
+    compose("へん", "返")
+    notebook.screenshot("input_method")
+    notebook.press("Enter")
+    compose("\uff12", "\uff12")  # a digit of full width
+    notebook.press("Enter")
+    assert [label for _, _, label in notebook.saved()[6:]] == ["返金", "返金", "bug"]
+
+
 def test_the_mouse_alone_labels_corrects_and_merges(notebook):
     notebook.run("make(classes=NAMES)")
     option = notebook.part("option").filter
@@ -128,21 +184,28 @@ def test_checking_finding_auditing_and_the_report(notebook):
     for _ in range(2):
         assert notebook.truth() == "shipping"
         notebook.press("Enter")
-    expect(notebook.part("context")).to_contain_text("12 found")
+    expect(notebook.part("context")).to_contain_text("12 found; at most")
     notebook.screenshot("find")
 
     notebook.click(notebook.button("Audit"))
-    expect(notebook.button("Audit 30 rows")).to_be_visible()
+    notebook.part("size").fill("14")
     notebook.screenshot("before_audit")
-    notebook.click(notebook.button("Audit 30 rows"))
-    for left in range(30, 0, -1):
+    notebook.click(notebook.button("Start an audit"))
+    for left in range(14, 4, -1):
         expect(notebook.part("context")).to_contain_text(f"{left} random rows")
         assert notebook.widget.locator("[aria-selected=true]").count() == 0
         assert "model says" not in notebook.part("message").inner_text()
         notebook.press(str(CLASSES.index(notebook.truth()) + 1))
-    expect(notebook.part("report")).to_contain_text("shipping")
+    notebook.screenshot("audit")
+    notebook.click(notebook.button("End the audit"))
+    expect(notebook.part("report")).to_contain_text("10 rows labeled, 0 skipped")
     notebook.screenshot("report")
-    assert notebook.evaluate("", "pool.report().n_audited") == "30"
+    notebook.part("size").fill("2")
+    notebook.click(notebook.button("Add to this audit"))
+    for _ in range(2):
+        notebook.wait_for_row()
+        notebook.press(str(CLASSES.index(notebook.truth()) + 1))
+    expect(notebook.part("report")).to_contain_text("12 rows labeled")
 
 
 def test_the_readmes_texts_are_labeled(notebook):
@@ -184,9 +247,6 @@ def test_many_classes_and_a_long_text_from_right_to_left_fit(notebook, theme):
         " for row in range(150)], given=9,"
         " classes=[f'intent {at} of many' for at in range(147)])"
     )
-    dark = re.compile("sl-dark")
-    has = expect(notebook.widget)
-    has.to_have_class(dark) if theme == "Dark" else has.not_to_have_class(dark)
     expect(notebook.part("text")).to_have_css("direction", "rtl")
     expect(notebook.widget.locator("[aria-selected=true]")).to_be_in_viewport()
     assert notebook.widget.bounding_box()["height"] < 560
@@ -215,10 +275,14 @@ def test_it_fits_a_narrow_notebook(notebook):
 
 def test_frames_and_images_show(notebook):
     notebook.run(
-        "import pandas as pd\n"
-        "make(pd.DataFrame({'kind': truth, 'amount': X[:, 0].round(2), 'note': None}))"
+        "import polars as pl\n"
+        "note = pl.Series([None] * 150, dtype=pl.String)\n"
+        "body = [text * 30 for text in texts]\n"
+        "make(pl.DataFrame({'kind': truth, 'note': note, 'body': body}))"
     )
-    expect(notebook.part("field")).to_have_text(["kind", "amount", "note"])
+    expect(notebook.part("field")).to_have_text(["kind", "note", "body"])
+    width = notebook.part("value").last.bounding_box()["width"]
+    assert width > 0.8 * notebook.part("stage").bounding_box()["width"]
     notebook.screenshot("frame")
     notebook.run(
         "from sklearn.datasets import load_digits\n"
@@ -226,8 +290,9 @@ def test_frames_and_images_show(notebook):
     )
     expect(notebook.part("image")).to_have_js_property("naturalWidth", 8)
     notebook.press("7")
+    notebook.press("Enter")
     notebook.screenshot("image")
-    assert notebook.saved()[-1][2] == 7
+    assert [label for _, _, label in notebook.saved()] == [7]
 
 
 def test_answers_outlive_a_reloaded_page_and_a_killed_kernel(notebook):

@@ -11,6 +11,7 @@ import numpy as np
 # that were answered meanwhile. This many do at three rows a second and 15 s a round.
 ROWS_AHEAD = 100
 DRAWS = "draw", "redraw"  # more rows for the audit, or a new audit
+AUDIT_SIZE = 100  # unless the user chooses: it gives the accuracy to about 5 points
 
 
 class Task(NamedTuple):
@@ -44,7 +45,6 @@ class Planner:
     """Makes one plan at a time. Its thread shares nothing that can change."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "skadanorm-planner")
         self._future: Future[Plan] | None = None
 
     @property
@@ -56,7 +56,9 @@ class Planner:
         self, pool: Any, plan: Plan, shown: int | None, passed: frozenset[int]
     ) -> None:
         """Begin to fill in a plan for the rows after the one that is shown."""
-        self._future = self._thread.submit(_fill, plan, copy(pool), shown, passed)
+        thread = ThreadPoolExecutor(1, "skadanorm-planner")
+        self._future = thread.submit(_fill, plan, copy(pool), shown, passed)
+        thread.shutdown(wait=False)  # it ends with its plan, so no widget keeps one
 
     def collect(self, *, wait: bool) -> Plan | None:
         """Return the plan that was started, if it is ready."""
@@ -90,6 +92,12 @@ def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> P
     except ValueError as error:  # as for a class_prior that lacks a class
         plan.problem = str(error)
     return plan
+
+
+def describe_remaining(left: Any) -> str:
+    """Lead with the bound, since the estimate can be far off."""
+    bound = f"at most {left.high:,} left, 9 times in 10"
+    return f"{left.found:,} found; {bound} (a rough guess: {left.estimate:,.0f})"
 
 
 def propose(pool: Any, rows: Any) -> list[Proposal]:

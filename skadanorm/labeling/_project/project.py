@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skadanorm.labeling._answers import builtin
-from skadanorm.labeling._audit import can_grow
+from skadanorm.labeling._audit import can_grow, goes_on
 from skadanorm.labeling._log import (
     OPEN,
     SKIPPED,
@@ -18,7 +18,7 @@ from skadanorm.labeling._log import (
 )
 from skadanorm.labeling._project.answers_file import AnswersFile, check_labels
 from skadanorm.labeling._project.planner import DRAWS, Plan, Planner, Proposal, Task
-from skadanorm.labeling._project.rows import Rows, plain
+from skadanorm.labeling._project.rows import Rows, folded, plain
 
 
 class Card(NamedTuple):
@@ -48,12 +48,11 @@ class Step(NamedTuple):
 
 
 class AuditState(NamedTuple):
-    """How far the last audit has got."""
+    """What a draw can do with the last audit."""
 
     n_labels: int  # of its model
-    n_drawn: int
-    n_answered: int
     can_grow: bool
+    is_current: bool  # few rows have been answered outside it
 
 
 class Project:
@@ -130,9 +129,7 @@ class Project:
         state = self.version.state
         if not state.audits:
             return None
-        last = state.audits[-1]
-        n_answered = len(last.drawn) - len(last.pending(state.answers))
-        return AuditState(last.n_labels, len(last.drawn), n_answered, can_grow(state))
+        return AuditState(state.audits[-1].n_labels, can_grow(state), goes_on(state))
 
     def answer_of(self, row: int) -> Answer:
         """Return what is known of a row."""
@@ -204,7 +201,8 @@ class Project:
     def adopt(self, answers: dict[int, Answer], *, is_export: bool = False) -> int:
         """Record what is new among answers from elsewhere, and return how many.
 
-        In an export, that is what has been edited since the last one was written.
+        In an export, that is what has been edited since the last one was written. From
+        any other source, it is only answers to rows that have none.
         """
         events = self.version.events
         exports = [at for at, event in enumerate(events) if event.action == "export"]
@@ -215,6 +213,9 @@ class Project:
             )
         else:
             new = never_given(answers, events)
+        if not is_export and (n_kept := len(new.keys() & self.answers.keys())):
+            new = {row: new[row] for row in new if row not in self.answers}
+            self.notices.append(f"Your answers stay where labels differ: {n_kept}.")
         labels = {answer.label for answer in new.values()} - {None}
         self.pool._check_names([*+self.version.state.counts, *labels])
         self._record(answer_events(new))
@@ -248,7 +249,7 @@ class Project:
 
     def search(self, words: str, limit: int) -> list[int]:
         """Return rows whose text or label has the words, the latest answers first."""
-        answers, words = self.answers, " ".join(words.casefold().split())
+        answers, words = self.answers, folded(plain(words))
         if not words:
             return list(islice(reversed(answers), limit))
         texts = self.rows.folded_texts
@@ -256,7 +257,7 @@ class Project:
             row
             for row, (action, label) in reversed(answers.items())
             if words in texts[row]
-            or words in ("skipped" if action == "skip" else str(label).casefold())
+            or words in ("skipped" if action == "skip" else folded(str(label)))
         ]
         others = (r for r, text in enumerate(texts) if words in text)
         found += islice((row for row in others if row not in answers), limit)

@@ -17,6 +17,7 @@ from skadanorm._data.labels import is_missing
 
 PREVIEW_LENGTH = 120
 UNREADABLE = "This row cannot be shown: "
+BROKEN = OSError, SyntaxError, ValueError  # what reading a damaged image raises
 
 
 class Rows:
@@ -52,12 +53,9 @@ class Rows:
     def __getitem__(self, row: int) -> Any:
         try:
             item = self._read(row)
-            if hasattr(item, "getbands"):
-                item.load()  # Pillow has only read the start of the file so far
-                return item
-        except (OSError, SyntaxError, ValueError) as error:  # as from a broken image
+        except BROKEN as error:
             return f"{UNREADABLE}{error}"
-        if isinstance(item, str | PurePath):
+        if isinstance(item, str | PurePath) or hasattr(item, "getbands"):
             return item
         if isinstance(item, list | tuple) or getattr(item, "ndim", 0) == 1:
             item = item if hasattr(item, "items") else dict(enumerate(item))
@@ -118,7 +116,10 @@ def key_of(item: Any) -> str:
     if isinstance(item, list):  # of two columns with one name, the last counts
         cells = sorted((name, plain(value)) for name, value in dict(item).items())
         return _digest(json.dumps(cells))
-    return _digest(np.asarray(item, "<f4").tobytes())
+    try:
+        return _digest(np.asarray(item, "<f4").tobytes())
+    except BROKEN:  # Pillow reads the pixels only now
+        return _digest(UNREADABLE)
 
 
 def numbered(keys: list[str]) -> list[str]:

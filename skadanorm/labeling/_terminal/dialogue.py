@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from skadanorm.labeling._project.planner import AUDIT_SIZE, describe_remaining
 from skadanorm.labeling._project.project import Card, Project
 from skadanorm.labeling._project.rows import plain
 
@@ -12,9 +13,9 @@ HELP = """Type a class, its start or its number. Enter takes the class in bracke
   /rename OLD = NEW   rename a class, or merge it into another
   /find CLASS         search for the texts of a class, until /label
   /check              look again at ten labels that seem wrong
-  /audit [N]          label N random texts (100) to measure the model, until /label
+  /audit [N]  /end    label N random texts (100) to measure the model; stop early
   /report  /quit      show how good the model is; write the results and stop"""
-CHECK_SIZE, AUDIT_SIZE = 10, 100
+CHECK_SIZE = 10
 
 
 def say(*texts: str) -> None:
@@ -83,7 +84,7 @@ class Dialogue:
         if mode == "audit":
             status += f"; audit, {len(project.audit_rows)} to go"
         elif mode == "find" and project.plan and (left := project.plan.remaining):
-            status += f"; at most {left.high:.0f} more {target}, 9 times in 10"
+            status += f"; {target}: {describe_remaining(left)}"
         if card.answer.label is not None:
             status += f"; this one is labeled {card.answer.label}"
         if card.proposal:
@@ -138,6 +139,16 @@ class Dialogue:
             raise ValueError(f"There is no class {typed.strip()!r}.")
         return label
 
+    def _draw(self, size: int) -> None:
+        """Add to the audit, unless the user wants a new one."""
+        audit = self.project.audit
+        is_new = False
+        if audit and not audit.is_current:
+            say(f"The last audit is of the model of {audit.n_labels} labels.")
+            is_new = _agrees("Start a new audit, of today's model?")
+        if is_new or not audit or audit.can_grow:
+            self.project.switch("redraw" if is_new else "draw", size)
+
     def _command(self, command: str, rest: str) -> None:
         project, rest = self.project, rest.strip()
         match command:
@@ -157,7 +168,9 @@ class Dialogue:
             case "/audit" if project.audit_rows:
                 project.switch("audit")
             case "/audit" if rest.isdecimal() or not rest:
-                project.switch("draw", int(rest or AUDIT_SIZE))
+                self._draw(int(rest or AUDIT_SIZE))
+            case "/end":
+                project.end_audit()
             case "/label" | "/check" | "/report":
                 project.switch(command[1:])
                 self._last_check = len(project.steps) + CHECK_SIZE

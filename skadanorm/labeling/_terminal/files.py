@@ -1,7 +1,7 @@
 """The files around a table of texts: labels to start from, and what is written."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +125,8 @@ class Files:
         self, project: Project, table: Table, column: str, source: Path
     ) -> Iterator[str]:
         cells, classes = table.column(column), [*project.counts]
+        if is_export := (source, column) == (self.output, GIVEN):  # with names of then
+            classes = [*chain(*project.version.state.renames, classes)]
         check_labels(cells, classes)
         labels, positions = spelled_alike(cells, classes), project.rows.positions
         marks = {c.strip() for c, label in zip(cells, labels, strict=True) if not label}
@@ -135,7 +137,6 @@ class Files:
             for key, label in zip(self._keys(table), labels, strict=True)
             if label and key in positions
         }
-        is_export = (source, column) == (self.output, GIVEN)
         if n_new := project.adopt(found, is_export=is_export):
             yield f"New answers from {source}: {n_new}."
 

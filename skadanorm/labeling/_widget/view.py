@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from skadanorm.labeling._project.project import Project
+from skadanorm.labeling._project.planner import AUDIT_SIZE, DRAWS, describe_remaining
+from skadanorm.labeling._project.project import AuditState, Project
 from skadanorm.labeling._project.rows import UNREADABLE
 
 LARGEST_IMAGE = (1000, 1000)
@@ -42,7 +43,7 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
     remaining = plan and plan.remaining
     report = plan.report if plan and plan.version == project.version else None
     return {
-        "mode": "audit" if mode == "draw" else mode,
+        "mode": "audit" if mode in DRAWS else mode,
         "target": _name(argument) if mode == "find" else None,
         "isBusy": project.is_busy,
         "canUndo": bool(project.steps),
@@ -64,10 +65,20 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
             }
             for row in project.search(words, LISTED_ROWS)
         ],
-        "remaining": remaining and {k: float(v) for k, v in remaining.items()},
+        "remaining": remaining and describe_remaining(remaining),
+        "auditSize": AUDIT_SIZE,
+        "draws": _draws(project.audit),
         "report": report and report._blocks(),
         "problem": plan.problem if plan else "",
     }
+
+
+def _draws(audit: AuditState | None) -> list[tuple[str, str]]:
+    """Return the ways to draw rows, with their buttons. Enter presses the first."""
+    if audit is None:
+        return [("draw", "Start an audit")]
+    grow = [("draw", "Add to this audit")] * audit.can_grow
+    return [*grow, ("redraw", "Start a new audit, of today's model")]
 
 
 def _name(label: Any) -> str | None:

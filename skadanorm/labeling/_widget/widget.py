@@ -63,6 +63,8 @@ class LabelWidget(anywidget.AnyWidget):
         if not hasattr(pool, "_learner"):
             raise TypeError(f"pool must be a LabelPool, got {type(pool).__name__}.")
         self.pool, self._project = pool, Project(pool, show, path, classes)
+        if not callable(show):  # or the first search would keep the user waiting
+            self._project.rows.folded_texts  # noqa: B018
         self._words, self._error, self._handled = "", "", None
         super().__init__()
         self._handle({"do": "poll"})
@@ -98,9 +100,8 @@ class LabelWidget(anywidget.AnyWidget):
 
     def _act(self, message: dict[str, Any]) -> None:
         project = self._project
-        if "turn" in message and message["turn"] != (
-            project.card and project.card.turn
-        ):
+        turn = project.card and project.card.turn
+        if message.get("turn", turn) != turn:
             raise ValueError("That row was no longer on show, so nothing has changed.")
         match message:
             case {"do": "answer", "name": name}:
@@ -122,8 +123,10 @@ class LabelWidget(anywidget.AnyWidget):
                 project.switch(mode)
             case {"do": "find", "name": name}:
                 project.switch("find", self._known(name))
-            case {"do": "draw", "size": size}:
-                project.switch("draw", size)
+            case {"do": "draw" | "redraw" as mode, "size": size}:
+                project.switch(mode, size)
+            case {"do": "endAudit"}:
+                project.end_audit()
             case {"do": "search", "words": words}:
                 self._words = words
             case {"do": "dismiss"}:

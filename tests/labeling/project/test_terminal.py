@@ -2,6 +2,7 @@
 
 import csv
 import re
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -109,6 +110,36 @@ def test_labels_that_the_user_has_and_checking_them_twice(tmp_path, sit):
     assert len(given(path)) == 25
 
 
+def test_a_column_of_labels_overwrites_no_answer(tmp_path, sit):
+    rows = [(i, text, "other") for i, text in enumerate(TEXTS)]
+    path = write(tmp_path / "a.csv", [["id", "text", "label"], *rows])
+    sit(path, [TRUE] * 4)
+    before = given(path)
+    assert "differ: 4." in sit(path, [], "--labels", "label")[0]
+    assert given(path) == dict.fromkeys(TEXTS[:-1], "other") | before
+
+
+def test_an_audit_can_end_and_grow_and_is_replaced_only_if_asked(path, sit):
+    typed = [*[TRUE] * 4, "/audit 9", TRUE, TRUE, "/end", "/audit 1", *[TRUE] * 11]
+    shown = sit(path, [*typed, "/audit 1", "n", TRUE, "/audit 2", "y", TRUE, TRUE])
+    reports = re.findall(r"model of (\d+) labels: (\d+) rows", "".join(shown))
+    assert reports == [("4", "2"), ("4", "3"), ("4", "4"), ("18", "2")]
+
+
+def test_a_search_leads_with_its_bound(path, sit):
+    shown = sit(path, [*[TRUE] * 4, "/find bug"])
+    assert re.search(r"bug: \d found; at most \d+ left", shown[-2])
+
+
+def test_importing_the_terminal_changes_nothing_global():
+    code = """
+import csv; before = csv.field_size_limit()
+import skadanorm.labeling.__main__, skadanorm.labeling._terminal.files
+assert csv.field_size_limit() == before
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_marks_for_missing_and_other_spellings_make_no_class(tmp_path, sit):
     labels = ["NA", "nan", " cafe\u0301", "caf\u00e9", "none"]
     rows = zip(range(5), TEXTS, labels, strict=False)
@@ -196,6 +227,7 @@ def test_after_an_audit_the_model_the_report_and_the_table_agree(tmp_path, sit):
     report = path.with_name("a.report.txt").read_text()
     assert report in "".join(shown)
     threshold = float(re.search(r"^95% +([\d.]+)", report, re.M)[1])
+    assert "accept the model's class where its probability is at least" in report
     is_safe = table["safe"] == "True"
     assert is_safe[chances >= threshold].all()
     assert chances[is_safe].min() > threshold - 1e-4

@@ -5,13 +5,16 @@ import io
 import json
 import subprocess
 import sys
+import threading
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from skadanorm import labeling
 
-from .tickets import TEXTS, new_pool
+from .tickets import TEXTS, TRUTH, new_pool
 
 pytest.importorskip("anywidget")
 Image = pytest.importorskip("PIL.Image")
@@ -21,6 +24,29 @@ def showing(show, row=0, **options):
     widget = labeling.LabelWidget(new_pool(), show, **options)
     widget._handle({"do": "revisit", "row": row})
     return widget
+
+
+def do(widget, action, **fields):
+    """Send a message, and poll as the browser does."""
+    widget._handle({"do": action, **fields})
+    widget._project.advance(wait=True)
+    widget._handle({"do": "poll"})
+    assert widget._state["error"] == ""
+
+
+def started(**options):
+    pool = new_pool().add(range(12), TRUTH[:12])
+    return labeling.LabelWidget(pool, TEXTS, **options)
+
+
+def answer_truly(widget, n):
+    for _ in range(n):
+        do(widget, "answer", name=TRUTH[widget._card["row"]])
+
+
+def pixels_of(item):
+    content = base64.b64decode(showing([item] * 60)._card["image"].partition(",")[2])
+    return np.asarray(Image.open(io.BytesIO(content)))[..., :3]
 
 
 def test_the_module_imports_without_the_extra():
@@ -71,8 +97,122 @@ def test_images_arrive_as_they_look(tmp_path, kind):
         "pillow": Image.fromarray(grey.astype(np.uint16) * 257),
         "path": tmp_path / "a.png",
     }[kind]
-    content = base64.b64decode(showing([item] * 60)._card["image"].partition(",")[2])
-    assert (np.asarray(Image.open(io.BytesIO(content)))[..., :3] == colour).all()
+    assert (pixels_of(item) == colour).all()
+
+
+@pytest.mark.parametrize("n_channels", [1, 3])
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([-0.02, 0.2, 1.02], [0, 51, 255]),
+        ([0.99, 1.0, 1.02], [252, 255, 255]),
+        ([-3.0, 51, 260], [0, 51, 255]),
+        (np.full(3, 255, np.uint8), [255] * 3),
+        (np.full(3, 128, np.uint8), [128] * 3),
+        ([0.0, 3.2, 16], [0, 51, 255]),
+    ],
+)
+def test_an_image_keeps_its_range(values, shown, n_channels):
+    assert pixels_of(np.dstack([[values]] * n_channels))[0, :, 0].tolist() == shown
+
+
+@pytest.mark.parametrize("is_function", [False, True])
+def test_one_damaged_image_gets_a_note(tmp_path, is_function):
+    noise = np.random.default_rng(0).integers(256, size=(40, 40), dtype=np.uint8)
+    Image.fromarray(noise).save(tmp_path / "a.png")
+    whole = (tmp_path / "a.png").read_bytes()
+
+    def image(row):
+        return Image.open(
+            io.BytesIO(whole if row else whole[: 9 if is_function else 900])
+        )
+
+    show = image if is_function else [*map(image, range(60))]
+    widget = showing(show, path=tmp_path / "a")
+    assert "cannot be shown" in widget._card["text"]
+    do(widget, "skip")
+    assert "image" in widget._card
+    assert showing(show, path=tmp_path / "a").pool.skipped_.tolist() == [0]
+
+
+def test_every_cell_of_a_frame_shows():
+    twins = pd.DataFrame({"a": TEXTS, "b": 1.0}).set_axis(["text", "text"], axis=1)
+    assert showing(twins)._card["fields"] == [["text", TEXTS[0]], ["text", "1"]]
+    frame = pl.DataFrame({"text": [None, *TEXTS[1:]], "tags": [[[1], []]] * 60})
+    assert showing(frame)._card["fields"] == [["text", ""], ["tags", "[[1], []]"]]
+    assert showing(frame["text"])._card["text"] == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "rows"), [("cafe", [0, 1]), ("CAFÉ", [0, 1]), ("order  id", [2, 3])]
+)
+def test_a_search_ignores_accents_and_what_joins_words(words, rows):
+    widget = showing(["Café", "cafe", "order_id", "Order-ID", *TEXTS[4:]])
+    widget._handle({"do": "search", "words": words})
+    assert [each["row"] for each in widget._state["listed"]] == rows
+
+
+def test_number_keys_stay_through_merges_and_undo():
+    def keys():
+        return {each["name"]: each["key"] for each in widget._state["classes"]}
+
+    widget = showing(TEXTS)
+    for name in "abc":
+        do(widget, "create", name=name)
+    do(widget, "rename", name="a", to="c")
+    assert keys() == {"b": "2", "c": "3"}
+    do(widget, "rename", name="b", to="z")
+    assert keys() == {"z": "2", "c": "3"}
+    for _ in range(2):
+        do(widget, "undo")
+    assert keys() == {"a": "1", "b": "2", "c": "3"}
+
+
+def test_a_finished_audit_grows_or_is_replaced_as_the_user_says():
+    widget = started()
+    do(widget, "draw", size=9)
+    answer_truly(widget, 3)
+    do(widget, "endAudit")
+    assert [mode for mode, _ in widget._state["draws"]] == ["draw", "redraw"]
+    do(widget, "draw", size=1)
+    answer_truly(widget, 1)
+    do(widget, "redraw", size=2)
+    answer_truly(widget, 1)
+    do(widget, "switch", mode="report")
+    assert "model of 12 labels: 4 rows" in widget._state["report"][0]
+    do(widget, "switch", mode="audit")
+    answer_truly(widget, 1)
+    assert "model of 16 labels: 2 rows" in widget._state["report"][0]
+
+
+def test_a_resumed_audit_is_on_screen_and_shows_no_proposal(tmp_path):
+    widget = started(path=tmp_path / "a")
+    do(widget, "switch", mode="label")
+    answer_truly(widget, 1)
+    do(widget, "draw", size=5)
+    do(widget, "undo")
+    assert widget._card["proposal"] is None
+    answer_truly(widget, 3)
+    widget = labeling.LabelWidget(new_pool(), TEXTS, path=tmp_path / "a")
+    assert (widget._state["mode"], widget._state["nToAudit"]) == ("audit", 3)
+    assert widget._card["default"] is None
+
+
+def test_a_correction_under_answers_can_still_be_checked():
+    widget = started()
+    do(widget, "revisit", row=3)
+    do(widget, "answer", name=next(label for label in TRUTH if label != TRUTH[3]))
+    do(widget, "switch", mode="check")
+    assert widget._card["row"] == 3
+
+
+def test_old_widgets_keep_no_thread():
+    widgets = [labeling.LabelWidget(new_pool(), TEXTS) for _ in range(3)]
+    for thread in threading.enumerate():
+        if thread.name.startswith("skadanorm-planner"):
+            thread.join(20)
+            assert not thread.is_alive()
+    assert all(widget._state["error"] == "" for widget in widgets)
 
 
 def test_a_broken_row_does_not_stop_the_work(tmp_path):
