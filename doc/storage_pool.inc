@@ -26,12 +26,16 @@ records below. Its current model is not stored, but solved again when it is next
      - A Pipeline's fitted transformers, with their names.
    * - ``encoder.last_name``
      - The name of its last step, or None.
+   * - ``encoder.options``
+     - Its other parameters.
    * - ``log.events``
      - Tuples of action, rows, value, facts and step, as in :ref:`a file of answers <answers_file>`.
    * - ``log.sizes``
      - The number of rows at first, and after each ``extend``.
    * - ``log.marks_by_missing``
      - Whether the first ``y`` had missing values.
+   * - ``log.texts``
+     - A number that equal texts share, or None.
    * - ``log.subjects``
      - The frozen models of the last audit and of the reported one, each with the audit's name.
 

@@ -1,7 +1,7 @@
 """The transformers of a Pipeline, which turn a pool's raw rows into numbers once."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
@@ -15,6 +15,7 @@ class Encoder:
 
     steps: list[tuple[str, Any]]
     last_name: str | None  # that of the classifier's step
+    options: dict[str, Any] = field(default_factory=dict)  # the Pipeline's others
 
     @classmethod
     def fitted(cls, estimator: Any, X: Any) -> tuple["Encoder", Any]:
@@ -27,7 +28,9 @@ class Encoder:
                 step = clone(step)
                 X = _fit_transform(name, step, X)
             steps.append((name, step))
-        return cls(steps, estimator.steps[-1][0]), X
+        options = estimator.get_params(deep=False)
+        del options["steps"]
+        return cls(steps, estimator.steps[-1][0], options), X
 
     def transform(self, X: Any) -> Any:
         """Return the numbers of more raw rows."""
@@ -39,7 +42,8 @@ class Encoder:
         """Return a model that predicts from raw rows."""
         if self.last_name is None:
             return classifier
-        return Pipeline([*_detached(self.steps), (self.last_name, classifier)])
+        steps = [*_detached(self.steps), (self.last_name, classifier)]
+        return Pipeline(steps, **self.options)
 
 
 def last_step(estimator: Any) -> Any:

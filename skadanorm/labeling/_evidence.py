@@ -30,6 +30,13 @@ class Evidence:
         """Return who chose each row that has been read."""
         return self.read | self.picked
 
+    def searched(self) -> set[int]:
+        """Return the rows that a search has shown."""
+        offered = {row: by for by, rows, _ in self.offers for row in rows}
+        return {
+            r for r, by in (self.read | offered).items() if by not in (RANDOM, PICKED)
+        }
+
     def offer(self, rows: tuple[int, ...], by: Any) -> None:
         """Note rows that are shown. An audit's are all of its rows that still count."""
         alike = [offer for offer in self.offers if offer[0] == by and by is not RANDOM]

@@ -80,19 +80,17 @@ class State:
             self._answer(rows[0], Answer(action, value))
         elif action == "rename":
             self._rename(dict(value))
-        elif action == "search" and facts["n_rows"] == self.n_rows:
+        elif action == "search" and rows and facts["n_rows"] == self.n_rows:
             self.evidence.offer(rows, value)
-        elif action == "audit" and facts["n_rows"] != 0:
+        elif action == "audit" and rows and facts["n_rows"] != 0:
             if "seed" in facts or not self._goes_on_in_version_1():
                 self._draw(None)
                 name = step, rows[0], len(self.answers), len(self.renames)
                 self.audits.append(Audit(event, place, self.counts.total(), name, {}))
                 self.n_others = 0
             self._draw(rows)
-        elif action in ("draw", "end") and [value] == [
-            a.start.step for a in self.audits[-1:]
-        ]:
-            self._draw(rows or None)
+        elif action in ("draw", "end"):
+            self._draw(rows or None, of=value)
 
     def join(self, later: "State") -> "State":
         """Take in the state of another file. Its answers count, but a label stays."""
@@ -146,9 +144,9 @@ class State:
         self.renames.append(names)
         self.audits = [a._replace(renames=(*a.renames, names)) for a in self.audits]
 
-    def _draw(self, rows: tuple[int, ...] | None) -> None:
+    def _draw(self, rows: tuple[int, ...] | None, of: str | None = None) -> None:
         """Add rows to the last audit. None gives up those that are still to come."""
-        if not self.audits:
+        if not self.audits or of not in (None, self.audits[-1].start.step):
             return
         audit = self.audits.pop()
         if rows is None:
@@ -244,6 +242,11 @@ def as_step(events: Iterable[Event]) -> list[Event]:
 def answer_events(answers: dict[int, Answer]) -> list[Event]:
     """Return the events that give rows these answers."""
     return [Event(action, (row,), label) for row, (action, label) in answers.items()]
+
+
+def search_event(rows: Iterable[int], label: Any, n_rows: int) -> Event:
+    """Return the event of a search for this class that shows these rows."""
+    return Event("search", tuple(rows), label, {"n_rows": n_rows})
 
 
 def never_given(

@@ -96,6 +96,8 @@ class RenamedClassifier(StoredMixin, ClassifierMixin, BaseEstimator):
         before, classes = self.estimator.predict_proba(X), self.classes_.tolist()
         members = np.eye(len(classes))[[classes.index(name) for name in self.names]]
         after = before @ members
+        if len(classes) == 1:
+            return after
         # A tie goes to the class that won before, wherever its new name sorts.
         is_highest = after == after.max(axis=1, keepdims=True)
         return agreeing_with(is_highest * (1 + members[before.argmax(axis=1)]), after)

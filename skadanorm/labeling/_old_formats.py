@@ -7,7 +7,7 @@ import numpy as np
 
 from skadanorm._base.storage import Record, unpack_matrix
 from skadanorm.labeling._answers import as_labels
-from skadanorm.labeling._log import Event, Log
+from skadanorm.labeling._log import Event, Log, search_event
 from skadanorm.labeling._model import upgrade_format_2
 from skadanorm.labeling._project.rows import fingerprint
 
@@ -52,7 +52,7 @@ def from_format_3(stored: Record) -> Record:
     """Turn the answers, audits and history into events that lead to them."""
     answers, history = stored["answers"], stored["history"]
     n_rows = unpack_matrix(stored["index"]["X"]).shape[0]
-    facts, confirmed = {"n_rows": n_rows}, set(answers.get("confirmed", ()))
+    confirmed = set(answers.get("confirmed", ()))
     given = {row: Event("skip", (row,)) for row in answers["skipped"].tolist()} | {
         row: Event("confirm" if row in confirmed else "label", (row,), label)
         for row, label in zip(
@@ -60,7 +60,7 @@ def from_format_3(stored: Record) -> Record:
         )
     }
     read = {
-        int(row): [Event("search", (int(row),), sought, facts)] * bool(counts)
+        int(row): [search_event([int(row)], sought, n_rows)] * bool(counts)
         for row, counts, sought in zip(
             history["rows"], history["is_evidence"], history["sought"], strict=True
         )
@@ -88,7 +88,7 @@ def from_format_3(stored: Record) -> Record:
         events.append(Event("audit", tuple(audit["drawn"].tolist()), None, about))
     events += answer([*left]) + cleared
     events += [
-        Event("search", tuple(offer["rows"].tolist()), offer["sought"], facts)
+        search_event(offer["rows"].tolist(), offer["sought"], n_rows)
         for offer in history["offers"]
     ]
     # The same at every load, so that a file of answers knows the events again.
@@ -108,6 +108,7 @@ def from_format_3(stored: Record) -> Record:
             "events": events,
             "sizes": [n_rows],
             "marks_by_missing": answers["marks_by_missing"],
+            "texts": None,
             "subjects": subjects,
         },
     }

@@ -16,9 +16,10 @@ from skadanorm._data.features import for_checked_features
 from skadanorm.labeling import _old_formats
 from skadanorm.labeling._answers import read_y
 from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject, can_grow, goes_on, reported
+from skadanorm.labeling._copies import number_texts, repeats
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._learner import Index, Learner
-from skadanorm.labeling._log import Audit, Event, Log, as_step, renamed
+from skadanorm.labeling._log import Audit, Event, Log, as_step, renamed, search_event
 from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport, make_report
@@ -79,6 +80,7 @@ class LabelPool(PoolUpkeep):
         template = read_template(estimator)
         seed = template.random_state if random_state is None else random_state
         seed = draw_seed(seed)
+        self._texts = number_texts(X)
         self._encoder, X = Encoder.fitted(estimator, X)
         X = read_rows(X, template, reset=True)
         n_rows = X.shape[0]
@@ -97,7 +99,8 @@ class LabelPool(PoolUpkeep):
         find : label, default=None
             A class that has at least one label. The rows are then those most likely
             of that class, rather than those that teach the model most. Answer
-            them from the first on, and they count for `remaining`.
+            them from the first on, and they count for `remaining`. In a pool of
+            texts, a repeated text is shown once, and its copies get its answer.
 
         Returns
         -------
@@ -118,15 +121,16 @@ class LabelPool(PoolUpkeep):
         if find is None:
             return learner.suggest(int(n), reserved)
         code = learner.answers.code_of(find)
-        rows = learner.find(int(n), code, reserved)
-        label, facts = (
+        hidden = reserved[:0]
+        if self._texts is not None:
+            hidden = repeats(self._texts, learner.answers.asked, reserved)
+        rows = learner.find(int(n), code, np.append(reserved, hidden))
+        rows, label = (
+            rows[~np.isin(rows, hidden)],
             learner.answers.classes.tolist()[code],
-            {"n_rows": len(learner.index)},
         )
         with self._writing():
-            self._record(
-                [Event("search", (*rows.tolist(),), label, facts)] * (len(rows) > 0)
-            )
+            self._record([search_event(rows.tolist(), label, len(learner.index))])
         return rows
 
     def suspects(self) -> Array:
@@ -404,6 +408,7 @@ class LabelPool(PoolUpkeep):
                 "events": [*map(tuple, now._log.events)],
                 "sizes": learner.sizes,
                 "marks_by_missing": now._marks_by_missing,
+                "texts": now._texts,
                 "subjects": [(name, s.to_record()) for name, s in subjects.items()],
             },
         }
@@ -418,5 +423,6 @@ class LabelPool(PoolUpkeep):
             "_encoder": Encoder(**stored["encoder"]),
             "_marks_by_missing": record["marks_by_missing"],
             "_subjects": {name: Subject(**s) for name, s in record["subjects"]},
+            "_texts": record["texts"],
             "_lock": RLock(),
         }

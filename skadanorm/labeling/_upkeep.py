@@ -12,11 +12,8 @@ import numpy as np
 from skadanorm._base.storage import StoredMixin
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import marker_given_classes
-from skadanorm.labeling._answers import (
-    Answers,
-    check_classes,
-    read_positions,
-)
+from skadanorm.labeling._answers import Answers, check_classes, read_positions
+from skadanorm.labeling._copies import for_copies, number_texts
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import (
@@ -38,6 +35,7 @@ class PoolUpkeep(StoredMixin):
     _learner: Learner  # of the log's answers
     _encoder: Encoder
     _marks_by_missing: bool  # the user's y did, so `y_` does too
+    _texts: Array | None  # see `_copies`
     _lock: RLock  # a notebook runs widgets and cells on different threads
     _file: Any = None  # an AnswersFile, which gets every event before the pool does
 
@@ -203,6 +201,7 @@ class PoolUpkeep(StoredMixin):
         """
         if (X.shape[:1] if hasattr(X, "shape") else (len(X),)) == (0,):
             return self  # most transformers would refuse it
+        texts = number_texts(X)
         X = read_rows(self._encoder.transform(X), self._learner.template, reset=False)
         with self._writing() as answers:
             learner = self._learner
@@ -218,6 +217,10 @@ class PoolUpkeep(StoredMixin):
                 )
             self._learner = replace(
                 learner, index=index, sizes=[*learner.sizes, len(index)]
+            )
+            old = self._texts
+            self._texts = (
+                None if old is None or texts is None else np.append(old, texts)
             )
             self._file = None
             self._commit(log)
@@ -247,11 +250,10 @@ class PoolUpkeep(StoredMixin):
         return self
 
     def _check_names(self, labels: list[Any]) -> None:
-        unlabeled, classes = (
-            self._learner.template.unlabeled,
-            self._learner.answers.classes,
+        unlabeled = self._learner.template.unlabeled
+        check_classes(
+            labels, marker_given_classes(unlabeled, self._learner.answers.classes)
         )
-        check_classes(labels, marker_given_classes(unlabeled, classes))
 
     @contextmanager
     def _writing(self) -> Iterator[Answers]:
@@ -269,6 +271,8 @@ class PoolUpkeep(StoredMixin):
 
     def _record(self, events: list[Event]) -> str:
         """While `_writing`, save and apply events as one step, and return its name."""
+        if events and self._texts is not None:
+            events = events + for_copies(events, self._log.state, self._texts)
         events = as_step(events)
         log = self._log.then(events)
         if self._file and events:

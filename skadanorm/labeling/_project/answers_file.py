@@ -104,7 +104,7 @@ class AnswersFile:
         elif action in ("search", "audit"):
             facts = {n: line[n] for n in line.keys() & {"seed", "sizes", "witnesses"}}
             # It counts only if the pool's rows then are its first rows now.
-            counts = rows and line["pool"] == self._fingerprint(line["n_rows"])
+            counts = line["pool"] == self._fingerprint(line["n_rows"])
             facts["n_rows"] = line["n_rows"] if counts else 0
         return Event(action, rows, value, facts, str(line["step"]))
 

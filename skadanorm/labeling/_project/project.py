@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from skadanorm.labeling._answers import builtin
 from skadanorm.labeling._audit import can_grow, goes_on
+from skadanorm.labeling._copies import number_keys
 from skadanorm.labeling._log import (
     OPEN,
     SKIPPED,
@@ -15,6 +16,7 @@ from skadanorm.labeling._log import (
     answer_events,
     never_given,
     renamed,
+    search_event,
 )
 from skadanorm.labeling._project.answers_file import AnswersFile, check_labels
 from skadanorm.labeling._project.planner import DRAWS, Plan, Planner, Proposal, Task
@@ -245,6 +247,9 @@ class Project:
             raise ValueError("That needs labels of two classes first.")
         if mode == "find" and argument is not None and not self.counts.get(argument):
             raise ValueError(f"Label one row as {argument!r} first, as an example.")
+        if mode == "find" and argument is not None:  # which serves repeated texts
+            self.pool._texts = number_keys(self.rows.keys)
+            self._record([search_event([], argument, len(self.rows))])
         self.task, self.plan, self.card = Task(mode, argument), None, None
 
     def search(self, words: str, limit: int) -> list[int]:
@@ -303,8 +308,7 @@ class Project:
         card = self._shown()
         events = answer_events({card.row: answer})
         if card.search is not None:
-            facts = {"n_rows": len(self.rows)}
-            events.insert(0, Event("search", (card.row,), card.search, facts))
+            events.insert(0, search_event([card.row], card.search, len(self.rows)))
         self.steps.append(Step(self._record(events), card))
         self.card = None
 
