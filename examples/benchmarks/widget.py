@@ -26,7 +26,10 @@ def wait_for_row(widget, message):
 
 
 def waits(data):
-    """From an answer's arrival in the kernel, through the file, to the next row."""
+    """From the moment that an answer is due, through the file, to the next row.
+
+    The round's thread may hold the interpreter's lock then, which counts as waiting.
+    """
     from skadanorm.labeling import LabelWidget
 
     n_rows, rng = data.rows(100_000), np.random.default_rng(0)
@@ -49,11 +52,14 @@ def waits(data):
         for task, (start, n_answers) in tasks.items():
             first, times = seconds(wait_for_row, widget, start), []
             for _ in range(data.rows(n_answers)):
-                for _ in range(round(SECONDS_A_ROW / POLL_SECONDS)):
+                due = time.perf_counter() + SECONDS_A_ROW
+                for _ in range(round(SECONDS_A_ROW / POLL_SECONDS) - 1):
                     time.sleep(POLL_SECONDS)
                     widget._handle({"do": "poll"})
                 answer = {"do": "answer", "name": str(y[widget._card["row"]])}
-                times.append(1000 * seconds(wait_for_row, widget, answer))
+                time.sleep(max(0, due - time.perf_counter()))
+                wait_for_row(widget, answer)
+                times.append(1000 * (time.perf_counter() - due))
             yield {
                 "Task": task,
                 "Rows": f"{n_rows:,}",

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any
@@ -25,6 +25,7 @@ class Rows:
 
     def __init__(self, show: Any, n_rows: int) -> None:
         self.n_rows = n_rows
+        self.preview = cache(self._preview)  # a function may be slow to read a row
         if callable(show):
             self._read = show
             return
@@ -80,7 +81,7 @@ class Rows:
             item = f"image {row}"
         return " ".join(str(item).split())
 
-    def preview(self, row: int) -> str:
+    def _preview(self, row: int) -> str:
         """Return the start of the row's text."""
         text = self.text(row)
         return text if len(text) <= PREVIEW_LENGTH else text[:PREVIEW_LENGTH] + "…"

@@ -12,7 +12,7 @@ from skadanorm.labeling._project.planner import AUDIT_SIZE, DRAWS, describe_rema
 from skadanorm.labeling._project.project import AuditState, Project
 from skadanorm.labeling._project.rows import UNREADABLE
 
-LARGEST_IMAGE = (1000, 1000)
+IMAGE_SIDE = 1000  # in pixels, at most
 LISTED_ROWS = 50
 OVERSHOOT = 0.25  # of black or white, which resizing and sharpening leave behind
 DIM = 32  # of 255: nothing can be seen in an image that is nowhere brighter
@@ -105,15 +105,19 @@ def _content(project: Project, row: int) -> dict[str, Any]:
 def _data_url(item: Any) -> str:
     if isinstance(item, PurePath):
         with Image.open(str(item)) as image:
+            image.draft(None, (IMAGE_SIDE // 2,) * 2)  # a photo decodes at that scale
             return _data_url(image)
     is_array = isinstance(item, np.ndarray)
     picture = ImageOps.exif_transpose(_from_array(item) if is_array else item)
     if picture.mode[0] in "IF":  # more than 8 bits, which convert would clip
         picture = _from_array(np.asarray(picture))
-    picture.thumbnail(LARGEST_IMAGE)
-    content = io.BytesIO()
-    picture.convert("RGBA").save(content, "PNG", compress_level=1)
-    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+    picture.thumbnail((IMAGE_SIDE,) * 2, Image.Resampling.BILINEAR, reducing_gap=1)
+    # PNG keeps every pixel of a small image, but is slow and bulky for a photo.
+    is_photo = picture.mode == "RGB" and max(picture.size) > IMAGE_SIDE // 2
+    content, kind = io.BytesIO(), "jpeg" if is_photo else "png"
+    picture = picture if is_photo else picture.convert("RGBA")
+    picture.save(content, kind, quality=90, compress_level=1)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def _from_array(pixels: Any) -> Image.Image:
@@ -125,11 +129,12 @@ def _from_array(pixels: Any) -> Image.Image:
             "an image has the shape (height, width), or (height, width, 3 or 4), "
             f"but this one has {pixels.shape}."
         )
-    values = np.nan_to_num(pixels.astype(float))
+    if pixels.dtype == np.uint8 and (pixels.ndim == 3 or pixels.max() >= DIM):
+        return Image.fromarray(pixels)
+    values = np.nan_to_num(pixels.astype(np.float32), copy=False)
     low, high = values.min(), values.max()
-    white = 1 if high <= 1 + OVERSHOOT and pixels.dtype != np.uint8 else 255
-    # Such as a mask, grey in 16 steps, or standardised colours.
-    is_dim = high < DIM and white > 1 and (pixels.ndim == 2 or pixels.dtype != np.uint8)
+    white = 1 if high <= 1 + OVERSHOOT else 255
+    is_dim = 1 + OVERSHOOT < high < DIM  # as grey in 16 steps, or standardised colours
     if not is_dim and low / white >= -OVERSHOOT and high / white <= 1 + OVERSHOOT:
         low, high = 0, white
     shares = np.clip((values - low) / (high - low or 1), 0, 1)

@@ -1,7 +1,7 @@
 // The widget's browser half. It draws `_card` and `_state`, and sends what the user does.
 // The user's strings reach the page only as text nodes, so that none can become markup.
 
-const POLL_MS = 50;
+const POLL_MS = 150;
 const SLOW_MS = 1500; // after which the user is told that the kernel has not answered
 const BOUNCE_MS = 200; // nobody reads a row this fast, so the same key again is a slip
 const COMPOSING = 229; // Safari's only sign that an Enter belongs to the input method

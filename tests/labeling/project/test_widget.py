@@ -116,6 +116,21 @@ def test_an_image_keeps_its_range(values, shown, n_channels):
     assert pixels_of(np.dstack([[values]] * n_channels))[0, :, 0].tolist() == shown
 
 
+def test_a_photo_arrives_smaller(tmp_path):
+    Image.new("RGB", (2400, 1200), (200, 40, 90)).save(tmp_path / "a.jpg")
+    pixels = pixels_of(tmp_path / "a.jpg")
+    assert pixels.shape == (500, 1000, 3)
+    np.testing.assert_allclose(pixels[0, 0], [200, 40, 90], atol=3)
+
+
+def test_a_function_is_not_asked_again_for_the_listed_rows():
+    asked = []
+    pool = new_pool().add(range(12), TRUTH[:12])
+    widget = labeling.LabelWidget(pool, lambda row: asked.append(row) or TEXTS[row])
+    do(widget, "poll")
+    assert asked.count(5) == 1
+
+
 @pytest.mark.parametrize("is_function", [False, True])
 def test_one_damaged_image_gets_a_note(tmp_path, is_function):
     noise = np.random.default_rng(0).integers(256, size=(40, 40), dtype=np.uint8)
@@ -141,6 +156,8 @@ def test_every_cell_of_a_frame_shows():
     frame = pl.DataFrame({"text": [None, *TEXTS[1:]], "tags": [[[1], []]] * 60})
     assert showing(frame)._card["fields"] == [["text", ""], ["tags", "[[1], []]"]]
     assert showing(frame["text"])._card["text"] == ""
+    with pytest.raises(ValueError, match="text in column 'text'"):
+        labeling.LabelPool(frame.select("text"))
 
 
 @pytest.mark.parametrize(
