@@ -234,6 +234,9 @@ def test_texts_and_labels_stay_text(notebook):
     notebook.press("Shift+Enter", markup)
     for part in "text", "counts", "listed", "classes":
         expect(notebook.part(part)).to_contain_text(markup)
+    notebook.evaluate("rows = pool.audit(3); pool.add(rows, truth[rows])")
+    notebook.click(notebook.button("Report"))
+    expect(notebook.part("report")).to_contain_text(markup)
     assert notebook.widget.locator("img, mjx-container").count() == 0
     assert notebook.page.evaluate("window.ran") is None
 

@@ -5,8 +5,6 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 # A plan must last through its own round and the next, since it may repeat the rows
 # that were answered meanwhile. This many do at three rows a second and 15 s a round.
 ROWS_AHEAD = 100
@@ -41,35 +39,16 @@ class Plan:
     problem: str = ""
 
 
-class Planner:
-    """Makes one plan at a time. Its thread shares nothing that can change."""
-
-    def __init__(self) -> None:
-        self._future: Future[Plan] | None = None
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether a plan has been started and not yet collected."""
-        return self._future is not None
-
-    def start(
-        self, pool: Any, plan: Plan, shown: int | None, passed: frozenset[int]
-    ) -> None:
-        """Begin to fill in a plan for the rows after the one that is shown."""
-        thread = ThreadPoolExecutor(1, "skadanorm-planner")
-        self._future = thread.submit(_fill, plan, copy(pool), shown, passed)
-        thread.shutdown(wait=False)  # it ends with its plan, so no widget keeps one
-
-    def collect(self, *, wait: bool) -> Plan | None:
-        """Return the plan that was started, if it is ready."""
-        if self._future is None or not (wait or self._future.done()):
-            return None
-        future, self._future = self._future, None
-        return future.result()
+def start_plan(pool: Any, task: Task, shown: int | None) -> Future[Plan]:
+    """Plan the rows after the one on show. The thread shares nothing that changes."""
+    thread = ThreadPoolExecutor(1, "skadanorm-planner")
+    future = thread.submit(_plan, copy(pool), task, shown)
+    thread.shutdown(wait=False)  # it ends with its plan, so no widget keeps one
+    return future
 
 
-def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> Plan:
-    mode, argument = plan.task
+def _plan(pool: Any, task: Task, shown: int | None) -> Plan:
+    plan, (mode, argument) = Plan(task, pool._log), task
     try:
         if mode in ("audit", "report"):
             plan.report = pool.report()
@@ -78,8 +57,7 @@ def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> P
             plan.rows = pool.audit(argument, new=mode == "redraw").tolist()
             return plan
         if mode == "check":
-            suspects = pool.suspects()
-            plan.rows = suspects[~np.isin(suspects, list(passed))][:ROWS_AHEAD].tolist()
+            plan.rows = pool.suspects().tolist()
         elif mode == "find":
             plan.rows = pool.suggest(ROWS_AHEAD, find=argument).tolist()
             plan.remaining = pool.remaining(argument)
@@ -87,8 +65,11 @@ def _fill(plan: Plan, pool: Any, shown: int | None, passed: frozenset[int]) -> P
             # The row on show is about to be answered, so look for rows unlike it.
             ahead = pool if shown is None else copy(pool).skip(shown)
             plan.rows = ahead.suggest(ROWS_AHEAD).tolist()
-        if plan.rows and len(pool._learner.answers.classes) > 1:
-            plan.proposals = dict(zip(plan.rows, propose(pool, plan.rows), strict=True))
+        rows, classes = plan.rows[:ROWS_AHEAD], pool._learner.answers.classes
+        if rows and len(classes) > 1:
+            for row, chances in zip(rows, pool._probabilities(rows), strict=True):
+                label = classes.item(chances.argmax())
+                plan.proposals[row] = Proposal(label, float(chances.max()))
     except ValueError as error:  # as for a class_prior that lacks a class
         plan.problem = str(error)
     return plan
@@ -98,10 +79,3 @@ def describe_remaining(left: Any) -> str:
     """Lead with the bound, since the estimate can be far off."""
     bound = f"at most {left.high:,} left, 9 times in 10"
     return f"{left.found:,} found; {bound} (a rough guess: {left.estimate:,.0f})"
-
-
-def propose(pool: Any, rows: Any) -> list[Proposal]:
-    """Return the model's class for each of these rows of the pool."""
-    probabilities = pool._probabilities(rows)
-    labels = pool._learner.answers.classes[probabilities.argmax(axis=1)]
-    return list(map(Proposal, labels.tolist(), probabilities.max(axis=1).tolist()))

@@ -1,11 +1,10 @@
 """A labelling project: which row to show, and what each answer does."""
 
+from concurrent.futures import Future
 from itertools import count, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from skadanorm.labeling._answers import builtin
-from skadanorm.labeling._audit import can_grow, goes_on
 from skadanorm.labeling._copies import number_keys
 from skadanorm.labeling._log import (
     OPEN,
@@ -19,7 +18,7 @@ from skadanorm.labeling._log import (
     search_event,
 )
 from skadanorm.labeling._project.answers_file import AnswersFile, check_labels
-from skadanorm.labeling._project.planner import DRAWS, Plan, Planner, Proposal, Task
+from skadanorm.labeling._project.planner import DRAWS, Plan, Proposal, Task, start_plan
 from skadanorm.labeling._project.rows import Rows, folded, plain
 
 
@@ -29,9 +28,8 @@ class Card(NamedTuple):
     row: int
     answer: Answer
     proposal: Proposal | None
-    search: Any  # the class whose search offered the row, or None
+    task: Task | None  # that chose the row; None if the user did
     turn: int  # differs for every showing
-    is_check: bool  # it is shown because its label is suspect
 
     @property
     def default(self) -> Any:
@@ -47,14 +45,6 @@ class Step(NamedTuple):
     name: str  # in the log; empty if it wrote nothing
     card: Card | None
     renamed: tuple[Any, Any] | None = None  # the class that got a new name, and that
-
-
-class AuditState(NamedTuple):
-    """What a draw can do with the last audit."""
-
-    n_labels: int  # of its model
-    can_grow: bool
-    is_current: bool  # few rows have been answered outside it
 
 
 class Project:
@@ -83,17 +73,13 @@ class Project:
         self.plan: Plan | None = None  # the latest for this task
         self.steps: list[Step] = []
         self._passed: set[int] = set()  # labels that the user would not judge
-        self._planner, self._turns = Planner(), count()
+        self._planning: Future[Plan] | None = None
+        self._turns = count()
 
     @property
     def version(self) -> Log:
         """What is equal for as long as the pool has not changed."""
         return self.pool._log
-
-    @property
-    def path(self) -> Path | None:
-        """The file of answers."""
-        return self.pool._file and self.pool._file.path
 
     @property
     def answers(self) -> dict[int, Answer]:
@@ -116,22 +102,19 @@ class Project:
         return {label: counts[label] for label in self.slots if label is not None}
 
     @property
+    def by_name(self) -> dict[str, Any]:
+        """The classes on offer, by the names that they show."""
+        return {str(label): label for label in self.counts}
+
+    @property
     def is_busy(self) -> bool:
         """Whether `advance` will have more to show."""
-        return self._planner.is_busy
+        return self._planning is not None
 
     @property
     def audit_rows(self) -> list[int]:
         """The rows that an audit has drawn, and that have no answer yet."""
         return self.pool._pending().tolist()
-
-    @property
-    def audit(self) -> AuditState | None:
-        """The last audit, if there is one."""
-        state = self.version.state
-        if not state.audits:
-            return None
-        return AuditState(state.audits[-1].n_labels, can_grow(state), goes_on(state))
 
     def answer_of(self, row: int) -> Answer:
         """Return what is known of a row."""
@@ -140,19 +123,20 @@ class Project:
     def advance(self, *, wait: bool = False) -> None:
         """Show a row if none is, and plan the next. Only `wait` makes this block."""
         self.refresh()
-        self._take(self._planner.collect(wait=False))
+        self._collect(wait=False)
         while True:
             self.card = self.card or self._next_card()
             self._plan_ahead()
             if self.card or not (wait and self.is_busy):
                 return
-            self._take(self._planner.collect(wait=True))
+            self._collect(wait=True)
 
     def answer(self, label: Any) -> None:
         """Label the row on show. That confirms a label that is checked, or repeated."""
         card = self._shown()
         self.pool._check_names([*+self.version.state.counts, label])
-        is_second = card.is_check or card.answer.label == label
+        is_check = card.task == Task("check") and card.answer.label is not None
+        is_second = is_check or card.answer.label == label
         self._set(Answer("confirm" if is_second else "label", label))
 
     def skip(self) -> None:
@@ -177,7 +161,7 @@ class Project:
         self.steps.pop()
         if card:
             self._passed.discard(card.row)
-            self.card = self._card(card.row, card.proposal, card.search, card.is_check)
+            self.card = self._card(card.row, card.task, card.proposal)
         if names:
             self._follow(*reversed(names))
 
@@ -230,25 +214,18 @@ class Project:
     def refresh(self) -> None:
         """Take in what other writers did to the file, and other code to the pool."""
         self._record([])
-        card = self.card
-        if card and (
-            card.answer != self.answer_of(card.row)
-            or (
-                card.proposal
-                and card.proposal != self._allowed(card.row, card.proposal)
-            )
-        ):
-            self.card = self._card(card.row, card.proposal, card.search, card.is_check)
+        if card := self.card:
+            now = self._card(card.row, card.task, card.proposal)
+            self.card = card if now._replace(turn=card.turn) == card else now
 
     def switch(self, mode: str, argument: Any = None) -> None:
         """Start on another task."""
-        n_classes = sum(count > 0 for count in self.counts.values())
-        if mode in ("check", *DRAWS) and n_classes < 2:
+        if mode in ("check", *DRAWS) and len(+self.version.state.counts) < 2:
             raise ValueError("That needs labels of two classes first.")
-        if mode == "find" and argument is not None and not self.counts.get(argument):
-            raise ValueError(f"Label one row as {argument!r} first, as an example.")
-        if mode == "find" and argument is not None:  # which serves repeated texts
-            self.pool._texts = number_keys(self.rows.keys)
+        if mode == "find" and argument is not None:
+            if not self.counts.get(argument):
+                raise ValueError(f"Label one row as {argument!r} first, as an example.")
+            self.pool._texts = number_keys(self.rows.keys)  # to serve repeated texts
             self._record([search_event([], argument, len(self.rows))])
         self.task, self.plan, self.card = Task(mode, argument), None, None
 
@@ -270,8 +247,7 @@ class Project:
 
     def label_from(self, name: str, *, ignore_case: bool = True) -> Any:
         """Return the class of this name, or a new one of the same type as the rest."""
-        name = plain(name)
-        classes = {str(label): label for label in self.counts}
+        name, classes = plain(name), self.by_name
         twins = [known for known in classes if known.casefold() == name.casefold()]
         if name in classes or (ignore_case and twins):
             return classes[name if name in classes else twins[0]]
@@ -290,7 +266,7 @@ class Project:
 
     def shortcuts(self) -> dict[str, Any]:
         """Return the class that each number picks."""
-        classes = {str(label): label for label in self.counts}
+        classes = self.by_name
         starts = [name[0] for name in classes if name[:1].isdecimal()]
         if not starts:
             return {str(at): c for at, c in enumerate(self.slots, 1) if c is not None}
@@ -307,8 +283,9 @@ class Project:
     def _set(self, answer: Answer) -> None:
         card = self._shown()
         events = answer_events({card.row: answer})
-        if card.search is not None:
-            events.insert(0, search_event([card.row], card.search, len(self.rows)))
+        sought = card.task and card.task.argument
+        if card.answer == OPEN and self.counts.get(sought):
+            events.insert(0, search_event([card.row], sought, len(self.rows)))
         self.steps.append(Step(self._record(events), card))
         self.card = None
 
@@ -326,59 +303,42 @@ class Project:
         if not is_merge:
             self._slots = renamed(self._slots, [{old: new, new: None}])
         if self.task == ("find", old):
-            self.task, self.plan = Task("find", new), None
-            self.card = self.card and self.card._replace(
-                search=None if is_merge or self.card.search is None else new
-            )
-
-    def _allowed(self, row: int, proposal: Proposal | None) -> Proposal | None:
-        # A proposal would pull an audit's answer towards the model that it tests.
-        audits = self.version.state.audits
-        is_audit = self.task.mode == "audit" or any(row in a.drawn for a in audits)
-        return (
-            None
-            if is_audit or not proposal or proposal.label not in self.counts
-            else proposal
-        )
+            self.task, self.plan, self.card = Task("find", new), None, None
 
     def _card(
-        self, row: int, proposal: Any = None, search: Any = None, is_check: bool = False
+        self, row: int, task: Task | None = None, proposal: Proposal | None = None
     ) -> Card:
-        answer, proposal = self.answer_of(row), self._allowed(row, proposal)
-        search = search if answer == OPEN and self.counts.get(search) else None
-        is_check = is_check and answer.label is not None
-        return Card(row, answer, proposal, search, next(self._turns), is_check)
+        # A proposal would pull an audit's answer towards the model that it tests.
+        audits = self.version.state.audits
+        is_blind = self.task.mode == "audit" or any(row in a.drawn for a in audits)
+        if is_blind or (proposal and proposal.label not in self.counts):
+            proposal = None
+        return Card(row, self.answer_of(row), proposal, task, next(self._turns))
 
     def _next_card(self) -> Card | None:
         if self.task.mode == "audit":
             return next((self._card(row) for row in self.audit_rows), None)
         if self.plan is None:
             return None
-        is_check = self.task.mode == "check"
-        wanted = "label" if is_check else "clear"
         for row in self.plan.rows:
-            if self.answer_of(row).action == wanted and row not in self._passed:
-                proposal = self.plan.proposals.get(row)
-                return self._card(row, proposal, self.task.argument, is_check)
+            action = self.answer_of(row).action
+            is_due = action == "label" and row not in self._passed
+            if is_due if self.task.mode == "check" else action == "clear":
+                return self._card(row, self.task, self.plan.proposals.get(row))
         return None
 
     def _plan_ahead(self) -> None:
-        plan, version = self.plan, self.version
-        is_idle = self.task == ("find", None) or (
-            self.card and self.task.mode == "audit"
-        )
-        is_used_up = plan and plan.rows and not self.card
-        is_current = plan and plan.version == version and not is_used_up
-        if self.is_busy or is_idle or is_current:
-            return
-        answers = self.answers.items()
-        checked = [row for row, answer in answers if answer.action == "confirm"]
-        shown = self.card.row if self.card else None
-        passed = frozenset(self._passed.union(checked))
-        self._planner.start(self.pool, Plan(self.task, version), shown, passed)
+        card, task = self.card, self.task
+        is_idle = task == ("find", None) or (card and task.mode == "audit")
+        is_current = self.plan and self.plan.version == self.version
+        if not (self.is_busy or is_idle or is_current):
+            self._planning = start_plan(self.pool, task, card.row if card else None)
 
-    def _take(self, plan: Plan | None) -> None:
-        if plan is None or plan.task != self.task:
+    def _collect(self, *, wait: bool) -> None:
+        if self._planning is None or not (wait or self._planning.done()):
+            return
+        planning, self._planning = self._planning, None
+        if (plan := planning.result()).task != self.task:
             return
         if plan.task.mode not in DRAWS:
             self.plan = plan

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from skadanorm.labeling._audit import can_grow, goes_on
 from skadanorm.labeling._project.planner import AUDIT_SIZE, describe_remaining
 from skadanorm.labeling._project.project import Card, Project
 from skadanorm.labeling._project.rows import plain
@@ -72,7 +73,7 @@ class Dialogue:
         if project.card:
             self._show(project.card)
         elif mode != "label":
-            project.switch("label")
+            project.switch("audit" if project.audit_rows else "label")
             return self._next_card()
         else:
             say("\nEvery text has an answer. You can /check, /undo or /quit.")
@@ -123,7 +124,7 @@ class Dialogue:
 
     def _class_of(self, typed: str) -> Any:
         """Return the one class that a name, a number or a start means, or None."""
-        names = {str(label): label for label in self.project.counts}
+        names = self.project.by_name
         exact = self.project.shortcuts() | names
         if typed in exact:
             return exact[typed]
@@ -141,12 +142,11 @@ class Dialogue:
 
     def _draw(self, size: int) -> None:
         """Add to the audit, unless the user wants a new one."""
-        audit = self.project.audit
-        is_new = False
-        if audit and not audit.is_current:
-            say(f"The last audit is of the model of {audit.n_labels} labels.")
+        state, is_new = self.project.version.state, False
+        if state.audits and not goes_on(state):
+            say(f"The last audit tests a model of {state.audits[-1].n_labels} labels.")
             is_new = _agrees("Start a new audit, of today's model?")
-        if is_new or not audit or audit.can_grow:
+        if is_new or not state.audits or can_grow(state):
             self.project.switch("redraw" if is_new else "draw", size)
 
     def _command(self, command: str, rest: str) -> None:

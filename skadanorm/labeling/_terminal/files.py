@@ -43,7 +43,7 @@ class Files:
 
     def describe(self) -> Iterator[str]:
         """Say what was read."""
-        yield f"Reading {len(self.texts)} texts. {self.table.note}"
+        yield f"Reading {len(self.texts)} texts. {self.table.note}".strip()
         if n_blank := len(self.all_texts) - len(self.texts):
             yield f"Rows without a text, which are not predicted or counted: {n_blank}."
 

@@ -1,4 +1,4 @@
-"""What the browser is told of a project. Every string in it is plain text."""
+"""What the browser is told of a project. Only the report in it is HTML."""
 
 import base64
 import io
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from skadanorm.labeling._audit import can_grow
+from skadanorm.labeling._log import State
 from skadanorm.labeling._project.planner import AUDIT_SIZE, DRAWS, describe_remaining
-from skadanorm.labeling._project.project import AuditState, Project
+from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._project.rows import UNREADABLE
 
 IMAGE_SIDE = 1000  # in pixels, at most
@@ -25,9 +27,7 @@ def card_view(project: Project) -> dict[str, Any] | None:
         return None
     return {
         "turn": card.turn,
-        "row": card.row,
-        "label": _name(card.answer.label),
-        "isSkipped": card.answer.action == "skip",
+        **_answer(project, card.row),
         "default": _name(card.default),
         "proposal": card.proposal
         and {"name": str(card.proposal.label), "chance": card.proposal.probability},
@@ -47,7 +47,7 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
         "target": _name(argument) if mode == "find" else None,
         "isBusy": project.is_busy,
         "canUndo": bool(project.steps),
-        "file": project.path and project.path.name,
+        "file": project.pool._file and project.pool._file.path.name,
         "nRows": len(project.rows),
         "nLabeled": sum(counts.values()),
         "nSkipped": len(project.answers) - sum(counts.values()),
@@ -57,28 +57,28 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
             for label, count in counts.items()
         ],
         "listed": [
-            {
-                "row": row,
-                "text": _encodable(project.rows.preview(row)),
-                "label": _name(project.answer_of(row).label),
-                "isSkipped": project.answer_of(row).action == "skip",
-            }
+            {"text": _encodable(project.rows.preview(row)), **_answer(project, row)}
             for row in project.search(words, LISTED_ROWS)
         ],
         "remaining": remaining and describe_remaining(remaining),
         "auditSize": AUDIT_SIZE,
-        "draws": _draws(project.audit),
-        "report": report and report._blocks(),
+        "draws": _draws(project.version.state),
+        "report": report and report._repr_html_(),
         "problem": plan.problem if plan else "",
     }
 
 
-def _draws(audit: AuditState | None) -> list[tuple[str, str]]:
+def _draws(state: State) -> list[tuple[str, str]]:
     """Return the ways to draw rows, with their buttons. Enter presses the first."""
-    if audit is None:
+    if not state.audits:
         return [("draw", "Start an audit")]
-    grow = [("draw", "Add to this audit")] * audit.can_grow
+    grow = [("draw", "Add to this audit")] * can_grow(state)
     return [*grow, ("redraw", "Start a new audit, of today's model")]
+
+
+def _answer(project: Project, row: int) -> dict[str, Any]:
+    action, label = project.answer_of(row)
+    return {"row": row, "label": _name(label), "isSkipped": action == "skip"}
 
 
 def _name(label: Any) -> str | None:

@@ -1,5 +1,6 @@
 // The widget's browser half. It draws `_card` and `_state`, and sends what the user does.
-// The user's strings reach the page only as text nodes, so that none can become markup.
+// The user's strings reach the page as text nodes, so that none can become markup. The one
+// exception is the report, which comes as the escaped HTML that a cell would show.
 
 const POLL_MS = 150;
 const SLOW_MS = 1500; // after which the user is told that the kernel has not answered
@@ -94,14 +95,6 @@ function content({ text, fields, image, row }) {
     h("div", { dir: "auto" }, h("div.field", {}, name), h("div.value", { dir: "auto" }, value));
   if (fields) return h("div.fields", {}, fields.map(field));
   return text.trim() ? h("div.text", { dir: "auto" }, text) : note("This text is empty.");
-}
-
-/** A sentence or a table of the report. */
-function block(rows) {
-  if (!Array.isArray(rows)) return h("div", {}, rows);
-  const cell = (text, isHead) => h(isHead ? "th" : "td", {}, h("bdi", {}, text));
-  const cells = rows.map((row, at) => row.map((text) => cell(text, at === 0)));
-  return h("table", {}, ...cells.map((row) => h("tr", {}, row)));
 }
 
 class View {
@@ -363,7 +356,7 @@ class View {
     const done = mode === "check" ? "No label is left to check." : "Every row has an answer.";
     if (!isMeasuring) return note(problem || done, undo);
     const actions = h("div.actions", {}, this.auditForm(), undo);
-    if (report) return [h("div.report", {}, report.map(block)), actions];
+    if (report) return [Object.assign(h("div.report"), { innerHTML: report }), actions];
     const why = "Only random rows can tell how good the model is. More give narrower intervals.";
     return note(why, actions);
   }

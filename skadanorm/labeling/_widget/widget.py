@@ -133,7 +133,6 @@ class LabelWidget(anywidget.AnyWidget):
                 project.notices.clear()
 
     def _known(self, name: str) -> Any:
-        for label in self._project.counts:
-            if str(label) == name:
-                return label
-        raise ValueError(f"There is no class {name!r} any more.")
+        if name not in self._project.by_name:
+            raise ValueError(f"There is no class {name!r} any more.")
+        return self._project.by_name[name]

@@ -67,6 +67,16 @@ def test_a_checked_label_is_not_shown_again(tmp_path):
     assert project.card is None
 
 
+def test_a_check_gets_past_more_labels_than_a_plan_proposes_for(monkeypatch):
+    monkeypatch.setattr("skadanorm.labeling._project.planner.ROWS_AHEAD", 5)
+    project, seen = started(), []
+    project.switch("check")
+    while project.advance(wait=True) or project.card:
+        seen.append(project.card.row)
+        project.skip()
+    assert sorted(seen) == [*range(12)]
+
+
 def test_a_search_goes_on_after_a_restart(tmp_path):
     project = started(tmp_path / "a")
     project.switch("find", "bug")

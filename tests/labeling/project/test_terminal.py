@@ -126,6 +126,11 @@ def test_an_audit_can_end_and_grow_and_is_replaced_only_if_asked(path, sit):
     assert reports == [("4", "2"), ("4", "3"), ("4", "4"), ("18", "2")]
 
 
+def test_an_audit_goes_on_after_a_look_at_its_report(path, sit):
+    shown = sit(path, [*[TRUE] * 4, "/audit 9", TRUE, "/report"])
+    assert re.search(r"1 rows labeled.*audit, 8 to go", shown[-2], re.S)
+
+
 def test_a_search_leads_with_its_bound(path, sit):
     shown = sit(path, [*[TRUE] * 4, "/find bug"])
     assert re.search(r"bug: \d found; at most \d+ left", shown[-2])

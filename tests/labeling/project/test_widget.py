@@ -196,10 +196,10 @@ def test_a_finished_audit_grows_or_is_replaced_as_the_user_says():
     do(widget, "redraw", size=2)
     answer_truly(widget, 1)
     do(widget, "switch", mode="report")
-    assert "model of 12 labels: 4 rows" in widget._state["report"][0]
+    assert "model of 12 labels: 4 rows" in widget._state["report"]
     do(widget, "switch", mode="audit")
     answer_truly(widget, 1)
-    assert "model of 16 labels: 2 rows" in widget._state["report"][0]
+    assert "model of 16 labels: 2 rows" in widget._state["report"]
 
 
 def test_a_resumed_audit_is_on_screen_and_shows_no_proposal(tmp_path):
