@@ -207,8 +207,11 @@ class Log:
         if self._gists() <= other._gists():
             return as_step(answer_events(new))
         # Renames, audits and searches go with their own answers, as another file's do.
-        old = dict.fromkeys(self.state.answers.keys() - new.keys(), OPEN)
-        own = self.then(as_step(answer_events(old)))
+        old, now = self.state.answers, other.state.answers
+        corrected = {
+            r: now.get(r, OPEN) for r in old.keys() - new if old[r] != now.get(r)
+        }
+        own = self.then(as_step(answer_events(corrected)))
         return [Event("begin"), *own.events, Event("join", value=own.n_parts + 1)]
 
     def before(self, place: int, n_rows: int) -> State:

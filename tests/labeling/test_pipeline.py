@@ -106,3 +106,11 @@ def test_one_text_is_not_taken_for_many():
     with pytest.raises(ValueError, match="string object received"):
         pool.extend("refund please")
     assert len(pool.y_) == 80
+
+
+def test_the_pipelines_own_parameters_are_kept():
+    given = make_pipeline(
+        TfidfVectorizer(), BudgetedS3VMClassifier(), transform_input=["X_val"]
+    )
+    pool = LabelPool(TEXTS, estimator=given).add(range(10), y[:10])
+    assert pickle.loads(pickle.dumps(pool)).estimator_.transform_input == ["X_val"]
