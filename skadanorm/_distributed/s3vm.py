@@ -1,26 +1,28 @@
 """Training on rows that are spread over a cluster: sketch each part, and merge."""
 
 from functools import partial
+from operator import add
 from typing import Any
+
+import numpy as np
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes
 from skadanorm._distributed.partitions import Partitions
+from skadanorm._s3vm.metric.choice import sample_of, suitable_metric
 from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.model.settings import read_settings
 from skadanorm._s3vm.model.state import Counts
-from skadanorm._s3vm.sketch.advice import sample_rows, warn_of_scales
+from skadanorm._s3vm.sketch.prototypes import stack
 from skadanorm._s3vm.sketch.rows import (
     distinct,
     in_metric,
+    summarize_columns,
     weighted_rows,
 )
-from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches, sketch_rows
+from skadanorm._s3vm.sketch.summary import Sketch, merge_sketches, sketch_rows
 from skadanorm._s3vm.training import new_model
-
-# A sketch of some partitions, and a sample of one of them to judge the scales by.
-Summary = tuple[Sketch, Array]
 
 
 def check_distributable(estimator: Any) -> None:
@@ -41,33 +43,35 @@ def check_distributable(estimator: Any) -> None:
 
 def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     """Return the fitted attributes, but for the classes, marker and features."""
-    settings, columns = read_settings(estimator), None
-    if settings.metric == "learned":
-        columns = partitions.map_reduce(_summarize_columns, _merge_columns)
+    settings, classes = read_settings(estimator), estimator.classes_
     n_unlabeled = partitions.n_rows - partitions.n_labeled
     counts = Counts(partitions.n_labeled, n_unlabeled, partitions.class_totals)
-    model = new_model(estimator, settings, counts, columns)
-    classes = estimator.classes_
+    model, name = new_model(estimator, settings, counts), settings.metric
     check_weighted_classes(counts.class_totals * model.class_factors, classes)
-    capacity = settings.capacity(len(classes))
-    model.memory, sample = partitions.map_reduce(
-        _sketch, partial(_merge, capacity), model.metric, capacity, model.seed
+    if name == "auto":
+        name = suitable_metric(partitions.map_reduce(_sample, _merge_samples))
+    if name == "learned":
+        model.columns = partitions.map_reduce(_summarize, add)
+    capacity = model.capacity
+    merge = partial(merge_sketches, capacity=capacity)
+    model.memory = partitions.map_reduce(
+        _sketch, merge, model.metric, capacity, model.seed
     )
-    warn_of_scales(sample, settings.metric)
     model.expansion()
     return {"_model": model}
 
 
-def _summarize_columns(
-    index: int, X: Matrix, codes: Array, weights: Array
-) -> Quantiles | None:
-    return Quantiles.of(X, weights) if weights.any() else None
+def _sample(index: int, X: Matrix, codes: Array, weights: Array) -> Matrix:
+    return sample_of(X, np.flatnonzero(weights))
 
 
-def _merge_columns(
-    first: Quantiles | None, second: Quantiles | None
-) -> Quantiles | None:
-    return first + second if first and second else first or second
+def _merge_samples(first: Matrix, second: Matrix) -> Matrix:
+    both = stack(first, second)
+    return sample_of(both, np.arange(both.shape[0]))
+
+
+def _summarize(index: int, X: Matrix, codes: Array, weights: Array) -> Quantiles:
+    return summarize_columns(weighted_rows(X, codes, weights))
 
 
 def _sketch(
@@ -76,13 +80,8 @@ def _sketch(
     codes: Array,
     weights: Array,
     metric: Metric,
-    capacity: Capacity,
+    capacity: tuple[int, int],
     seed: int,
-) -> Summary:
+) -> Sketch:
     rows = distinct(in_metric(weighted_rows(X, codes, weights), metric))
-    return sketch_rows(rows, capacity, [seed, index], None), sample_rows(rows)
-
-
-def _merge(capacity: Capacity, first: Summary, second: Summary) -> Summary:
-    sample = max(first[1], second[1], key=len)
-    return merge_sketches(first[0], second[0], capacity), sample
+    return sketch_rows(rows, capacity, [seed, index], None)

@@ -43,11 +43,11 @@ def scores(g: Graph, estimator: BudgetedS3VMClassifier, x: str) -> str:
 def probabilities(g: Graph, estimator: BudgetedS3VMClassifier, scores: str) -> str:
     """Return what `Calibration.log_probabilities` gives the logarithm of."""
     calibration = estimator._expansion().calibration
-    sharpness, floor = calibration.sharpness, float(calibration.floor)
+    slopes, floor = calibration.slopes, float(calibration.floor)
     best = g("GatherElements", scores, g("ArgMax", scores, axis=1), axis=1)
-    logits = g("Mul", g("Sub", scores, best), sharpness.astype(np.float64))
+    logits = g("Mul", g("Sub", scores, best), slopes.astype(np.float64))
     trusted = g("Mul", g("Softmax", logits, axis=1), 1 - floor)
-    return g("Add", trusted, floor / len(sharpness))
+    return g("Add", trusted, floor / len(slopes))
 
 
 def _sum_laplace(g: Graph, exponents: str, coef: str) -> str:

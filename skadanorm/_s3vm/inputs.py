@@ -21,6 +21,7 @@ from skadanorm._data.labels import (
 )
 from skadanorm._data.overlap import lie_apart, stack_rows
 from skadanorm._data.weights import check_sample_weight
+from skadanorm._s3vm.model.settings import metric_of
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.rows import weighted_rows
 
@@ -29,7 +30,7 @@ def read_all(
     estimator: Any, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any
 ) -> Rows:
     """Return `fit`'s rows of positive weight, and record the classes and features."""
-    allow_nan = estimator.metric == "learned"
+    allow_nan = allows_nan(estimator)
     X = check_features(X, estimator, allow_nan=allow_nan)
     labels = read_labels(y, X.shape[0])
     marker = choose_marker(labels, estimator.unlabeled)
@@ -55,10 +56,10 @@ def read_batch(
     estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any
 ) -> Rows:
     """Return a batch's rows of positive weight, and record the stream's classes."""
-    is_first, allow_nan = (
-        not hasattr(estimator, "_model"),
-        estimator.metric == "learned",
-    )
+    past = getattr(estimator, "_model", None)
+    is_first = past is None
+    is_open = past is None or past.first_rows is not None or past.metric.is_learned
+    allow_nan = is_open and allows_nan(estimator)
     X = check_features(
         X, estimator, reset=is_first, allow_empty=True, allow_nan=allow_nan
     )
@@ -73,6 +74,11 @@ def read_batch(
         )
     codes = encode(labels, estimator.classes_, estimator._marker)
     return weighted_rows(X, codes, check_sample_weight(sample_weight, len(codes)))
+
+
+def allows_nan(estimator: Any) -> bool:
+    """Return whether the parameters leave room for the learned metric."""
+    return metric_of(estimator) in ("auto", "learned")
 
 
 def check_any_label(classes: Array) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from skadanorm._base.storage import Record, unpack_matrix
 from skadanorm.labeling._answers import as_labels
 from skadanorm.labeling._log import Event, Log, search_event
-from skadanorm.labeling._model import upgrade_format_2
+from skadanorm.labeling._model import upgrade_format_2, upgrade_format_3
 from skadanorm.labeling._project.rows import fingerprint
 
 
@@ -103,7 +103,7 @@ def from_format_3(stored: Record) -> Record:
         for audit in audits
         if (rows := tuple(audit["drawn"].tolist())) in names
     ]
-    return stored | {
+    return upgrade_format_3(stored) | {
         "log": {
             "events": events,
             "sizes": [n_rows],

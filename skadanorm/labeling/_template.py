@@ -29,7 +29,7 @@ def read_template(estimator: Any) -> BudgetedS3VMClassifier:
 
 def read_rows(X: Any, template: BudgetedS3VMClassifier, *, reset: bool) -> Matrix:
     """Check rows of numbers. The template notes their columns if `reset` is set."""
-    allow_nan = template.metric == "learned"
+    allow_nan = template.__sklearn_tags__().input_tags.allow_nan
     return check_features(X, template, reset=reset, allow_nan=allow_nan)
 
 

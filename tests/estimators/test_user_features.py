@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.learners import every_learner, snapshot, stream, task
+from tests.learners import every_learner, snapshot, spectral, stream, task
 
 NAMES = ["a", "b", "c", "flag"]
 
@@ -199,12 +199,16 @@ FAULTS = {
 }
 
 
+def without_missing_cells(make):
+    return make(metric="euclidean") if make is spectral else make()
+
+
 @every_learner
 @pytest.mark.parametrize("name", FAULTS)
 def test_faulty_features_are_refused_and_change_nothing(make, name):
     spoil, cause = FAULTS[name]
     X, y = task(make)
-    model = make().fit(X, y)
+    model = without_missing_cells(make).fit(X, y)
     before = snapshot(model)
     for method in (model.partial_fit, model.fit, model.score):
         with pytest.raises((ValueError, TypeError), match=cause):
@@ -217,7 +221,7 @@ def test_a_polars_null_is_refused(make):
     X, y = task(make)
     frame = pl.DataFrame(spoiled(np.nan)(X), orient="row").fill_nan(None)
     with pytest.raises(ValueError, match="NaN"):
-        make().fit(frame, y)
+        without_missing_cells(make).fit(frame, y)
 
 
 @every_learner

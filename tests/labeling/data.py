@@ -20,7 +20,8 @@ def blobs(sizes, *, spread=1.0, n_features=8, seed=0):
 
 
 def small_pool(X, y=None, seed=0, **params):
-    estimator = BudgetedS3VMClassifier(**{"budget_unlabeled": 200} | params)
+    defaults = {"budget_unlabeled": 200, "metric": "euclidean"}
+    estimator = BudgetedS3VMClassifier(**defaults | params)
     return LabelPool(X, y, estimator=estimator, random_state=seed)
 
 

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from skadanorm.plotting import AutomationDisplay, LabelPoolDisplay, SearchDisplay
 from tests.labeling.data import blobs, scripted_pool
+from tests.s3vm.data import small
 
 plt = pytest.importorskip("matplotlib.pyplot")
 
@@ -18,7 +19,9 @@ def test_suggested_labels_find_the_small_classes_sooner():
     X, codes = blobs([120, 15, 15, 15])
     y = np.array(["a", "b", "c", "d"], object)[codes]
     y[::11] = None
-    display = LabelPoolDisplay.from_data(X, y, n_rounds=2, batch_size=3, random_state=0)
+    display = LabelPoolDisplay.from_data(
+        X, y, estimator=small(), n_rounds=2, batch_size=3, random_state=0
+    )
     assert display.n_labeled.tolist() == [3, 6]
     assert display.errors.shape == (2, 3)
     assert display.errors[-1].mean() < 0.02 < display.random_errors[-1].mean()

@@ -94,7 +94,7 @@ def test_a_batch_may_be_longer_than_the_shortlist(monkeypatch):
 
 
 def test_more_labels_than_a_posterior_holds(monkeypatch):
-    monkeypatch.setattr(conditioned, "MOST_LABELED_NODES", 20)
+    monkeypatch.setattr(conditioned, "MOST_NODES", 20)
     X, y = blobs([200, 200, 30])
     known = np.flatnonzero(y < 2)[:150]
     assert 2 in y[small_pool(X).add(known, y[known]).suggest(3)]
@@ -122,11 +122,11 @@ def test_the_greedy_batch_is_that_of_solving_each_step_afresh():
             for x in set(range(10, 27)) - set(seen)
         }
         seen.append(max(gains, key=gains.get))
-    covariances = prior[10:, :10], prior[10:, 10:]
-    outlook = selection.Outlook(risks[:10], risks[10:], *covariances, noise)
-    outlook = selection._having_seen(outlook, np.full(3, noise))
-    no_copies = np.zeros(17, bool), np.eye(17) > 0
-    picks = selection._greedy(outlook, worths[:10], worths[10:], *no_copies, 5)
+    effects, noises = prior[10:, :10] * np.sqrt(weights[:10]), np.full(20, noise)
+    no_copies = np.ones(17, bool), np.eye(17) > 0
+    picks = selection.greedy(
+        effects, prior[10:, 10:], noises, weights[10:], *no_copies, 5
+    )
     assert_array_equal(picks + 10, seen[3:])
 
 

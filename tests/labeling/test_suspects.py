@@ -22,7 +22,7 @@ def test_wrong_labels_come_first_and_do_not_mislead(metric):
 
 
 def test_many_labels_are_judged_in_groups(monkeypatch):
-    monkeypatch.setattr(conditioned, "MOST_LABELED_NODES", 30)
+    monkeypatch.setattr(conditioned, "MOST_NODES", 30)
     pool = small_pool(X).add(ROWS, NOISY).add(1, 7)
     assert set(pool.suspects()[:6]) == {1, *WRONG}
 

@@ -29,10 +29,11 @@ def logistic(intercept):
     return X, (rng.random(4000) < chances).astype(int)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "auto"])
 @pytest.mark.parametrize("is_chosen", [False, True])
-def test_where_classes_overlap_the_pool_is_as_calibrated_as_fit(is_chosen):
+def test_where_classes_overlap_the_pool_is_as_calibrated_as_fit(is_chosen, metric):
     X, y = logistic(-1)
-    pool, rows = small_pool(X[:2000]), np.arange(300)
+    pool, rows = small_pool(X[:2000], metric=metric), np.arange(300)
     label_rounds(pool, y, 6, 50) if is_chosen else pool.add(rows, y[rows])
     plain = small().fit(X[:2000], np.where(np.arange(2000) < 300, y[:2000], -1))
     own, other = (model.predict_proba(X[2000:]) for model in (pool.estimator_, plain))

@@ -101,7 +101,8 @@ def test_other_opsets_and_integer_input(opset, metric):
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_missing_cell_that_python_refuses_gives_nan(kind):
-    model, rows = kind(random_state=0).fit(X, y), X[:2].copy()
+    params = {"metric": "euclidean"} if kind is BudgetedS3VMClassifier else {}
+    model, rows = kind(random_state=0, **params).fit(X, y), X[:2].copy()
     rows[0, 1] = np.nan
     _, probabilities = run(export(model, X, zipmap=False), rows)
     assert np.isnan(probabilities[0]).all()

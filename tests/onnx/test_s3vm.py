@@ -115,7 +115,7 @@ def test_a_model_of_empty_rows(metric):
 
 def test_a_compact_model_makes_a_smaller_file():
     X = np.random.default_rng(0).normal(size=(100, 100))
-    model = s3vm().fit(X, X[:, 0] > 0)
+    model = s3vm(metric="euclidean").fit(X, X[:, 0] > 0)
     assert export(model.compact(), X).ByteSize() < 0.6 * export(model, X).ByteSize()
 
 
@@ -123,4 +123,4 @@ def test_a_model_beyond_the_size_limit_is_refused(monkeypatch):
     X, y = hashed(5000)
     monkeypatch.setattr(graph, "MOST_BYTES", 10_000)
     with pytest.raises(ValueError, match=r"too large for ONNX.*support vectors"):
-        export(s3vm().fit(X, few(y)), X.toarray())
+        export(s3vm(metric="euclidean").fit(X, few(y)), X.toarray())

@@ -40,7 +40,7 @@ def test_text_that_is_not_ascii_gets_the_same_answers(kind, ngram_range):
     texts = np.array([text.lower() for text in TEXTS], object)
     vectorizer = TfidfVectorizer(lowercase=False, ngram_range=ngram_range)
     model = make_pipeline(vectorizer, kind(random_state=0))
-    model.fit(texts, np.arange(len(texts)) % 3)
+    model.fit(texts, np.arange(len(texts)) % 4 % 3)  # even classes would tie
     options = {"zipmap": False, "tfidfvectorizer__tokenexp": r"[\pL\pN_]{2,}"}
     exported = to_onnx(model, texts[:1].astype(str), target_opset=18, options=options)
     assert "StringNormalizer" not in {node.op_type for node in exported.graph.node}

@@ -8,14 +8,14 @@ from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 
 def small(**params):
-    """The default solver, on budgets that make a fit quick."""
+    """The default solver and the Euclidean metric, on budgets that make a fit quick."""
     defaults = {"budget_labeled": 100, "budget_unlabeled": 200, "random_state": 0}
-    return BudgetedS3VMClassifier(**{**defaults, **params})
+    return BudgetedS3VMClassifier(**{"metric": "euclidean", **defaults, **params})
 
 
-def points(X):
-    n_rows = X.shape[0]
-    return Prototypes(X, np.ones(n_rows), np.zeros(n_rows), np.zeros(n_rows, np.int32))
+def points(X, codes=0, weights=1.0):
+    zeros = np.zeros(X.shape[0])
+    return Prototypes(X, zeros + weights, zeros, (zeros + codes).astype(np.int32))
 
 
 def keep_labels(y, per_class, seed=0):

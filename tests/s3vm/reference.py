@@ -16,6 +16,20 @@ def lloyd_step(X, weights, centers, penalties):
     return means, np.array([weights[g].sum() for g in groups]), np.array(spreads)
 
 
+def ward(centers, weights, size):
+    """Merge the pair that adds least variance, measuring every pair anew each time."""
+    centers, weights = centers.copy(), weights.copy()
+    while len(weights) > size:
+        costs = cdist(centers, centers, "sqeuclidean")
+        costs /= np.add.outer(1 / weights, 1 / weights)
+        np.fill_diagonal(costs, np.inf)
+        kept, gone = pair = list(np.unravel_index(costs.argmin(), costs.shape))
+        centers[kept] = np.average(centers[pair], 0, weights[pair])
+        weights[kept] += weights[gone]
+        centers, weights = np.delete(centers, gone, 0), np.delete(weights, gone)
+    return centers, weights
+
+
 def gaussian_process(prior, labeled, targets, noises):
     """Return the posterior mean and covariance at every node."""
     observed = prior[np.ix_(labeled, labeled)] + np.diag(noises)

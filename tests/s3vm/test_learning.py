@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_info
 
 from skadanorm import BudgetedS3VMClassifier
+from skadanorm._s3vm import spectral
 from tests.s3vm.data import blobs, digits, documents, keep_labels, small
 
 
@@ -188,3 +189,60 @@ def test_one_much_repeated_row_does_not_rule_the_rest(heavy_label):
     more = np.vstack([X, np.zeros(64)]), np.append(hidden, heavy_label)
     model = small().fit(*more, np.append(np.ones(500), 1e5))
     assert model.score(X, y) > expected - 0.04
+
+
+def mean_error(X, y, per_class, n_draws=3):
+    models = (small().fit(X, keep_labels(y, per_class, s)) for s in range(n_draws))
+    return 1 - np.mean([model.score(X, y) for model in models])
+
+
+def test_evened_components_find_a_direction_of_little_variance():
+    X = np.random.default_rng(0).normal(size=(600, 8)) * [5, 5, 5, 5, 5, 5, 5, 1]
+    assert mean_error(X, (X[:, -1] > 0).astype(int), 20) < 0.3
+
+
+def test_whitening_separates_long_parallel_classes():
+    y = np.arange(600) % 3
+    X = np.random.default_rng(0).normal(size=(600, 6)) * [4, 4, 4, 4, 4, 1]
+    X[:, -1] += 5 * y
+    assert mean_error(X, y, 4, n_draws=6) < 0.13
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_that_the_labels_contradict_are_not_trusted(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 6))
+    X[:, 1:] += 20 * rng.normal(size=(8, 5))[rng.integers(8, size=400)]
+    y = (X[:, 0] > 0).astype(int)
+    assert small(metric="learned").fit(X, keep_labels(y, 15)).score(X, y) > 0.85
+
+
+def test_self_training_helps_from_one_label_a_class():
+    X, y = (part[:700] for part in digits())
+    assert mean_error(X, y, 1) < 0.18
+
+
+def test_even_labels_do_not_hide_uneven_classes_in_many_columns():
+    rng = np.random.default_rng(0)
+    y = (rng.random(800) < 0.1).astype(int)
+    X = rng.normal(size=(800, 50))
+    X[:, 0] += 5 * y
+    assert mean_error(X, y, 2, n_draws=6) < 0.02
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "learned"])
+def test_rows_that_do_not_help_do_little_harm(metric):
+    X = np.random.default_rng(0).normal(size=(1200, 5))
+    y = ((X**2).sum(axis=1) > 4.3).astype(int)
+    hidden = np.where(np.arange(1200) < 300, y, -1)
+    model, alone = (small(metric=metric, C_graph=c).fit(X, hidden) for c in ("auto", 0))
+    assert model.score(X, y) > alone.score(X, y) - 0.025
+
+
+def test_held_out_rows_correct_the_C_that_clusters_suggest(monkeypatch):
+    monkeypatch.setattr(spectral, "MOST_NODES", 100)
+    X = np.random.default_rng(1).random((3000, 2))
+    y = np.floor(5 * X).sum(axis=1) % 2  # a chessboard
+    tuned = small().fit(X[:1000], y[:1000])
+    plain = small(C=tuned.C_ / 8).fit(X[:1000], y[:1000])
+    assert tuned.score(X[1000:], y[1000:]) > plain.score(X[1000:], y[1000:]) + 0.01

@@ -1,8 +1,7 @@
-"""The learned and cosine metrics, and the default one's warning."""
+"""The learned and cosine metrics."""
 
 import pickle
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,12 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler, normalize
 
-from tests.s3vm.data import blobs, digits, documents, keep_labels, small
+from tests.s3vm.data import blobs, documents, keep_labels, small
 from tests.s3vm.training import every_way, fit, stream
 
 
@@ -186,29 +184,3 @@ def test_cosine_measures_rows_of_unit_length(solver, train, hold):
     assert_allclose(model.decision_function(long), expected, atol=1e-6)
     unscaled = train(small(solver=solver, metric="cosine"), X, hidden)
     assert_allclose(unscaled.decision_function(X), expected, atol=1e-4)
-
-
-def scale_warnings(train, model, X, y):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        train(model, X, y).predict(X)
-    return sum('metric="learned"' in str(warning.message) for warning in caught)
-
-
-@every_way
-@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
-def test_a_raw_table_gets_one_warning(train, load):
-    X, y = load(return_X_y=True)
-    assert scale_warnings(train, small(), X, keep_labels(y, 5)) == 1
-    assert scale_warnings(train, learned(), X, keep_labels(y, 5)) == 0
-
-
-def test_the_stochastic_solver_warns_too():
-    X, y = load_wine(return_X_y=True)
-    assert scale_warnings(stream, small(solver="sgd"), X, y) == 1
-
-
-def test_pixels_and_a_few_dead_columns_get_none():
-    X, y = (part[:300] for part in digits())
-    dead = 1e-9 * np.random.default_rng(0).normal(size=(300, 2))
-    assert scale_warnings(fit, small(), np.hstack([X, dead]), y) == 0

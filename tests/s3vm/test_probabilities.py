@@ -14,7 +14,7 @@ def test_a_known_slope_and_noise_are_recovered():
     scores = rng.normal(size=(4000, 1))
     truth = 0.1 + 0.8 * expit(3 * scores[:, 0])
     codes = (rng.random(4000) < truth).astype(int)
-    calibration = calibrate(scores, codes, np.ones(4000), np.bincount(codes))
+    calibration = calibrate(scores, np.eye(2)[codes], 1.0)
     found = np.exp(calibration.log_probabilities(scores))[:, 1]
     assert_allclose(found, truth, atol=0.04)
 

@@ -10,7 +10,7 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
-from skadanorm._s3vm.spectral import solver
+from skadanorm._s3vm import spectral
 from tests.s3vm.data import blobs, digits, documents, keep_labels, small
 
 both_solvers = pytest.mark.parametrize("solver", ["spectral", "sgd"])
@@ -97,8 +97,10 @@ def test_predicting_does_not_change_what_is_learned(solver):
 def test_threads_share_one_solve(monkeypatch):
     X, y = blobs()
     model = feed(small(), X, keep_labels(y, 5), 200, [0, 1, 2])
-    solves, solve = [], solver.solve
-    monkeypatch.setattr(solver, "solve", lambda *args: solves.append(1) or solve(*args))
+    solves, solve = [], spectral.solve
+    monkeypatch.setattr(
+        spectral, "solve", lambda *args: solves.append(1) or solve(*args)
+    )
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(model.decision_function, [X] * 8))
     assert len(solves) == 1
@@ -109,7 +111,7 @@ def test_showing_a_stream_does_not_solve_it(monkeypatch):
     X, y = blobs()
     model = feed(small(), X, keep_labels(y, 5), 200, [0, 1, 2])
     with monkeypatch.context() as patched:
-        patched.setattr(solver, "solve", lambda *_: pytest.fail("it was solved"))
+        patched.setattr(spectral, "solve", lambda *_: pytest.fail("it was solved"))
         assert "BudgetedS3VMClassifier" in estimator_html_repr(model)
     model.predict(X)
     assert "dual_coef_" in dir(model)
@@ -121,7 +123,7 @@ def test_showing_a_stream_does_not_solve_it(monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_a_solve_can_predict(monkeypatch):
     X, y = blobs(60)
-    model, solve = feed(small(), X, y, 60, [0, 1, 2]), solver.solve
+    model, solve = feed(small(), X, y, 60, [0, 1, 2]), spectral.solve
     has_begun, may_end = threading.Event(), threading.Event()
 
     def stall_once(*args):
@@ -130,7 +132,7 @@ def test_a_child_forked_during_a_solve_can_predict(monkeypatch):
             may_end.wait()
         return solve(*args)
 
-    monkeypatch.setattr(solver, "solve", stall_once)
+    monkeypatch.setattr(spectral, "solve", stall_once)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(model.predict, X)
         has_begun.wait()

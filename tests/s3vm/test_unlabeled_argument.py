@@ -67,7 +67,9 @@ def test_a_pipeline_transforms_it():
     steps = [("scale", StandardScaler()), ("model", small())]
     pipeline = Pipeline(steps, transform_input=["X_unlabeled"])
     pipeline.fit(1000 * X, Y, X_unlabeled=1000 * REST)
-    assert pipeline.score(1000 * POOL, TRUTH) > 0.95
+    scale = pipeline[0].transform
+    by_hand = small().fit(scale(1000 * X), Y, X_unlabeled=scale(1000 * REST))
+    assert_array_equal(pipeline[-1].dual_coef_, by_hand.dual_coef_)
 
 
 def test_rows_of_another_form_are_refused():

@@ -1,58 +1,36 @@
-"""The first stage, which sees no label: graphs, eigenvectors and candidate kernels.
+"""The terms of the prior: kernels that the rows suggest.
 
-The costly work is done once, on the *anchors*. Any other point can then be placed
-among them.
+The costly work sees no label, and is done once, on the *anchors*. Any other point can
+then be placed among them.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from skadanorm._base.typing import Array
-from skadanorm._s3vm.gp import kernels
-from skadanorm._s3vm.gp.graph import GAP_SHIFT, Graph, leading_eigenpairs
-from skadanorm._s3vm.gp.kernels import Factored, Kernel, Profile, Radial
-from skadanorm._s3vm.metric.distances import Distances
+from skadanorm._base.typing import Array, Matrix
+from skadanorm._s3vm.gp.graph import Graph, leading_eigenpairs
+from skadanorm._s3vm.gp.kernels import Kernel, Linear, radial
+from skadanorm._s3vm.gp.labels import Labels
+from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
+from skadanorm._s3vm.metric.evidence import laplace_gamma
+from skadanorm._s3vm.metric.relevance import learn_components
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
 from skadanorm._s3vm.sketch.prototypes import Prototypes
-from skadanorm._s3vm.sketch.spacing import Spacing
+from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
 
-FARTHEST = 1e4  # in variances: a wilder row would drown all components but its own
-N_DENOISED = 30  # leading components, in which neighbours are sought again
-# Components are weighted by these powers of their variance: a few, or the first alone.
-MILD_POWER, STEEP_POWER = 0.5, 2.5
-LEAST_VARIANCE = 1e-3  # relative to the largest; smaller ones are not blown up in full
-
-
-@dataclass(frozen=True)
-class PrincipalAxes:
-    """Principal components from distances to the anchors, by classical scaling."""
-
-    axes: Array
-    center: Array
-    variances: Array  # relative to the first
-
-    @classmethod
-    def of(cls, distances: Array, shares: Array) -> "PrincipalAxes":
-        """Find them from squared distances between the anchors."""
-        products = np.minimum(distances, FARTHEST) * -0.5
-        means = shares @ products
-        products -= means
-        products -= (products @ shares)[:, np.newaxis]
-        roots = np.sqrt(shares)
-        variances, axes = leading_eigenpairs(products * np.outer(roots, roots))
-        real = variances > max(1e-5 * variances[0], 1e-12)  # the rest is rounding
-        if not real.any():
-            return cls(np.zeros((len(shares), 1)), np.zeros(1), np.ones(1))
-        axes = axes[:, real] * roots[:, np.newaxis] / np.sqrt(variances[real])
-        axes -= np.outer(shares, axes.sum(axis=0))
-        return cls(axes, means @ axes, variances[real] / variances[0])
-
-    def components(self, distances: Array) -> Array:
-        """Return the coordinates of points at these squared distances."""
-        return np.minimum(distances, FARTHEST) @ (-0.5 * self.axes) - self.center
+# A linear kernel's components are scaled by a power of their variance, to even them
+# out, or to stress a few or the first alone. Two keep lengths, up to twice the usual:
+# by angle alone, one component would split the rows at their mean.
+LINEAR_KERNELS = ((-0.5, 2), (0.5, 0), (2.5, 2))
+LEAST_VARIANCE = 1e-3  # of the first component's; smaller ones are not blown up in full
+SMOOTH_SHIFT = 0.1  # of a graph's kernel
+LEARNED_ODDS = 1.5  # a learned kernel's weight at the start, beside all others together
+N_WHITENED = 30  # leading components; later ones are mostly noise
+WHITENING_RIDGE = 0.1  # of their mean variance
 
 
 @dataclass(frozen=True)
@@ -61,122 +39,122 @@ class Nodes:
 
     points: Prototypes
     components: Array  # principal ones, the largest first
-    kernels: list[Kernel]
-
-    def __len__(self) -> int:
-        return len(self.points)
+    ties: Matrix | None  # to the nearest anchors
 
 
 @dataclass(frozen=True)
+class Term:
+    """A kernel of the prior."""
+
+    at: Callable[[Nodes], Kernel]
+    is_graph: bool = False
+    odds: float = 1.0  # its weight before any label
+    # If labels shaped it: folds of them, each with the kernel that the others gave.
+    held_out: Sequence[tuple[Array, Callable[[Nodes], Kernel]]] = ()
+
+
 class Basis:
-    """What the rows say without their labels."""
+    """An RBF kernel, linear ones and, given `n_neighbors`, those of a graph."""
 
-    anchors: Prototypes
-    spacing: Spacing
-    gamma: float  # of the RBF kernel
-    n_neighbors: int | None  # None leaves the graphs out
-
-    @classmethod
-    def of(
-        cls, anchors: Prototypes, n_neighbors: int | None, gamma: float | None
-    ) -> "Basis":
-        """Take the anchors, whose codes are not read. `gamma` fixes the RBF's width."""
-        spacing = Spacing.of(anchors)
-        gamma = gamma or spacing.local_gamma / spacing.unit
-        return cls(anchors, spacing, gamma, n_neighbors if len(anchors) > 1 else None)
-
-    @property
-    def shares(self) -> Array:
-        """The anchors' shares of the rows."""
-        return self.spacing.shares
-
-    @cached_property
-    def nodes(self) -> Nodes:
-        """The anchors, placed."""
-        return self._nodes(self.anchors, self.spacing.distances)
+    def __init__(self, anchors: Prototypes, n_neighbors: int, gamma: str | float):
+        self.anchors, self.n_neighbors = anchors, n_neighbors
+        self.spacing = spacing = Spacing.of(anchors)
+        self.shares, self._hubs = spacing.shares, HUB_PENALTY * spacing.spreads
+        self._gamma = fixed_gamma(gamma, anchors)
+        self._to_anchors = Distances(anchors.centers, 1 / spacing.unit)
+        variances, self._project = _principal_axes(spacing.distances, self.shares)
+        width = self._gamma or spacing.local_gamma / spacing.unit
+        self.terms = [Term(self._radial(Metric(), width))]
+        self.terms += [
+            Term(partial(self._linear, (variances + LEAST_VARIANCE) ** power, longest))
+            for power, longest in LINEAR_KERNELS
+        ]
+        self.graph = graph = None
+        if n_neighbors and len(anchors) > 1:
+            distances = spacing.distances + self._hubs
+            self.graph = graph = Graph.of(distances, self.shares, n_neighbors)
+            self.terms.append(self.graph_term(SMOOTH_SHIFT))
+        components = self._project(spacing.distances)
+        self.nodes = Nodes(anchors, components, graph and graph.ties)
 
     def place(self, points: Prototypes) -> Nodes:
         """Return other points, placed among the anchors."""
-        measure = self._to_anchors
-        distances = np.maximum(measure.measure(measure.shift(points.centers)), 0)
-        return self._nodes(points, distances)
+        distances = np.maximum(self._to_anchors(points.centers), 0)
+        ties = self.graph and self.graph.tie(distances + self._hubs)
+        return Nodes(points, self._project(distances), ties)
 
-    @cached_property
-    def graph(self) -> Graph | None:
-        """The graph of the plain distances."""
-        if self.n_neighbors is None:
-            return None
-        distances = self._with_hubs(self.spacing.distances)
-        return Graph.of(distances, self.shares, self.n_neighbors)
+    def graph_term(self, shift: float, odds: float = 1) -> Term:
+        """Return the kernel (Laplacian + shift)^-2 of the graph."""
+        graph = self.graph
+        assert graph is not None
+        return Term(lambda nodes: graph.kernel(nodes.ties, shift), True, odds)
 
-    def _nodes(self, points: Prototypes, distances: Array) -> Nodes:
-        is_anchors, shares = points is self.anchors, self.shares
-        components = self._principal.components(distances)
-        of_anchors = components if is_anchors else self.nodes.components
+    def learned_term(self, labels: Labels, metric: Metric) -> Term:
+        """Return the kernel of the metric that these labels suggest."""
+        centers = labels.points.centers
 
-        def linear(name: str, scales: Array) -> Kernel:
-            return kernels.linear(
-                name, components * scales, of_anchors * scales, shares
-            )
+        def kernel(components: Matrix) -> Callable[[Nodes], Kernel]:
+            learned = replace(metric, components=components)
+            probes = learned.project(labels.points.probes().centers)
+            gamma = self._gamma or laplace_gamma(pairwise_distances(probes))
+            return self._radial(learned, gamma)
 
-        variances = self._principal.variances
-        mild = variances**MILD_POWER
-        candidates = [
-            self._rbf(points, distances),
-            linear("linear, even", (variances + LEAST_VARIANCE) ** -0.5),
-            kernels.cosine(
-                "linear, mild", components * mild, of_anchors * mild, shares
-            ),
-            # Not by angle: with one component left, that would split data at its mean.
-            linear("linear, steep", variances**STEEP_POWER),
-        ]
-        if self.graph is not None:
-            graph, angle_graph = self.graph, self._angle_graph
-            ties = graph.place(None if is_anchors else self._with_hubs(distances))
-            by_angle = angle_graph.place(
-                None if is_anchors else self._angles(components)
-            )
-            candidates += [
-                graph.kernel("graph, smooth", ties),
-                graph.kernel("graph, gap", ties, GAP_SHIFT),
-                angle_graph.kernel("graph by angle", by_angle),
-            ]
-        return Nodes(points, components, candidates)
+        whole, folds = learn_components(centers, labels.codes, labels.weights)
+        held_out = [(members, kernel(components)) for members, components in folds]
+        return Term(kernel(whole), False, LEARNED_ODDS * len(self.terms), held_out)
 
-    def _rbf(self, points: Prototypes, distances: Array) -> Kernel:
-        spreads = points.spreads[:, np.newaxis] + self.anchors.spreads
-        profile = Profile(Metric(), self.gamma, self.anchors, self.shares)
-        exponents = self.gamma * (self.spacing.unit * distances + spreads)
-        origin = None if points is self.anchors else self.nodes.kernels[0]
-        assert not isinstance(origin, Factored)
-        return Radial("RBF", points, profile, profile.of_exponents(exponents), origin)
+    def discriminant_term(self, probabilities: Array) -> Term:
+        """Return a graph's kernel in the metric of linear discriminant analysis.
 
-    def _with_hubs(self, distances: Array) -> Array:
-        return distances + HUB_PENALTY * self.spacing.spreads
-
-    def _angles(self, components: Array) -> Array:
-        """Return squared distances to the anchors, between directions."""
-        leading = self._leading
-        own, others = (
-            kernels.cosine("", each, leading, self.shares).features
-            for each in (components[:, :N_DENOISED], leading)
+        The anchors' class probabilities stand in for labels.
+        """
+        shares, anchors = self.shares, self.nodes.components[:, :N_WHITENED]
+        masses = shares @ probabilities + 1e-30
+        means = (probabilities.T * shares) @ anchors / masses[:, np.newaxis]
+        within = (anchors.T * shares) @ anchors - (means.T * masses) @ means
+        variances, axes = np.linalg.eigh(within)
+        axes /= np.sqrt(
+            abs(variances) + WHITENING_RIDGE * abs(variances).mean() + 1e-12
         )
-        return kernels.squared_distances(own, others)
+        to_anchors = Distances(anchors @ axes, 1.0, np.float32)
+        graph = Graph.of(to_anchors(anchors @ axes), shares, self.n_neighbors)
 
-    @cached_property
-    def _leading(self) -> Array:
-        return self._principal.components(self.spacing.distances)[:, :N_DENOISED]
+        def kernel(nodes: Nodes) -> Kernel:
+            ties = graph.ties
+            if nodes is not self.nodes:
+                ties = graph.tie(to_anchors(nodes.components[:, :N_WHITENED] @ axes))
+            return graph.kernel(ties, SMOOTH_SHIFT)
 
-    @cached_property
-    def _angle_graph(self) -> Graph:
-        """For text, whose plain distances are mostly noise."""
-        assert self.n_neighbors is not None
-        return Graph.of(self._angles(self._leading), self.shares, self.n_neighbors)
+        return Term(kernel, is_graph=True)
 
-    @cached_property
-    def _principal(self) -> PrincipalAxes:
-        return PrincipalAxes.of(self.spacing.distances, self.shares)
+    def _radial(self, metric: Metric, gamma: float) -> Callable[[Nodes], Kernel]:
+        at = radial(metric, gamma, replace(self.anchors, weights=self.shares).probes())
+        return lambda nodes: at(nodes.points)
 
-    @cached_property
-    def _to_anchors(self) -> Distances:
-        return Distances(self.anchors.centers, 1 / self.spacing.unit, np.dtype(float))
+    def _linear(self, scales: Array, longest: float, nodes: Nodes) -> Kernel:
+        features = nodes.components * scales, self.nodes.components * scales
+        return Linear.of(*features, self.shares, longest)
+
+
+def _principal_axes(
+    distances: Array, shares: Array
+) -> tuple[Array, Callable[[Array], Array]]:
+    """Return the components' relative variances, and their function of distances.
+
+    This is classical scaling, which needs only squared distances to the anchors.
+    """
+
+    def products(distances: Array) -> Array:
+        # In units of the variance. A wilder row would drown all other components.
+        capped = np.minimum(distances, 1e4).astype(np.float32)
+        return np.subtract((capped @ weights)[:, np.newaxis], capped, out=capped)
+
+    weights = shares.astype(np.float32)
+    gram, roots = products(distances), np.sqrt(weights)[:, np.newaxis]
+    means = weights @ gram
+    gram = (gram - means) * roots * roots.T
+    variances, axes = leading_eigenpairs(gram.__matmul__, len(gram))
+    n_real = 1 + np.count_nonzero(variances[1:] > 1e-5 * abs(variances[0]))
+    variances = np.maximum(variances[:n_real], 1e-12)  # the others are rounding
+    axes = axes[:, :n_real] * roots / np.sqrt(2 * variances)
+    return variances / variances[0], lambda each: (products(each) - means) @ axes

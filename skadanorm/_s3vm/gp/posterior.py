@@ -1,43 +1,29 @@
-"""The basis, conditioned on the labels."""
+"""A Gaussian-process classifier, conditioned on weighted labels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.gp.basis import Basis, Nodes
+from skadanorm._s3vm.gp.basis import Basis, Nodes, Term
 from skadanorm._s3vm.gp.kernels import Kernel
 from skadanorm._s3vm.gp.labels import Labels
-from skadanorm._s3vm.gp.learned import LearnedKernel, cross_fit
 from skadanorm._s3vm.gp.likelihood import class_probabilities
 from skadanorm._s3vm.gp.propagation import (
     Approximation,
     Fold,
-    Gaussian,
-    Hyperprior,
-    LeftOut,
+    condition,
     mixture,
     propagate,
 )
 from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 
-# Few, with a pull towards the start: ten labels cannot rank a dozen kernels.
-N_SWEEPS = 6
-LEARNED_ODDS = 1.5  # a learned kernel's weight at the start, beside all others together
-
-Family = Callable[[Nodes], Kernel]
-
-
-@dataclass(frozen=True)
-class Given:
-    """What the settings fix; None is left to the labels."""
-
-    gamma: float | None = None
-    graph_share: float | None = None
-    noise_ratio: float | None = None
+# A posterior costs the cube of its labels, so callers cluster more to this number.
+MOST_NODES = 1000
+START_NOISE = 0.15
 
 
 @dataclass(frozen=True)
@@ -46,15 +32,10 @@ class Latent:
 
     kernels: list[Kernel]
     means: Array  # a column for each class
-    whitened: Array  # rows whose products are the covariance that the labels remove
-    prior_variances: Array
+    variances: Array  # which all classes share
+    explained: Array  # the share of the prior variance that the labels remove
+    whitened: Array  # rows whose products are the covariance that they remove
     noise: float
-
-    @cached_property
-    def variances(self) -> Array:
-        """The variance at each point, which all classes share."""
-        explained = np.einsum("ij,ij->i", self.whitened, self.whitened)
-        return np.maximum(self.prior_variances - explained, 0)
 
     @property
     def scores(self) -> Array:
@@ -63,96 +44,60 @@ class Latent:
 
     @cached_property
     def probabilities(self) -> Array:
-        """The predictive probability of each class, stray labels aside."""
+        """The predictive probability of each class, label noise aside."""
         return class_probabilities(self.scores)
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """A Gaussian-process classifier on a mixture of kernels."""
+    """The prior is a sum of terms, whose weights the labels choose."""
 
     basis: Basis
-    families: tuple[Family, ...]  # the kernels that labels have shaped
-    labeled: Nodes
     labels: Labels
-    folds: list[Fold]
-    hyperprior: Hyperprior
-    approximation: Approximation
+    settings: Settings
+    terms: list[Term]
+    nodes: Nodes  # the labels, placed
+    start: Array | None = None  # the sites of a similar posterior
 
     @classmethod
     def of(
-        cls,
-        basis: Basis,
-        points: Prototypes,
-        labels: Labels,
-        metric: Metric,
-        given: Given,
+        cls, basis: Basis, labels: Labels, metric: Metric, settings: Settings
     ) -> "Posterior":
-        """Condition the basis on labeled points, and learn the metric if it asks."""
-        labeled = basis.place(points)
-        grams = _grams(labeled.kernels)
-        folds, families = [Fold(slice(None), grams)], list[Family]()
-        is_graph = np.array(
-            [kernel.name.startswith("graph") for kernel in labeled.kernels]
-        )
-        odds = np.ones(len(grams))
-        if metric.is_learned:
-            learned, held_out = cross_fit(basis, points, labels, metric, given.gamma)
-            folds = [
-                Fold(members, grams + _grams([family(labeled)]))
-                for members, family in held_out
-            ]
-            families.append(learned)
-            odds = np.append(odds, LEARNED_ODDS * odds.sum())
-            is_graph = np.append(is_graph, False)
-        hyperprior = Hyperprior(odds, is_graph, given.graph_share, given.noise_ratio)
-        fitted = propagate(folds, labels, hyperprior, N_SWEEPS)
-        return cls(basis, tuple(families), labeled, labels, folds, hyperprior, fitted)
+        """Condition the basis on the labels, and learn the metric if it is to be."""
+        learned = [basis.learned_term(labels, metric)] if metric.is_learned else []
+        terms = learned + basis.terms
+        return cls(basis, labels, settings, terms, basis.place(labels.points))
 
-    def with_graph(self, family: Family, favours: Array) -> "Posterior":
-        """Return the posterior with one more graph, and each kernel's odds favoured."""
-        grams = _grams([family(self.labeled)])
-        folds = [replace(fold, grams=fold.grams + grams) for fold in self.folds]
-        hyperprior = replace(
-            self.hyperprior,
-            odds=np.append(self.hyperprior.odds, 1) * favours,
-            is_graph=np.append(self.hyperprior.is_graph, True),
-        )
-        sites = self.approximation.sites
-        return replace(
-            self,
-            families=(*self.families, family),
-            folds=folds,
-            hyperprior=hyperprior,
-            approximation=propagate(
-                folds, self.labels, hyperprior, N_SWEEPS - 1, sites
-            ),
-        )
+    def with_term(self, term: Term) -> "Posterior":
+        """Return the posterior with one more term in its prior."""
+        return replace(self, terms=[*self.terms, term], start=self.fit.sites)
 
-    @property
-    def left_out(self) -> LeftOut:
-        """What the other labels say of each label."""
-        return self.approximation.left_out
-
-    @property
-    def learned(self) -> LearnedKernel | None:
-        """The learned metric and its width, if there is one."""
-        return next((f for f in self.families if isinstance(f, LearnedKernel)), None)
-
-    @property
-    def weights(self) -> Array:
-        """The kernels' variances."""
-        return self.approximation.hyperparameters.weights
+    @cached_property
+    def fit(self) -> Approximation:
+        """The hyperparameters, the sites, and what the others say of each label."""
+        odds = np.array([term.odds for term in self.terms])
+        expected = np.append(odds / odds.sum() * (1 - START_NOISE), START_NOISE)
+        folds: list[Fold] = [(slice(None), self._grams)]
+        if held_out := self.terms[0].held_out:
+            own = [(members, at(self.nodes)) for members, at in held_out]
+            folds = [(members, [k.between(k), *self._grams[1:]]) for members, k in own]
+        return propagate(folds, self.labels, expected, self._constrain, self.start)
 
     @property
     def noise(self) -> float:
         """The variance of the noise, which with the kernels' sums to 1."""
-        return self.approximation.hyperparameters.noise
+        return float(self.fit.variances[-1])
 
     @property
-    def graph_share(self) -> float:
-        """The graph kernels' share of the kernels' variance."""
-        return float(self.weights @ self.hyperprior.is_graph / self.weights.sum())
+    def C_graph(self) -> float:
+        """The graph kernels' variance, over that of the others."""
+        others, graphs = np.bincount(self._is_graph, self.fit.variances[:-1], 2)
+        return float(graphs / others)
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """The terms' kernels at the labels. The first is that of the metric."""
+        return [term.at(self.nodes) for term in self.terms]
 
     @cached_property
     def at_anchors(self) -> Latent:
@@ -161,51 +106,55 @@ class Posterior:
 
     @cached_property
     def at_labels(self) -> Latent:
-        """The posterior at the labeled nodes, their own labels included."""
-        return self._latent(self.labeled)
+        """The posterior at the labeled points, their own labels included."""
+        return self._latent(self.nodes)
 
     def at(self, points: Prototypes) -> Latent:
         """Return the posterior at other points."""
         return self._latent(self.basis.place(points))
 
     def covariance(self, first: Latent, second: Latent) -> Array:
-        """Return the covariance between two sets of points; anchors are best second."""
-        prior = self._prior(first.kernels, second.kernels)
+        """Return the posterior covariance between two sets of points."""
+        prior = prior_covariance(first.kernels, second.kernels, self.fit.variances)
         return prior - first.whitened @ second.whitened.T
 
-    def kernels(self, nodes: Nodes) -> list[Kernel]:
-        """Return all kernels at these nodes."""
-        return nodes.kernels + [family(nodes) for family in self.families]
+    def _constrain(self, variances: Array) -> Array:
+        """Return the nearest variances that sum to 1 and keep a given C and C_graph."""
+        weights, noise = np.split(variances / variances[:-1].sum(), [-1])
+        C, C_graph, is_graph = self.settings.C, self.settings.C_graph, self._is_graph
+        if C_graph is not None and is_graph.any():
+            weights[is_graph] *= C_graph / (1 + C_graph) / weights[is_graph].sum()
+            weights[~is_graph] /= (1 + C_graph) * weights[~is_graph].sum()
+        noise = np.clip(self.labels.C_times_noise / C if C else noise, 1e-3, 1e3)
+        return np.append(np.maximum(weights, 1e-12), noise) / (1 + noise)
+
+    @property
+    def _is_graph(self) -> Array:
+        return np.array([term.is_graph for term in self.terms])
 
     @cached_property
-    def labeled_kernels(self) -> list[Kernel]:
-        """All kernels at the labeled nodes."""
-        return self.kernels(self.labeled)
+    def _grams(self) -> list[Array]:
+        return [kernel.between(kernel) for kernel in self.kernels]
 
     @cached_property
-    def gaussian(self) -> Gaussian:
-        """The sites, under the kernels that have seen every label."""
-        grams = self.folds[0].grams
-        if len(self.folds) > 1:
-            grams = _grams(self.labeled_kernels)
-        gram = mixture(grams, self.weights)
-        return Gaussian(gram, self.approximation.sites, self.labels)
+    def _conditioned(self) -> tuple[Array, Array]:
+        gram = mixture(self._grams, self.fit.variances)
+        return condition(gram, self.fit.sites, self.labels)
 
     def _latent(self, nodes: Nodes) -> Latent:
-        kernels, gaussian = self.kernels(nodes), self.gaussian
-        cross = self._prior(self.labeled_kernels, kernels).T
-        return Latent(
-            kernels,
-            cross @ gaussian.duals,
-            cross @ gaussian.whitener.T.astype(np.float32),
-            mixture([kernel.diagonal() for kernel in kernels], self.weights),
-            self.noise,
-        )
-
-    def _prior(self, first: list[Kernel], second: list[Kernel]) -> Array:
-        blocks = [a.between(b) for a, b in zip(first, second, strict=True)]
-        return mixture(blocks, self.weights)
+        weights, (whitener, duals) = self.fit.variances, self._conditioned
+        if nodes is self.nodes:
+            kernels, cross = self.kernels, mixture(self._grams, weights)
+        else:
+            kernels = [term.at(nodes) for term in self.terms]
+            cross = prior_covariance(kernels, self.kernels, weights)
+        prior = mixture([kernel.diagonal() for kernel in kernels], weights)
+        whitened = cross @ whitener.T.astype(np.float32)
+        removed = np.minimum(np.einsum("ij,ij->i", whitened, whitened), prior)
+        moments = cross @ duals, prior - removed, removed / prior
+        return Latent(kernels, *moments, whitened, self.noise)
 
 
-def _grams(kernels: list[Kernel]) -> list[Array]:
-    return [kernel.between(kernel) for kernel in kernels]
+def prior_covariance(own: list[Kernel], others: list[Kernel], weights: Array) -> Array:
+    """Return the weighted sum of the kernels, between two sets of points."""
+    return mixture([a.between(b) for a, b in zip(own, others, strict=True)], weights)

@@ -1,130 +1,155 @@
-"""What a posterior says, refined and calibrated, for an SVM to follow."""
+"""From a posterior to the probabilities that an SVM is to follow."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import softmax
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.gp.labels import Labels
+from skadanorm._s3vm.gp import self_training
 from skadanorm._s3vm.gp.posterior import Latent, Posterior
-from skadanorm._s3vm.gp.second_look import look_again
-from skadanorm._s3vm.gp.self_training import self_train
-from skadanorm._s3vm.gp.shares import selection_offsets, shares_of_labels
-from skadanorm._s3vm.model.calibration import (
-    Calibration,
-    Prior,
-    calibrate,
-    fit_sharpness,
-)
+from skadanorm._s3vm.gp.shares import match_shares, selection_offsets, shares_of_labels
+from skadanorm._s3vm.model.calibration import Calibration, calibrate
+from skadanorm._s3vm.sketch.junk import capped_weights
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
 
-USUAL_VARIANCE = 0.75  # the quantile of the left-out labels' variances
-# Shrinking moves boundaries too, so it starts only at this multiple of that.
-TOLERANCE = 1.25
+SOFT_SLOPE = 6.0  # of the soft labels by which the classes are whitened
+# The kernel of separate clusters gets these odds if its classes then cut this many
+# times fewer edges. Smaller gains are common on graphs that mean nothing.
+GAP_ODDS, CLEAR_GAP = 1e3, 2.0
+GAP_LABELS = 50  # more can choose that kernel by themselves
+# Scores shrink where the variance is over this multiple of the labels' upper quartile.
+USUAL_VARIANCE = 1.25
+# Of a class's logit: too little to turn a clear cluster, should given shares be off.
+LARGEST_CORRECTION = 0.75
+SAMPLED_ROWS = 3000  # enough to show a class of 1%
 
 
 @dataclass(frozen=True)
-class Predictive:
-    """The classes' logits, for rows that are drawn as the labels were."""
+class Targets:
+    """The classes' logits at some points, and what goes with them."""
 
-    logits: Array  # at the anchors
-    logits_at_labels: Array
-    separation: float  # how many times clear classes' log-odds exceed the logits
-    floor: float  # the share of the probability that stray labels take
-    reach: Array  # the share of each anchor's variance that the labels explain
-    graph_share: float
-    class_shares: Array  # of the pool
-    offsets: Array | None  # that move the logits to those shares, by Bayes' rule
-
-    @classmethod
-    def of(cls, first: Posterior, class_prior: str | Array) -> "Predictive":
-        """Calibrate on left-out labels, find the shares, look again, and self-train."""
-        anchors, basis = first.at_anchors, first.basis
-        sharpness = fit_sharpness(anchors.scores, anchors.probabilities, basis.shares)
-        class_shares, offsets = _shares(
-            first, _calibrate(first, sharpness), class_prior
-        )
-        second = look_again(first)
-        latent, at_labels = self_train(second, class_shares)
-        familiar = _familiarities(second, latent)
-        scores = latent.scores * familiar[:, np.newaxis] ** 2
-        if basis.graph is not None:
-            sharpness = max(
-                sharpness, _sharpness_of_cut(scores, basis.graph.cut(scores))
-            )
-        calibration = _calibrate(first, sharpness)
-        return cls(
-            calibration.sharpness * scores,
-            calibration.sharpness * at_labels.scores,
-            _separation(calibration.sharpness * first.left_out.scores, first.labels),
-            calibration.floor,
-            (1 - latent.variances / latent.prior_variances) * familiar,
-            second.graph_share,
-            class_shares,
-            offsets,
-        )
+    points: Prototypes  # with weights of about 1
+    logits: Array
+    floor: float  # the share of the probability that label noise takes
+    reach: Array  # how far labels speak for each point, from 0 to 1
 
 
-def _calibrate(posterior: Posterior, expected_sharpness: float) -> Calibration:
-    """Fit the softmax of the scores to the left-out labels."""
-    labels = posterior.labels
-    return calibrate(
-        posterior.left_out.scores,
-        labels.codes,
-        labels.weights * labels.has_peers,
-        np.ones(labels.n_classes),  # the intercept already tells a rare class
-        prior=Prior(expected_sharpness),
+def predictive(
+    first: Posterior, class_prior: str | Array, rows: Rows | None = None
+) -> tuple[Targets, Array, float]:
+    """Return targets at the anchors and labels, for rows drawn as the labels were.
+
+    Also return the class shares that turn them into those of the anchors' rows by
+    Bayes' rule, and the final posterior's `C_graph`. The `rows` are those that the
+    anchors stand for, if they are at hand.
+    """
+    first = _with_gap(first)
+    basis, labels, scores = first.basis, first.labels, first.at_anchors.scores
+    calibration = _calibrate(first)
+    slopes, offsets = calibration.slopes, np.zeros(scores.shape[1])
+    if not isinstance(class_prior, str):
+        shares = class_prior / class_prior.sum()
+        offsets = np.log(shares / labels.counts)
+    elif class_prior == "estimate":
+        left_out = slopes * first.fit.left_out
+        of_rows, weights = _sampled(first, rows)
+        offsets = selection_offsets(left_out, labels, slopes * of_rows, weights)
+        shares = weights @ softmax(slopes * of_rows + offsets, axis=1) + 1e-9
+    else:
+        shares = shares_of_labels(labels.counts)
+
+    # The new graph has seen every label, so its left-out scores would flatter it.
+    second, (latent, at_labels) = first, (first.at_anchors, first.at_labels)
+    if basis.graph is not None:
+        soft = softmax(SOFT_SLOPE * latent.means, axis=1)
+        second = first.with_term(basis.discriminant_term(soft))
+        latent, at_labels = self_training.self_train(second, shares)
+    familiar = _familiarities(second, latent)
+    logits = slopes * latent.scores * familiar[:, np.newaxis] ** 2
+    if basis.graph is not None:  # few labels place a boundary only roughly
+        fitted = logits + offsets, basis.shares, 0 * offsets
+        offsets += match_shares(shares, *fitted, LARGEST_CORRECTION)
+
+    # n labels of a class cannot show odds beyond n to 1, so its weight is held to that.
+    costs = np.log(labels.class_weights)
+    costs /= max(np.ptp(costs) / np.log1p(labels.counts.mean()), 1)
+    points = concatenate(basis.anchors, labels.points)
+    weights = np.append(len(basis.shares) * basis.shares, labels.weights)
+    targets = Targets(
+        Prototypes(points.centers, weights, points.spreads, points.codes),
+        np.vstack([logits, slopes * at_labels.scores]) + costs,
+        calibration.floor,
+        np.append(latent.explained * familiar, np.ones(len(labels))),
     )
+    return targets, softmax(np.log(labels.counts) + offsets), second.C_graph
+
+
+def _sampled(posterior: Posterior, rows: Rows | None) -> tuple[Array, Array]:
+    """Return scores that are spread as the unlabeled rows' are, and their shares.
+
+    The anchors are a last resort: as means, they look less certain than their rows.
+    """
+    anchors = posterior.basis.anchors
+    if rows is None or not anchors.spreads.any():
+        return posterior.at_anchors.scores, posterior.basis.shares
+    some = np.random.default_rng(0).permutation(len(rows))[:SAMPLED_ROWS]
+    points = rows.take(np.sort(some)).as_prototypes(sp.issparse(anchors.centers))
+    weights = capped_weights(points.weights)
+    return posterior.at(points).scores, weights / weights.sum()
+
+
+def _with_gap(posterior: Posterior) -> Posterior:
+    """Trust separate clusters, if they leave a far smaller cut and miss no more labels.
+
+    That is how one label of each class can be enough.
+    """
+    basis, labels = posterior.basis, posterior.labels
+    if basis.graph is None or len(labels) > GAP_LABELS:
+        return posterior
+    trial = posterior.with_term(basis.graph_term(0.003, GAP_ODDS))
+    cuts = [basis.graph.cut(each.at_anchors.means) for each in (posterior, trial)]
+    misses = [
+        (each.fit.left_out.argmax(axis=1) != labels.codes)
+        @ labels.has_peers.astype(int)
+        for each in (posterior, trial)
+    ]
+    is_clear = cuts[0] > CLEAR_GAP * cuts[1] and misses[1] <= misses[0]
+    return trial if is_clear else posterior
+
+
+def _calibrate(posterior: Posterior) -> Calibration:
+    """Fit a softmax to the left-out labels."""
+    labels = posterior.labels
+    weights = (labels.weights * labels.has_peers)[:, np.newaxis]
+    targets = weights * np.eye(len(labels.counts))[labels.codes]
+    return calibrate(posterior.fit.left_out, targets, _first_slope(posterior))
+
+
+def _first_slope(posterior: Posterior) -> float:
+    """Return the slope nearest to the probit, or more if the classes cut few edges.
+
+    A label or two of each class leave little to fit, and then this guess counts.
+    """
+    labels, graph = posterior.labels, posterior.basis.graph
+    scores, n_classes = posterior.at_anchors.scores, len(labels.counts)
+    slope = 1 + np.log(n_classes) / 4
+    # Far more errors than edges cut, since whole clusters can be wrong.
+    if graph is not None and (error := np.sqrt(graph.cut(scores))) < 0.5:
+        log_odds = np.log((1 / error - 1) * (n_classes - 1))
+        slope = max(slope, log_odds / (np.median(np.ptp(scores, axis=1)) + 1e-3))
+    return float(slope)
 
 
 def _familiarities(posterior: Posterior, latent: Latent) -> Array:
-    """Return the usual variance of left-out labels over each anchor's, up to 1.
+    """Return the usual variance at a left-out label over each anchor's, up to 1.
 
     Self-training and calibration take each row to be of a class that has labels, and
     would give a cluster that no label reaches to some class as firmly as any other.
     """
-    labels, left_out = posterior.labels, posterior.left_out.variances
+    codes, left_out = posterior.labels.codes, posterior.fit.cavity_variances
     # A scattered class has more variance everywhere, and is no stranger for that.
-    of_classes = np.bincount(labels.codes, left_out) / labels.counts
-    usual = (
-        TOLERANCE * np.maximum(np.quantile(left_out, USUAL_VARIANCE), of_classes) + 1e-6
-    )
+    of_classes = np.bincount(codes, left_out) / np.bincount(codes)
+    usual = USUAL_VARIANCE * np.maximum(np.quantile(left_out, 0.75), of_classes) + 1e-6
     return 1 / np.maximum(latent.variances / usual[latent.means.argmax(axis=1)], 1)
-
-
-def _sharpness_of_cut(scores: Array, cut: float) -> float:
-    """Expect few errors of classes that the graph shows to lie apart.
-
-    With a label or two a class, little can be left out to show that.
-    """
-    error = np.sqrt(cut)  # far more than the cut, as whole parts can be wrong
-    if error >= 0.5:
-        return 0.0
-    odds = (1 / error - 1) * (scores.shape[1] - 1)
-    return float(np.log(odds) / (np.median(np.ptp(scores, axis=1)) + 1e-3))
-
-
-def _separation(logits: Array, labels: Labels) -> float:
-    """Return the log-odds for each unit of left-out logits, were those Gaussian.
-
-    Unlike a fitted sharpness, it sees how far apart classes are that never overlap.
-    """
-    along = (logits * labels.directions).sum(axis=1)[labels.has_peers]
-    if len(along) == 0:
-        return 1.0
-    return float(max(along.mean() / (labels.own_part**2 * along.var() + 1), 1))
-
-
-def _shares(
-    posterior: Posterior, calibration: Calibration, class_prior: str | Array
-) -> tuple[Array, Array | None]:
-    labels, shares = posterior.labels, posterior.basis.shares
-    if not isinstance(class_prior, str):
-        wanted = class_prior / class_prior.sum()
-        return wanted, np.log(wanted * len(labels) / labels.counts)
-    if class_prior == "labels":
-        return shares_of_labels(labels.counts), None
-    logits = calibration.sharpness * posterior.at_anchors.scores
-    left_out = calibration.sharpness * posterior.left_out.scores
-    offsets = selection_offsets(left_out, labels, logits, shares)
-    return shares @ softmax(logits + offsets, axis=1) + 1e-9, offsets

@@ -8,58 +8,56 @@ from scipy.special import softmax
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.gp.posterior import Latent, Posterior
-from skadanorm._s3vm.gp.shares import nudge_towards
+from skadanorm._s3vm.gp.shares import match_shares
 
 ROUNDS = 5
 CONFIDENCE = 8.0  # the log-odds between two classes at a typical anchor
 # Together the soft labels weigh as much as this many noisy labels of each class.
 SOFT_LABELS_PER_CLASS = 8
-# Class shares move only the anchors whose log-odds are below about this, so a clear
-# cluster keeps its class whatever its size.
-NUDGE_LIMITS = (3.0, 1.5, 0.0)
-# The strongest nudge is kept whose cut is this close to the smallest.
+# The class shares move log-odds by at most one of these, so that a clear cluster keeps
+# its class whatever its size. The largest is taken whose cut is near the smallest.
+OFFSET_LIMITS = (3.0, 1.5, 0.0)
 TOLERATED_CUT = 1.25
 
 
 def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Latent]:
     """Return the posterior at the anchors and at the labels, with new means."""
-    basis, latent, at_labels = (
-        posterior.basis,
-        posterior.at_anchors,
-        posterior.at_labels,
-    )
-    if basis.graph is None:
+    latent, at_labels = posterior.at_anchors, posterior.at_labels
+    graph, shares = posterior.basis.graph, posterior.basis.shares
+    if graph is None:
         return latent, at_labels
-    shares, n_classes = basis.shares, len(class_shares)
     # In this unit the labels' sites stand at their signs, as the soft labels will.
-    sites = posterior.approximation.sites
-    unit = sites.shifts.sum() / sites.precisions.sum() / posterior.labels.own_part / 2
+    precision, shift = posterior.fit.sites.sum(axis=1)
+    unit, n_classes = (
+        shift / precision / posterior.labels.own_part / 2,
+        len(class_shares),
+    )
     means = latent.means / unit
-    noises = 1 / (SOFT_LABELS_PER_CLASS * n_classes * shares + 1e-12)
     # Given the labels, the soft ones are noisy observations of one more process.
+    noises = 1 / (SOFT_LABELS_PER_CLASS * n_classes * shares + 1e-12)
     inverse = _inverse(posterior.covariance(latent, latent), noises)
 
     def train(limit: float) -> tuple[Array, Array]:
-        left_out, nudges = means, np.zeros(n_classes)
+        left_out, offsets = means, np.zeros(n_classes)
         for _ in range(ROUNDS):
-            amplitude = _amplitude(left_out, shares, class_shares)
-            logits = left_out * CONFIDENCE / (2 * amplitude)
-            nudges = nudge_towards(class_shares, logits, shares, nudges, limit)
-            soft = 2 * (softmax(logits + nudges, axis=1) - 1 / n_classes)
+            logits = (
+                left_out * CONFIDENCE / (2 * _amplitude(left_out, shares, class_shares))
+            )
+            offsets = match_shares(class_shares, logits, shares, offsets, limit)
+            soft = 2 * (softmax(logits + offsets, axis=1) - 1 / n_classes)
             duals = inverse @ (soft - means).astype(np.float32)
             # Each anchor hears only the others, or it would just confirm itself.
             left_out = soft - duals / np.diag(inverse)[:, np.newaxis]
         return soft - duals * noises[:, np.newaxis], duals
 
-    outcomes = [train(limit) for limit in NUDGE_LIMITS]
-    cuts = np.array([basis.graph.cut(trained) for trained, _ in outcomes])
+    outcomes = [train(limit) for limit in OFFSET_LIMITS]
+    cuts = np.array([graph.cut(trained) for trained, _ in outcomes])
     trained, duals = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
     of_labels = at_labels.means / unit + posterior.covariance(at_labels, latent) @ duals
     # Soft labels are no evidence, so the means keep their size.
     factor = _size(latent.means, shares) / _size(trained, shares)
-    return (
-        replace(latent, means=factor * trained),
-        replace(at_labels, means=factor * of_labels),
+    return replace(latent, means=factor * trained), replace(
+        at_labels, means=factor * of_labels
     )
 
 

@@ -9,8 +9,7 @@ from skadanorm._s3vm.gp.labels import Labels
 
 # Dirichlet concentrations, from very uneven classes to nearly even ones.
 CONCENTRATIONS = 2.0 ** np.arange(-1, 9)
-NUDGE_STEPS = 5
-# Shares are not exact: a nudge of 1 may leave a log-ratio this far off.
+# Shares are not exact: an offset of 1 may leave a log-ratio this far off.
 SLACK = 0.1
 BIAS_DEVIATION = 2.0  # of the log of the factor by which a class was favoured
 # How far the labeled rows' mean logits lie from the pool's, in standard deviations: if
@@ -29,15 +28,20 @@ def shares_of_labels(counts: Array) -> Array:
     return softmax(evidence) @ ((counts + priors) / totals[:, np.newaxis])
 
 
-def nudge_towards(
-    class_shares: Array, logits: Array, weights: Array, nudges: Array, limit: float
+def match_shares(
+    class_shares: Array, logits: Array, weights: Array, offsets: Array, limit: float
 ) -> Array:
-    """Improve offsets of the logits that bring the mean probability to the shares."""
-    for _ in range(NUDGE_STEPS):
-        predicted = weights @ softmax(logits + nudges, axis=1) / weights.sum() + 1e-12
-        nudges = (nudges + np.log(class_shares / predicted)) / (1 + SLACK)
-        nudges = nudges.clip(-limit, limit)
-    return nudges
+    """Improve offsets of the logits that bring the mean probability to the shares.
+
+    This is iterative proportional fitting, with a pull towards no offset.
+    """
+    odds = softmax(logits, axis=1)
+    for _ in range(5):
+        factors = np.exp(offsets)
+        predicted = (weights / (odds @ factors)) @ odds * factors + 1e-12
+        offsets = (offsets + np.log(class_shares / predicted)) / (1 + SLACK)
+        offsets = offsets.clip(-limit, limit)
+    return offsets
 
 
 def selection_offsets(
@@ -50,25 +54,25 @@ def selection_offsets(
     left-out logits lie among the anchors' tells which it was, and the factors.
     """
     own, others = softmax(left_out, axis=1), softmax(at_anchors, axis=1)
-    offsets = _offsets_by_class(own, others, shares)
+    offsets = _offsets_by_class(own, labels.copies, others, shares)
     class_shares = shares @ softmax(at_anchors + offsets, axis=1)
-    weights = (class_shares / labels.counts)[labels.codes]
+    weights = (class_shares / labels.counts)[labels.codes] * labels.copies
     unfair = _log_odds_of_counts(labels.counts)
     unfair += _log_odds_of_shift(left_out, at_anchors, shares)
     return offsets * expit(unfair) * _chance_of_typical(own, weights, others, shares)
 
 
-def _offsets_by_class(own: Array, others: Array, shares: Array) -> Array:
+def _offsets_by_class(own: Array, copies: Array, others: Array, shares: Array) -> Array:
     """Return the offsets that best explain where in the pool the labeled rows lie."""
-    n_labels, n_classes = own.shape
+    n_labels, n_classes = copies.sum(), own.shape[1]
 
     def loss(offsets: Array) -> tuple[float, Array]:
         # A row's chance of being picked is inverse to its probabilities times these.
         factors = np.exp(offsets)
         of_labeled, of_anchors = own @ factors, others @ factors
         rates = shares / of_anchors
-        value = np.log(of_labeled).sum() + n_labels * np.log(rates.sum())
-        slopes = (1 / of_labeled) @ own
+        value = copies @ np.log(of_labeled) + n_labels * np.log(rates.sum())
+        slopes = (copies / of_labeled) @ own
         slopes -= n_labels * (rates / of_anchors) @ others / rates.sum()
         pull = offsets / BIAS_DEVIATION**2
         return value + offsets @ pull / 2, slopes * factors + pull

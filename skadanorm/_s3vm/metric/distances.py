@@ -19,6 +19,7 @@ LARGEST_EXPONENT = 50.0
 FAR_EXPONENT = 30.0
 # Expanding |x - c|^2 cancels terms of this size; float32 then keeps four digits.
 FLOAT32_REACH = 1e3
+_LARGEST = LARGEST_VALUE[np.dtype(np.float32)]
 
 
 class Distances:
@@ -29,7 +30,9 @@ class Distances:
     typical squared distance.
     """
 
-    def __init__(self, centers: Matrix, gamma: float | None, dtype: Any) -> None:
+    def __init__(
+        self, centers: Matrix, gamma: float | None = None, dtype: Any = np.float64
+    ) -> None:
         self.n_centers, self.n_features = centers.shape
         self.is_sparse = sp.issparse(centers)
         if self.is_sparse:
@@ -40,7 +43,8 @@ class Distances:
             centers = centers - self.origin
         norms = row_norms(centers, squared=True)
         self.gamma = 1 / _typical(norms) if gamma is None else gamma
-        self.dtype = dtype if self._suits_float32(norms) else np.dtype(np.float64)
+        self._is_small = self._suits_float32(norms)
+        self.dtype = np.dtype(dtype if self._is_small else np.float64)
         self._norms = self.gamma * norms
         if self.is_sparse:
             self._columns = used_columns(centers)
@@ -50,6 +54,10 @@ class Distances:
             self._augmented = np.empty((len(norms), self.n_features + 2), self.dtype)
             np.multiply(centers, -2 * self.gamma, out=self._augmented[:, :-2])
             self._augmented[:, -2], self._augmented[:, -1] = self.gamma, self._norms
+
+    def __call__(self, block: Matrix) -> Array:
+        """Return the scaled squared distances; rounding may leave some below zero."""
+        return self.measure(self.shift(block))
 
     def blocks(self, X: Matrix, n_rows: int) -> list[slice]:
         """Cut `n_rows` rows of X into blocks of bounded memory."""
@@ -72,7 +80,7 @@ class Distances:
         return shifted
 
     def measure(self, shifted: Matrix) -> Array:
-        """Return the scaled squared distances; rounding may leave some below zero."""
+        """Return the scaled squared distances of rows that are shifted."""
         with np.errstate(over="ignore"):  # an infinite distance is a fine answer
             if not self.is_sparse:
                 return shifted @ self._augmented.T
@@ -83,12 +91,32 @@ class Distances:
         distances += self._norms
         return distances
 
+    def nearest(
+        self, shifted: Matrix, penalties: Array, is_barred: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return each row's centre of least scaled distance plus penalty.
+
+        Its squared distance, unscaled, is returned too. Float32 is enough for both.
+        """
+        if self._is_small and shifted[:, -2].max(initial=0) < _LARGEST**2:
+            augmented = self._augmented.astype(np.float32)
+            augmented[:, -1] += penalties.clip(max=1e30)
+            with np.errstate(over="ignore"):
+                distances = shifted.astype(np.float32, copy=False) @ augmented.T
+        else:
+            distances = self.measure(shifted) + penalties
+        if is_barred is not None:
+            distances[is_barred] = np.inf
+        nearest = distances.argmin(axis=1)
+        least = distances[np.arange(len(nearest)), nearest] - penalties[nearest]
+        return nearest, least / self.gamma
+
     def kernel(self, block: Matrix) -> Array:
         """Return the RBF kernel between the rows and the centres.
 
         It is float64 if some row is far from every centre, and else of `self.dtype`.
         """
-        exponents = self.measure(self.shift(block))
+        exponents = self(block)
         # Under wide kernels one column settles it, without a pass over the others.
         if not (exponents[:, :1] > FAR_EXPONENT).any():
             return decay(exponents)
@@ -101,7 +129,7 @@ class Distances:
         return kernel
 
     def _suits_float32(self, norms: Array) -> bool:
-        limit = LARGEST_VALUE[np.dtype(np.float32)]
+        limit = _LARGEST
         return (
             not self.is_sparse
             and limit**-2 < self.gamma < limit**2
@@ -117,12 +145,10 @@ def decay(exponents: Array) -> Array:
     return np.exp(exponents, out=exponents)
 
 
-def pairwise_distances(centers: Matrix, dtype: Any = np.float64) -> Array:
+def pairwise_distances(centers: Matrix) -> Array:
     """Return all squared distances between the centres, in float64."""
-    to_centers = Distances(centers, None, np.dtype(dtype))
-    distances = to_centers.measure(to_centers.shift(centers)).astype(
-        np.float64, copy=False
-    )
+    to_centers = Distances(centers)
+    distances = to_centers(centers)
     distances /= to_centers.gamma
     np.fill_diagonal(distances, 0)
     return np.maximum(distances, 0, out=distances)

@@ -20,13 +20,11 @@ NOISE = 0.3
 INTERCEPT_VARIANCE = 0.3
 # The kernel's width, in median distances: so wide that it is nearly the distance.
 LAPLACE_WIDTH = 2.0
-# The median distance is taken from about this many rows to all the others.
-MEDIAN_ROWS = 200
 
 
 def laplace_gamma(distances: Array) -> float:
     """Return the kernel's inverse squared width, given squared distances."""
-    sample = distances[:: len(distances) // MEDIAN_ROWS + 1]
+    sample = distances[:: len(distances) // 100 + 1]  # plenty for a median
     apart = sample[sample > 1e-9 * sample.max()]
     return 1 / (LAPLACE_WIDTH**2 * float(np.median(apart))) if len(apart) else 1.0
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import LARGEST_VALUE
+from skadanorm._data.row_order import content_keys
 from skadanorm._s3vm.metric.columns import select_columns
 
 SAMPLED_CENTERS = 32
@@ -42,6 +43,35 @@ def add_to_rows(matrix: Matrix, row: Matrix) -> Matrix:
     if row.nnz == 0:
         return matrix
     return matrix + row[np.zeros(matrix.shape[0], np.intp)]
+
+
+def row_keys(rows: Matrix, origin_rows: Matrix) -> Array:
+    """Return a number that equal rows share.
+
+    It is a projection, in which a column far from zero would drown the others.
+    """
+    if sp.issparse(rows):
+        return content_keys(add_to_rows(rows, -sparse_origin(origin_rows)))
+    origin = dense_origin(origin_rows, rows.dtype)
+    return content_keys(np.subtract(rows, origin, order="C"))
+
+
+def first_copies(rows: Matrix) -> Array:
+    """Return the position of the first row that is equal to each."""
+    return first_of_each(row_keys(rows, rows))
+
+
+def first_of_each(keys: Array) -> Array:
+    """Return the position of the first key that is equal to each."""
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[groups]
+
+
+def deal(codes: Array, n_folds: int, rows: Matrix | None = None) -> Array:
+    """Return stratified folds. Equal `rows` share one, whatever their labels."""
+    folds = np.empty(len(codes), np.intp)
+    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % n_folds
+    return folds if rows is None else folds[first_copies(rows)]
 
 
 def _sample(centers: Matrix) -> Matrix:

@@ -31,7 +31,7 @@ class Quantiles:
     def of(cls, X: Matrix, weights: Array) -> "Quantiles":
         """Summarise the rows of positive weight."""
         total = float(weights.sum())
-        if sp.issparse(X):
+        if sp.issparse(X) or total == 0:
             return cls._of_cells(_sparse_cells(X, weights), X.shape[1], total)
         is_even = weights.min() == weights.max()
 
@@ -86,7 +86,7 @@ class Quantiles:
 
 def _sparse_cells(X: Matrix, weights: Array) -> Cells:
     """Return the nonzero cells, and one for all the zeros of each of their columns."""
-    cells = X.tocoo()
+    cells = sp.coo_matrix(X)
     kept = (cells.data != 0) & (weights[cells.row] > 0)
     columns, stored = cells.col[kept], weights[cells.row[kept]]
     counts = np.bincount(columns)

@@ -5,7 +5,7 @@ the marginal likelihood of a Gaussian process. doc/learned_metric.rst has the me
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,11 +18,9 @@ from skadanorm._s3vm.metric.evidence import (
     by_column,
     evidence_forms,
     held_out_error,
-    laplace_gamma,
 )
+from skadanorm._s3vm.metric.origin import deal
 from skadanorm._s3vm.metric.stretch import Stretch
-
-__all__ = ["laplace_gamma", "learn_components"]
 
 # The likelihood's maximum fits the noise in a few labels, so the steps stop short.
 ROUNDS = 3
@@ -41,7 +39,7 @@ MOST_LINKED = 128
 LINKED_ZEROS = 0.75
 # The share of the linked columns' metric that is learned anew. The rest is a floor.
 LINK_SHARE = 0.8
-N_FOLDS = 2
+N_FOLDS = 3
 # Coordinates and targets are of order 1, so a sum of squares below this is rounding.
 ROUNDING = 1e-12
 
@@ -62,25 +60,57 @@ class _Labels:
         return evidence_forms(scaled, self.targets, self.weights)
 
 
-def learn_components(centers: Matrix, codes: Array, weights: Array) -> Matrix:
+def learn_components(
+    centers: Matrix, codes: Array, weights: Array
+) -> tuple[Matrix, list[tuple[Array, Matrix]]]:
     """Return the metric's root, which keeps the total variance of these rows.
 
-    The weights are about 1 for an ordinary label. Some codes may not occur.
+    Folds of the labels are returned too, each with the root that the others gave. They
+    choose how far to go: a metric that had seen them would have fitted their noise. The
+    weights are about 1 for an ordinary label. Some codes may not occur.
     """
-    n_labels, width = centers.shape
+    (n_labels, width), everyone = centers.shape, np.ones(len(codes), bool)
     varying, rows = _varying_columns(centers)
     indicators = codes[:, np.newaxis] == np.unique(codes)
     if len(varying) == 0 or indicators.shape[1] < 2:
-        return Stretch.of(np.ones(width)).components()
+        even = Stretch.of(np.ones(width)).components()
+        return even, [(everyone, even)]
     labels = _Labels(rows, indicators - 1 / indicators.shape[1], weights)
-    mix, has_links = _validate(labels, codes)
-    stretch = _stretch(labels, _Path.of(labels).scales(mix), has_links)
 
-    trace = (stretch.scales**2).sum() + (stretch.links**2).sum()
-    unseen = trace * PRIOR_LABELS / (n_labels + PRIOR_LABELS)
-    scales = np.full(width, np.sqrt(unseen / width))
-    scales[varying] = stretch.scales
-    return replace(stretch, scales=scales, linked=varying[stretch.linked]).components()
+    def root(stretch: Stretch) -> Matrix:
+        trace = (stretch.scales**2).sum() + (stretch.links**2).sum()
+        unseen = trace * PRIOR_LABELS / (n_labels + PRIOR_LABELS)
+        scales = np.full(width, np.sqrt(unseen / width))
+        scales[varying] = stretch.scales
+        return Stretch(scales, varying[stretch.linked], stretch.links).components()
+
+    folds, rounds, path = (
+        deal(codes, N_FOLDS, rows),
+        np.eye(ROUNDS + 1),
+        _Path.of(labels),
+    )
+    if np.bincount(folds, minlength=N_FOLDS).min() < 2:
+        whole = root(Stretch.of(path.scales(rounds.mean(axis=0))))
+        return whole, [(everyone, whole)]
+    masks = [folds == fold for fold in range(N_FOLDS)]
+    paths = [_Path.of(labels.take(~held)) for held in masks]
+
+    def stretches(mix: Array, has_links: bool = False) -> list[Stretch]:
+        pairs = zip(masks, paths, strict=True)
+        return [_stretch(labels.take(~m), p.scales(mix), has_links) for m, p in pairs]
+
+    def error(stretches: list[Stretch]) -> float:
+        return ROUNDING + sum(
+            held_out_error(stretch(rows), labels.targets, weights, held)
+            for held, stretch in zip(masks, stretches, strict=True)
+        )
+
+    # The held-out labels' likelihood, under Gaussian noise of the best variance.
+    mix = softmax(-n_labels / 2 * np.log([error(stretches(one)) for one in rounds]))
+    plain, linked = stretches(mix), stretches(mix, has_links=True)
+    has_links = error(linked) < error(plain) - ROUNDING
+    held_out = zip(masks, map(root, linked if has_links else plain), strict=True)
+    return root(_stretch(labels, path.scales(mix), has_links)), list(held_out)
 
 
 @dataclass(frozen=True)
@@ -117,33 +147,6 @@ def _evidence_ratios(labels: _Labels, metric: Array) -> Array:
     if found < ROUNDING:
         return np.ones(len(metric))
     return (explained / found) / (expected / (metric @ expected))
-
-
-def _validate(labels: _Labels, codes: Array) -> tuple[Array, bool]:
-    """Return how far held-out labels trust each round, and whether they favour links.
-
-    Each fold learns its own weights. Weights that had seen the held-out labels would
-    have picked the noise that suits them too.
-    """
-    rounds = np.eye(ROUNDS + 1)
-    if len(codes) < 2 * N_FOLDS:
-        return rounds.mean(axis=0), False
-    folds = np.empty(len(codes), np.intp)
-    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % N_FOLDS
-    masks = [folds == fold for fold in range(N_FOLDS)]
-    paths = [_Path.of(labels.take(~held)) for held in masks]
-
-    def error(mix: Array, has_links: bool = False) -> float:
-        total = ROUNDING
-        for held, path in zip(masks, paths, strict=True):
-            stretch = _stretch(labels.take(~held), path.scales(mix), has_links)
-            rows = stretch(labels.rows)
-            total += held_out_error(rows, labels.targets, labels.weights, held)
-        return total
-
-    # The held-out labels' likelihood, under Gaussian noise of the best variance.
-    mix = softmax(-len(codes) / 2 * np.log([error(alone) for alone in rounds]))
-    return mix, error(mix, has_links=True) < error(mix) - ROUNDING
 
 
 def _stretch(labels: _Labels, scales: Array, has_links: bool) -> Stretch:

@@ -1,6 +1,6 @@
 """The space in which a model measures its rows, and its kernel there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,9 @@ from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.distances import BLOCK_ELEMENTS, Distances, decay
 from skadanorm._s3vm.metric.piecewise import Warp
+from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.stretch import Stretch
-from skadanorm._s3vm.metric.warp import (
-    Columns,
-    warp_from_record,
-    warp_of,
-    warp_to_record,
-)
+from skadanorm._s3vm.metric.warp import warp_of
 
 # Rounds the tip of the Laplace kernel, where a root would blow up rounding errors.
 LAPLACE_TIP = 1e-4
@@ -33,9 +29,11 @@ class Metric:
     components: Matrix | None = None  # a symmetric matrix, or its diagonal
 
     @classmethod
-    def of(cls, name: str, columns: Columns | None) -> "Metric":
-        """Return the part that needs no label. Only "learned" has a column summary."""
-        return cls(name, warp_of(columns) if columns else None)
+    def of(cls, name: str, columns: Quantiles | None) -> "Metric":
+        """Return the part that needs no label. Only "learned" has `columns`."""
+        if columns is not None:
+            return cls("learned", warp_of(columns))
+        return cls("euclidean" if name == "auto" else name)
 
     @property
     def is_learned(self) -> bool:
@@ -78,7 +76,7 @@ class Metric:
 
     def to_record(self) -> Record:
         """Return the metric as plain arrays."""
-        warp = self.warp and warp_to_record(self.warp)
+        warp = self.warp and {f.name: getattr(self.warp, f.name) for f in fields(Warp)}
         components = pack_matrix(self.components)
         return {"name": self.name, "warp": warp, "components": components}
 
@@ -88,7 +86,7 @@ class Metric:
         components = unpack_matrix(record["components"])
         if sp.issparse(components):
             components = sp.csr_array(components)
-        warp = record["warp"] and warp_from_record(record["warp"])
+        warp = record["warp"] and Warp(**record["warp"])
         return cls(record["name"], warp, components)
 
 
@@ -109,7 +107,7 @@ class KernelAt:
     def exponents(self, block: Matrix, spreads: Array | None) -> Array:
         """Return `gamma` times the mean squared distances."""
         distances = self.distances
-        exponents = distances.measure(distances.shift(self.metric.project(block)))
+        exponents = distances(self.metric.project(block))
         if spreads is not None:
             exponents += distances.gamma * spreads[:, np.newaxis]
         return exponents

@@ -4,13 +4,9 @@ The warp is learned from a summary of the columns. What becomes of a column depe
 that column alone.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-import scipy.sparse as sp
 
-from skadanorm._base.storage import Record
-from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.piecewise import Warp, owners_of, starts_of
 from skadanorm._s3vm.metric.quantiles import Quantiles
 
@@ -25,32 +21,8 @@ USUAL_SHARE = 0.75
 GRID = 2.0**-16
 
 
-@dataclass(frozen=True)
-class Magnitudes:
-    """Each column's largest magnitude: all that format 2 kept of mostly zero data.
-
-    Only a stream or a pool that was stored in that format has this summary.
-    """
-
-    largest: Array
-
-    def including(self, X: Matrix, weights: Array) -> "Magnitudes":
-        """Add the cells that are not missing, in rows of positive weight."""
-        cells, largest = sp.coo_matrix(X), self.largest.copy()
-        counted = weights[cells.row] > 0
-        np.fmax.at(largest, cells.col[counted], np.abs(cells.data[counted]))
-        return Magnitudes(largest)
-
-
-Columns = Quantiles | Magnitudes
-
-
-def warp_of(columns: Columns) -> Warp:
+def warp_of(columns: Quantiles) -> Warp:
     """Return the map from rows to coordinates."""
-    if isinstance(columns, Magnitudes):
-        is_used = columns.largest > 0
-        knots = np.outer(columns.largest[is_used], [-1, 0, 1]).ravel()
-        return Warp(starts_of(3 * is_used), knots, np.sign(knots))
     return Warp(columns.starts, columns.values, _coordinates(columns))
 
 
@@ -86,40 +58,3 @@ def _coordinates(columns: Quantiles) -> Array:
     # Half a step off the grid, so that only a missing cell is exactly 0.
     from_mean = np.round(centred(coordinates) / GRID) + 0.5
     return GRID * np.where(sums(is_usual) > 0, from_usual, from_mean)
-
-
-def columns_to_record(columns: Columns) -> Record:
-    """Return the summary as plain arrays."""
-    return dict(vars(columns))
-
-
-def columns_from_record(record: Record) -> Columns:
-    """Undo `columns_to_record`, of format 2 or later."""
-    if "largest" in record:
-        return Magnitudes(**record)
-    return Quantiles(**record) if "starts" in record else _quantiles_of_format_2(record)
-
-
-def warp_to_record(warp: Warp) -> Record:
-    """Return the warp as plain arrays."""
-    return {"starts": warp.starts, "inputs": warp.inputs, "outputs": warp.outputs}
-
-
-def warp_from_record(record: Record) -> Warp:
-    """Undo `warp_to_record`, of format 2 or later."""
-    return Warp(**record) if "starts" in record else _warp_of_format_2(record)
-
-
-def _quantiles_of_format_2(record: Record) -> Quantiles:
-    """Its sketch has every column centred. With an endless total they all stay so."""
-    values, weights = record["values"], record["weights"]
-    kept = weights > 0
-    kept[:, 0] = True
-    return Quantiles(starts_of(kept.sum(axis=1)), values[kept], weights[kept], np.inf)
-
-
-def _warp_of_format_2(record: Record) -> Warp:
-    if "largest" in record:
-        return warp_of(Magnitudes(**record))
-    knots, coordinates = record["knots"], record["coordinates"]
-    return Warp(starts_of(np.full(*knots.shape)), knots.ravel(), coordinates.ravel())

@@ -3,120 +3,79 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_softmax, logit
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit, softmax
 
 from skadanorm._base.typing import Array
 
-# Prior standard deviations of the log sharpness, of the exponent on a class's rarity,
-# and of the log-odds of the floor.
-PRIOR_WIDTHS = np.array([1.0, 0.3, 1.0])
-MOST_ROWS = 5000  # plenty for three parameters
-
-
-@dataclass(frozen=True)
-class Prior:
-    """What is expected before any label is held out.
-
-    The floor expected of n labels is 2 / (n + 2), by the rule of succession, within
-    these bounds.
-    """
-
-    sharpness: float
-    least_floor: float = 0.003
-    most_floor: float = 0.05
-
-    @classmethod
-    def of(cls, n_classes: int) -> "Prior":
-        """A gap of one margin's width, 2, gives odds of 20 to 1 against all others."""
-        return cls(float(np.log(20 * max(n_classes - 1, 1)) / 2))
+# Prior standard deviations of the log slope, of the exponent on a class's rarity, and
+# of the log-odds of the floor.
+PRIOR_WIDTHS = (1.0, 0.3, 1.0)
+# The floor that is expected of n labels is 2 / (n + 2), within these.
+FLOORS = (0.003, 0.05)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A class's logit is minus its sharpness times its gap to the best score.
+    """A class's logit is minus its slope times its gap to the best score.
 
-    Rare classes may be sharper, which lets weak scores express the class proportions.
+    Rare classes may be steeper, which lets weak scores express the class proportions.
     The share `floor` is spread evenly, since a label can be wrong at any score.
     """
 
-    sharpness: Array
+    slopes: Array
     floor: float
-
-    @classmethod
-    def default(cls, n_classes: int, prior: Prior | None = None) -> "Calibration":
-        """What to assume when no label could be held out."""
-        prior = prior or Prior.of(n_classes)
-        return cls(np.full(n_classes, prior.sharpness), prior.most_floor)
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithm of each class's probability."""
-        return self._add_floor(log_softmax(-self.sharpness * _gaps(scores), axis=1))
+        logs = log_softmax(-self.slopes * _gaps(scores), axis=1) + np.log1p(-self.floor)
+        return np.logaddexp(logs, np.log(self.floor / logs.shape[1]))
 
-    def _add_floor(self, logs: Array) -> Array:
-        return np.logaddexp(
-            logs + np.log1p(-self.floor), np.log(self.floor / logs.shape[1])
-        )
+
+def margin_slope(n_classes: int) -> float:
+    """Return the slope at which a margin's width gives odds of 20 against the rest."""
+    return float(np.log(20 * max(n_classes - 1, 1)) / 2)
 
 
 def calibrate(
     scores: Array,
-    codes: Array,
-    weights: Array,
-    totals: Array,
-    n_labels: float = np.inf,
-    prior: Prior | None = None,
+    targets: Array,
+    slope: float,
+    totals: Array | None = None,
+    floors: tuple[float, float] = FLOORS,
 ) -> Calibration:
-    """Maximise the posterior, given out-of-sample scores of labeled rows.
+    """Return the most probable calibration, given a guess of its slope.
 
-    `totals` is each class's weight among all labeled rows. If rows recur, `n_labels`
-    says how much evidence the scores really hold.
+    `targets` has the number of labels that each row of scores had of each class. With
+    the classes' `totals`, rare ones may be steeper.
     """
-    prior = prior or Prior.of(len(totals))
-    kept = np.flatnonzero(weights)
-    kept = kept[:: len(kept) // MOST_ROWS + 1]
-    if len(kept) == 0:
-        return Calibration.default(len(totals), prior)
-    weights = weights[kept] * (min(n_labels, len(kept)) / weights[kept].sum())
-    gaps, own = _gaps(scores[kept]), (np.arange(len(kept)), codes[kept])
+    gaps, n_labels, n_classes = _gaps(scores), targets.sum(), targets.shape[1]
+    totals = np.ones(n_classes) if totals is None else totals
     rarity = -np.log(np.maximum(totals / totals.mean(), 1e-6))
-    prior_floor = np.clip(2 / (weights.sum() + 2), prior.least_floor, prior.most_floor)
+    expected_floor = np.clip(2 / (n_labels + 2), *floors)
 
-    def calibration_at(point: Array) -> Calibration:
-        sharpness = prior.sharpness * np.exp(point[0] + point[1] * rarity)
-        return Calibration(sharpness, float(expit(logit(prior_floor) + point[2])))
+    def unpack(point: Array) -> tuple[Array, float]:
+        floor = float(expit(logit(expected_floor) + point[2]))
+        return slope * np.exp(point[0] + point[1] * rarity), floor
 
     def objective(point: Array) -> tuple[float, Array]:
-        calibration = calibration_at(point)
-        logits = -calibration.sharpness * gaps
-        logs = log_softmax(logits, axis=1)
-        likelihoods = calibration._add_floor(logs)[own]
-        # The part of each row's weight that its scores, not the floor, account for.
-        trusted = weights * (1 - calibration.floor) * np.exp(logs[own] - likelihoods)
-        misses = np.exp(logs)
-        misses[own] -= 1
-        by_class = trusted @ (misses * logits)
-        by_floor = trusted.sum() - (1 - calibration.floor) * weights.sum()
-        slopes = np.array([by_class.sum(), by_class @ rarity, by_floor])
-        pull = point / PRIOR_WIDTHS**2
-        return point @ pull / 2 - weights @ likelihoods, pull + slopes
+        slopes, floor = unpack(point)
+        logits = -slopes * gaps
+        plain = softmax(logits, axis=1)
+        likelihoods = (1 - floor) * plain + floor / n_classes
+        # The part of each label that its scores, and not the floor, account for.
+        explained = targets * (1 - floor / n_classes / likelihoods)
+        misses = explained.sum(axis=1, keepdims=True) * plain - explained
+        by_class = (misses * logits).sum(axis=0)
+        by_floor = explained.sum() - (1 - floor) * n_labels
+        pull = point / np.square(PRIOR_WIDTHS)
+        loss = point @ pull / 2 - np.vdot(targets, np.log(likelihoods))
+        return loss, pull + np.array([by_class.sum(), by_class @ rarity, by_floor])
 
     bounds = [(-8, 8), (0, 1), (-10, 5)]
-    return calibration_at(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
-
-
-def fit_sharpness(scores: Array, probabilities: Array, weights: Array) -> float:
-    """Return the slope at which a softmax of the scores is nearest to probabilities."""
-    gaps = _gaps(scores)
-    expected_gap = weights @ (probabilities * gaps).sum(axis=1)
-
-    def loss(log_sharpness: float) -> float:
-        sharpness = np.exp(log_sharpness)
-        totals = np.exp(-sharpness * gaps).sum(axis=1)
-        pull = 1e-9 * log_sharpness**2  # settles it where all scores are equal
-        return sharpness * expected_gap + weights @ np.log(totals) + pull
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
+    return Calibration(
+        *unpack(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
+    )
 
 
 def class_scores(scores: Array) -> Array:

@@ -1,22 +1,24 @@
 """The fitted model of both solvers: a sum of kernels, and its probabilities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.threads import map_blocks
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.space import KernelAt, Metric
-from skadanorm._s3vm.model.calibration import Calibration, class_scores
+from skadanorm._s3vm.model.calibration import Calibration, class_scores, margin_slope
 from skadanorm._s3vm.sketch.prototypes import in_layout, stack
 
 # More favours telling rows that were not in the pool, less those that were.
 NEARNESS_POWER = 1.5
+ABSENT_GAP = 10.0  # how far below the others' mean a class without labels scores
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,18 @@ class Expansion:
     C: float
     C_graph: float
     n_iter: int
-    metric: Metric = field(default_factory=Metric)
+    metric: Metric
     reach: Array | None = None  # how well labels cover each vector; None is fully
     is_present: Array | None = None  # the classes that can win; None is all
     is_spherical: bool = False  # the rows had one length, so an empty one is no row
+
+    @classmethod
+    def constant(cls, no_vectors: Matrix, metric: Metric) -> "Expansion":
+        """Return the function of a single class."""
+        if metric.is_learned:
+            metric = replace(metric, components=np.ones(no_vectors.shape[1]))
+        parts = np.zeros((1, 0)), np.zeros(1), Calibration(np.ones(1), 0.05), 1.0, 1.0
+        return cls((no_vectors,), sp.issparse(no_vectors), *parts, 0.0, 0, metric)
 
     @cached_property
     def support_vectors(self) -> Matrix:
@@ -73,10 +83,33 @@ class Expansion:
         return values * (row_norms(X) > 0) if self.is_spherical else values
 
     def with_offsets(self, offsets: Array) -> "Expansion":
-        """Add these to the classes' logits, through the intercept."""
+        """Multiply each class's share by the exponential of its offset: Bayes' rule."""
+        slopes, floor = self.calibration.slopes, self.calibration.floor
+        # The floor is spread evenly, and must not outweigh a class that is now rare.
+        calibration = Calibration(slopes, floor * float(np.exp(min(offsets.min(), 0))))
         offsets = offsets - offsets.mean() if len(offsets) > 2 else np.diff(offsets) / 2
-        shifts = offsets / self.calibration.sharpness.mean()
-        return replace(self, intercept=self.intercept + shifts)
+        intercept = self.intercept + offsets / slopes.mean()
+        return replace(self, intercept=intercept, calibration=calibration)
+
+    def among(self, is_present: Array) -> "Expansion":
+        """Add a stream's classes without labels, with scores that never win."""
+        if is_present.all():
+            return self
+        parts = np.column_stack([self.dual_coef, self.intercept])
+        parts = class_scores(parts.T).T if is_present.sum() == 2 else parts
+        full = np.tile(parts.mean(axis=0), (len(is_present), 1))
+        full[:, -1] -= ABSENT_GAP
+        full[is_present] = parts
+        full = np.diff(full, axis=0) / 2 if len(full) == 2 else full
+        slopes = np.full(len(is_present), margin_slope(len(is_present)))
+        slopes[is_present] = self.calibration.slopes
+        return replace(
+            self,
+            dual_coef=full[:, :-1].copy(),
+            intercept=full[:, -1].copy(),
+            calibration=replace(self.calibration, slopes=slopes),
+            is_present=is_present,
+        )
 
     def kernel(self, dtype: np.dtype) -> KernelAt:
         """Return the kernel for coordinates of this type."""
@@ -88,40 +121,21 @@ class Expansion:
 
     def to_record(self) -> Record:
         """Return the predictor record of doc/storage.rst."""
-        return {
-            "metric": self.metric.to_record(),
+        return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
             "support_vectors": [pack_matrix(block) for block in self.blocks],
-            "is_sparse": self.is_sparse,
-            "gamma": self.gamma,
-            "dual_coef": self.dual_coef,
-            "intercept": self.intercept,
-            "reach": self.reach,
-            "is_present": self.is_present,
-            "is_spherical": self.is_spherical,
-            "sharpness": self.calibration.sharpness,
+            "sharpness": self.calibration.slopes,
             "doubt": self.calibration.floor,
-            "C": self.C,
-            "C_graph": self.C_graph,
-            "n_iter": self.n_iter,
+            "metric": self.metric.to_record(),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> "Expansion":
         """Undo `to_record`."""
         return cls(
-            tuple(map(unpack_matrix, record["support_vectors"])),
-            record["is_sparse"],
-            record["dual_coef"],
-            record["intercept"],
-            Calibration(record["sharpness"], record["doubt"]),
-            record["gamma"],
-            record["C"],
-            record["C_graph"],
-            record["n_iter"],
-            Metric.from_record(record["metric"]),
-            record["reach"],
-            record["is_present"],
-            record["is_spherical"],
+            blocks=tuple(map(unpack_matrix, record["support_vectors"])),
+            calibration=Calibration(record["sharpness"], record["doubt"]),
+            metric=Metric.from_record(record["metric"]),
+            **{name: record[name] for name in _STORED_AS_THEY_ARE},
         )
 
     def _reduce(
@@ -147,7 +161,8 @@ class Expansion:
         return {}
 
 
-def signs(codes: Array, n_classes: int) -> Array:
-    """Return the one-against-rest targets, +1 or -1, in one column for two classes."""
-    columns = np.arange(n_classes) if n_classes > 2 else np.array([1])
-    return np.where(codes[:, np.newaxis] == columns, 1.0, -1.0)
+_STORED_AS_THEY_ARE = [
+    name
+    for name in Expansion.__annotations__
+    if name not in ("blocks", "calibration", "metric")
+]

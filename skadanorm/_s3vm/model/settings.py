@@ -1,6 +1,5 @@
 """The estimator's parameters, checked and in the form that the solvers take."""
 
-import math
 import sys
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,6 @@ from skadanorm._base.parameters import (
     check_shared_parameters,
 )
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.sketch.summary import Capacity
 
 SHARES_TOLERANCE = 0.02  # lets shares be rounded, but not be counts or weights
 
@@ -34,24 +32,25 @@ class Settings:
     graph: str
     n_neighbors: int
     max_iter: int | None
-    metric: str = "euclidean"
+    metric: str
     class_prior: str | Array = "labels"  # or a share for each class code
 
     def basis_size(self, n_labeled: int, n_unlabeled: int) -> int:
         """Return how many support vectors that many rows could give."""
-        if self.C_graph == 0:
-            n_unlabeled = 0
-        counts = (n_labeled, self.budget_labeled), (n_unlabeled, self.budget_unlabeled)
-        return int(sum(min(n, math.inf if cap is None else cap) for n, cap in counts))
+        return sum(map(min, (n_labeled, n_unlabeled), self.capacity(0)))
 
-    def capacity(self, n_classes: int) -> Capacity:
-        """Return a sketch's size: the budgets, but with a place for every class."""
-        labeled = self.budget_labeled
+    def capacity(self, n_classes: int) -> tuple[int, int]:
+        """Return a sketch's sizes: the budgets, but with a place for every class."""
         unlabeled = 0 if self.C_graph == 0 else self.budget_unlabeled
-        return Capacity(
-            sys.maxsize if labeled is None else max(labeled, n_classes),
-            sys.maxsize if unlabeled is None else unlabeled,
-        )
+        labeled = max(self.budget_labeled or sys.maxsize, n_classes)
+        return labeled, sys.maxsize if unlabeled is None else unlabeled
+
+
+def metric_of(estimator: Any) -> Any:
+    """Return `metric`. A given width and the paper's solver are in the units of X."""
+    is_in_units = str(estimator.gamma) != "adaptive" or str(estimator.solver) == "sgd"
+    is_auto = str(estimator.metric) == "auto"
+    return "euclidean" if is_auto and is_in_units else str(estimator.metric)
 
 
 def read_settings(estimator: Any) -> Settings:
@@ -70,7 +69,7 @@ def read_settings(estimator: Any) -> Settings:
     check_integer("max_iter", estimator.max_iter, at_least=1, also=(None,))
     check_n_jobs(estimator.n_jobs)
     check_shared_parameters(estimator)
-    check_option("metric", estimator.metric, "euclidean", "cosine", "learned")
+    check_option("metric", estimator.metric, "auto", "euclidean", "cosine", "learned")
     prior = estimator.class_prior
     if prior is None or np.isscalar(prior):
         check_option("class_prior", prior, "labels", "estimate")
@@ -87,7 +86,7 @@ def read_settings(estimator: Any) -> Settings:
         graph=str(estimator.graph),
         n_neighbors=int(estimator.n_neighbors),
         max_iter=_plain(estimator.max_iter),
-        metric=str(estimator.metric),
+        metric=metric_of(estimator),
     )
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
+from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns
 from skadanorm._s3vm.model.expansion import Expansion
 from skadanorm._s3vm.model.settings import Settings
-from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,6 @@ class Solver(Protocol):
     def has_learned(self, memory: Any) -> bool:
         """Return whether there is anything to solve from, given weighted labels."""
 
-    def kept_rows(self, memory: Any) -> Rows:
-        """Return the rows that it holds, or what stands for them."""
-
     def add_classes(self, memory: Any, positions: Array, n_classes: int) -> Any:
         """Return the memory in which class code i has become `positions[i]`."""
 
@@ -91,8 +88,9 @@ class Model:
     counts: Counts
     class_factors: Array
     seed: int
-    columns: Columns | None = None  # what the learned metric's warp is made from
+    columns: Quantiles | None = None  # only the learned metric has them, for its warp
     memory: Any = None
+    first_rows: Prototypes | None = None  # of a stream whose metric is still open
     solved: Expansion | None = None
     # One for each process: a fork may copy a lock that a vanished thread holds.
     _locks: dict[int, Any] = field(init=False, repr=False, default_factory=dict)
@@ -101,6 +99,11 @@ class Model:
     def metric(self) -> Metric:
         """The part of the metric that needs no label."""
         return Metric.of(self.settings.metric, self.columns)
+
+    @property
+    def capacity(self) -> tuple[int, int]:
+        """How many labeled and unlabeled prototypes a sketch may hold."""
+        return self.settings.capacity(len(self.class_factors))
 
     def has_labels(self) -> bool:
         """Whether any label has carried weight."""
@@ -120,3 +123,8 @@ class CompactModel:
     """A model that has kept only what predicts."""
 
     solved: Expansion
+
+    @property
+    def metric(self) -> Metric:
+        """The metric of that function."""
+        return self.solved.metric

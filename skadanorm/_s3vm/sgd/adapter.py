@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from skadanorm._base.progress import Progress
 from skadanorm._base.typing import Matrix
-from skadanorm._s3vm.model.calibration import Prior, calibrate
+from skadanorm._s3vm.model.calibration import calibrate
 from skadanorm._s3vm.model.expansion import Expansion
 from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.model.state import Counts, Model
@@ -36,7 +36,7 @@ from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
 SETTLING_ROWS = 256
 MOST_WIDTH_PROTOTYPES = 1000
 # Humbler than the default solver's. Stored streams that have not predicted rely on it.
-PRIOR = Prior(sharpness=1.5, least_floor=0.01, most_floor=0.15)
+SLOPE, FLOORS = 1.5, (0.01, 0.15)
 
 from_record = SGDState.from_record
 
@@ -72,13 +72,14 @@ def solve(model: Model) -> Expansion:
     vectors, dual_coef = expansion(state)
     scores, codes, weights = calibration_sample(state)
     totals = state.class_totals * model.class_factors
+    targets = np.eye(len(totals))[codes] * weights[:, np.newaxis]
     vectors = _in_suitable_layout(vectors)
     return Expansion(
         (vectors,),
         sp.issparse(vectors),
         dual_coef,
         np.zeros(len(dual_coef)),
-        calibrate(scores, codes, weights, totals, weights.sum(), PRIOR),
+        calibrate(scores, targets, SLOPE, totals, FLOORS),
         state.gamma,
         state.C,
         state.C_graph,
@@ -90,12 +91,6 @@ def solve(model: Model) -> Expansion:
 def has_learned(memory: SGDState) -> bool:
     """Return whether any step was taken."""
     return memory.n_steps > 0
-
-
-def kept_rows(memory: SGDState) -> Rows:
-    """Return the sample of past rows."""
-    past = memory.past_labeled, memory.past_unlabeled
-    return concatenate(*map(_as_prototypes, past)).as_rows()
 
 
 def _train(model: Model, rows: Rows) -> Iterator[SGDState]:

@@ -85,15 +85,6 @@ _PARTS = {
 }
 
 
-def upgrade_format_1(stored: Record) -> Record:
-    """Return the record of a state that was stored in format 1."""
-    return {
-        name: upgrade_format_1(value) if isinstance(value, dict) else pack_matrix(value)
-        for name, value in stored.items()
-        if name != "_skadanorm_kind"
-    }
-
-
 def start(n_features: int, n_classes: int, seed: int) -> SGDState:
     """Return the state before any row."""
     n_outputs = 1 if n_classes <= 2 else n_classes

@@ -11,8 +11,9 @@ from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.distances import Distances
 from skadanorm._s3vm.metric.origin import add_to_rows
 from skadanorm._s3vm.sketch.exemplars import draw_exemplars
-from skadanorm._s3vm.sketch.isolation import STRAY_FACTOR
+from skadanorm._s3vm.sketch.junk import JUNK_ISOLATION
 from skadanorm._s3vm.sketch.prototypes import (
+    N_PROBES,
     Prototypes,
     Rows,
     concatenate,
@@ -29,11 +30,8 @@ STEPS_ON_SAMPLE = 2
 # In many dimensions the mean of a large group is near to everything and swallows its
 # neighbours. Adding half of its spread to its distances keeps groups even.
 HUB_PENALTY = 0.5
-N_PROBES = 256  # rows whose median distance to a centre tells what a stray is
-# Less than this, in typical squared distances between centres, may be float32 rounding.
-LEAST_STRAY_DISTANCE = 1e-3
-# Of the budget: few strays may still be several small clusters that the seeds missed.
-LEAST_STRAY_SHARE = 0.05
+# Of the budget: a few outliers may be several small clusters that the seeds missed.
+LEAST_OUTLIER_SHARE = 0.05
 
 
 def cluster_rows(
@@ -47,8 +45,8 @@ def cluster_rows(
 ) -> Prototypes:
     """Return at most `budget` prototypes, which is at least the number of classes.
 
-    Strays, the rows far from every centre, would drag the means off the data. They are
-    clustered apart, on a share of the budget that follows their weight.
+    Outliers, which are far from every centre, would drag the means away. They are
+    clustered apart, on a share of the budget that follows their number.
     """
     if len(rows) <= budget:
         return rows.as_prototypes(sparse)
@@ -57,12 +55,10 @@ def cluster_rows(
     def k_means(rows: Rows, size: int, trim: bool) -> tuple[Prototypes, Rows]:
         sample = _draw(rows, SAMPLE_PER_CENTER * size, rng)
         prototypes = sample.take(slice(size)).as_prototypes(sparse)
-        probes = sample.take(slice(size, size + N_PROBES))
-        limit = _stray_distance(probes, prototypes) if trim else np.inf
-        for step_rows in [sample] * STEPS_ON_SAMPLE + [rows]:
-            prototypes, groups = _lloyd_step(
-                step_rows, prototypes, sparse, n_jobs, limit
-            )
+        probes = sample.take(slice(size, size + 2 * N_PROBES))
+        limit = _junk_distance(probes, prototypes) if trim else np.inf
+        for some in [sample] * STEPS_ON_SAMPLE + [rows]:
+            prototypes, groups = _lloyd_step(some, prototypes, n_jobs, limit)
         if keep_exemplars:
             members = rows.take(groups >= 0)
             drawn = members.take(draw_exemplars(groups[groups >= 0], members.weights))
@@ -70,30 +66,32 @@ def cluster_rows(
             prototypes = replace(prototypes, exemplars=exemplars)
         return prototypes, rows.take(groups < 0)
 
-    prototypes, strays = k_means(rows, budget, trim=True)
-    if len(strays) == 0:
+    prototypes, outliers = k_means(rows, budget, trim=True)
+    if len(outliers) == 0:
         return prototypes
-    share = strays.weights.sum() / rows.weights.sum()
-    size = max(round(share * budget), int(LEAST_STRAY_SHARE * budget))
-    size = max(size, len(np.unique(strays.codes)))
-    others, _ = k_means(strays, size, trim=False)
+    share = len(outliers) / len(rows)
+    size = max(round(share * budget), int(LEAST_OUTLIER_SHARE * budget))
+    size = max(size, len(np.unique(outliers.codes)))
+    others, _ = k_means(outliers, size, trim=False)
     return merge_down(concatenate(prototypes, others), budget)
 
 
-def _stray_distance(probes: Rows, prototypes: Prototypes) -> float:
-    """Return the squared distance to its centre past which a row is a stray."""
+def _junk_distance(probes: Rows, prototypes: Prototypes) -> float:
+    """Return the squared distance to its centre past which a row is an outlier."""
     to_centers = Distances(prototypes.centers, None, probes.X.dtype)
-    distances = to_centers.measure(to_centers.shift(probes.features()))
+    distances = to_centers(probes.features())
     distances[probes.codes[:, np.newaxis] != prototypes.codes] = np.inf
     usual = float(np.median(distances.min(axis=1)))
-    return max(STRAY_FACTOR * usual, LEAST_STRAY_DISTANCE) / to_centers.gamma
+    # Under a thousandth of the centres' own distances may be float32 rounding.
+    return max(JUNK_ISOLATION * usual, 1e-3) / to_centers.gamma
 
 
 def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
-    """Draw rows by weight: one of each class first, and rare classes favoured."""
+    """Draw each class's rows by weight: one of each first, and more of rare classes."""
     classes = rows.codes - rows.codes.min()
     totals = np.bincount(classes, rows.weights)
-    delays = rng.exponential(size=len(rows)) * np.sqrt(totals)[classes] / rows.weights
+    scales = totals / np.sqrt(np.maximum(np.bincount(classes), 1))
+    delays = rng.exponential(size=len(rows)) * scales[classes] / rows.weights
     earliest = np.full(len(totals), np.inf)
     np.minimum.at(earliest, classes, delays)
     delays[delays == earliest[classes]] = 0
@@ -102,16 +100,15 @@ def _draw(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
 
 
 def _lloyd_step(
-    rows: Rows, prototypes: Prototypes, sparse: bool, n_jobs: int | None, limit: float
+    rows: Rows, prototypes: Prototypes, n_jobs: int | None, limit: float
 ) -> tuple[Prototypes, Array]:
     """Give each row to the nearest prototype of its class, and return the new means.
 
     Also return each row's place among them: -1 past the squared distance `limit`.
     """
     to_centers = Distances(prototypes.centers, None, rows.X.dtype)
-    penalties = (HUB_PENALTY * to_centers.gamma * prototypes.spreads).astype(
-        to_centers.dtype
-    )
+    sparse = to_centers.is_sparse
+    penalties = HUB_PENALTY * to_centers.gamma * prototypes.spreads
     has_classes = np.ptp(prototypes.codes) > 0
     unit_weight = rows.weights.max()  # keeps float32 sums in range
     groups = np.empty(len(rows), np.int32)
@@ -119,15 +116,13 @@ def _lloyd_step(
     def summarize(block: slice) -> tuple[Matrix, Array, Array, Array]:
         part = rows.take(block)
         shifted = to_centers.shift(part.features())
-        distances = to_centers.measure(shifted)
-        distances += penalties
-        if has_classes:
-            distances[part.codes[:, np.newaxis] != prototypes.codes] = np.inf
-        nearest = distances.argmin(axis=1)
+        is_barred = (
+            part.codes[:, np.newaxis] != prototypes.codes if has_classes else None
+        )
+        nearest, least = to_centers.nearest(shifted, penalties, is_barred)
         weights = np.maximum(part.weights / unit_weight, 1e-20).astype(to_centers.dtype)
-        least = distances[np.arange(len(part)), nearest] - penalties[nearest]
-        is_stray = least.astype(float) > limit * to_centers.gamma
-        groups[block], weights[is_stray] = np.where(is_stray, -1, nearest), 0
+        is_far = least > limit
+        groups[block], weights[is_far] = np.where(is_far, -1, nearest), 0
         summing = membership(nearest, weights, len(prototypes))
         norms = row_norms(shifted, squared=True) if sparse else shifted[:, -2]
         return (

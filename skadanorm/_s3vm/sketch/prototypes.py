@@ -10,6 +10,7 @@ from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.labels import UNLABELED
 from skadanorm._data.row_order import distinct_rows
 from skadanorm._s3vm.metric.columns import combine_rows
 from skadanorm._s3vm.metric.origin import add_to_rows, sparse_origin
@@ -21,6 +22,7 @@ SPARSE_MAX_DENSITY = 0.05
 # A mean of sparse rows fills up. It keeps this many of its largest entries, or as many
 # as its longest row has.
 SPARSE_CENTER_ENTRIES = 512
+N_PROBES = 128  # rows or prototypes: enough to estimate a mean or a median by
 
 Transform: TypeAlias = Callable[[Matrix], Matrix]
 
@@ -48,12 +50,21 @@ class Prototypes:
             exemplars = exemplars[slots[which].ravel()]
         return Prototypes(centers, weights, spreads, codes, exemplars)
 
+    def probes(self) -> "Prototypes":
+        """Return enough of them to estimate a mean or a median by."""
+        return self.take(slice(None, None, len(self) // N_PROBES + 1))
+
     def with_exemplars(self) -> "Prototypes":
         """Lacking exemplars, take the centres, which is exact for single rows."""
         if self.exemplars is not None:
             return self
         owners = np.arange(len(self)).repeat(N_EXEMPLARS)
         return replace(self, exemplars=self.centers[owners])
+
+    def recoded(self, positions: Array) -> "Prototypes":
+        """Return them with `positions[i]` for class code i."""
+        codes = np.append(positions, UNLABELED).astype(np.int32)[self.codes]
+        return replace(self, codes=codes)
 
     def distinct(self) -> "Prototypes":
         """Merge copies of a single row, and order the prototypes by content."""
@@ -71,20 +82,12 @@ class Prototypes:
 
     def to_record(self) -> Record:
         """Return the fields as plain arrays, which are not copied."""
-        return {
-            "centers": pack_matrix(self.centers),
-            "weights": self.weights,
-            "spreads": self.spreads,
-            "codes": self.codes,
-            "exemplars": pack_matrix(self.exemplars),
-        }
+        return {name: pack_matrix(value) for name, value in vars(self).items()}
 
     @classmethod
     def from_record(cls, record: Record) -> "Prototypes":
         """Undo `to_record`."""
-        centers = unpack_matrix(record["centers"])
-        arrays = record["weights"], record["spreads"], record["codes"]
-        return cls(centers, *arrays, unpack_matrix(record["exemplars"]))
+        return cls(**{name: unpack_matrix(value) for name, value in record.items()})
 
 
 @dataclass(frozen=True)

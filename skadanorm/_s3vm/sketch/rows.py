@@ -1,16 +1,18 @@
 """Users' rows as a metric sees them, without a transformed copy of them all."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import content_keys, distinct_rows
 from skadanorm._s3vm.metric.distances import BLOCK_ELEMENTS
+from skadanorm._s3vm.metric.origin import row_keys
 from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns, Magnitudes
-from skadanorm._s3vm.sketch.prototypes import Rows
+from skadanorm._s3vm.sketch.prototypes import N_PROBES, Rows
 
 
 def weighted_rows(X: Matrix, codes: Array, weights: Array) -> Rows:
@@ -19,13 +21,16 @@ def weighted_rows(X: Matrix, codes: Array, weights: Array) -> Rows:
     return rows if weights.all() else rows.take(weights > 0)
 
 
-def summarize_columns(rows: Rows, past: Columns | None = None) -> Columns:
-    """Return what the learned metric's warp needs to know, of past rows too."""
-    weights = _of_every_row(rows, rows.weights)
-    if isinstance(past, Magnitudes):
-        return past.including(rows.X, weights)
-    columns = Quantiles.of(rows.X, weights)
-    return columns if past is None else past + columns
+def summarize_columns(rows: Rows) -> Quantiles:
+    """Return what the learned metric's warp needs to know of these rows.
+
+    Each distinct row counts once: a heavy one must not make all others look extreme.
+    """
+    filled, is_first = replace(rows, transform=_filled), np.zeros(rows.X.shape[0])
+    origin_rows = filled.take(slice(N_PROBES)).features()
+    keys = _by_blocks(lambda block: row_keys(block, origin_rows), filled)
+    is_first[rows.indices[np.unique(keys, return_index=True)[1]]] = 1
+    return Quantiles.of(rows.X, is_first)
 
 
 def in_metric(rows: Rows, metric: Metric) -> Rows:
@@ -43,14 +48,23 @@ def distinct(rows: Rows) -> Rows:
     if rows.transform is None:
         codes, weights = (_of_every_row(rows, v) for v in (rows.codes, rows.weights))
         return Rows.distinct_of(rows.X, codes, weights)
-    size = BLOCK_ELEMENTS // max(rows.take(slice(1)).features().size, 64) + 1
-    keys = np.empty((len(rows), 1))
-    for start in range(0, len(rows), size):
-        block = slice(start, start + size)
-        keys[block, 0] = content_keys(rows.take(block).features())
+    keys = _by_blocks(content_keys, rows)[:, np.newaxis]
     # Coordinates are bounded, so no cell drowns another: equal keys are equal rows.
     kept, weights = distinct_rows(keys, rows.codes, rows.weights)
     return replace(rows.take(kept), weights=weights)
+
+
+def _by_blocks(function: Callable[[Matrix], Array], rows: Rows) -> Array:
+    """Return a number for each row, in bounded memory."""
+    size = BLOCK_ELEMENTS // max(rows.take(slice(1)).features().size, 64) + 1
+    blocks = (rows.take(slice(at, at + size)) for at in range(0, len(rows), size))
+    return np.concatenate([[], *(function(block.features()) for block in blocks)])
+
+
+def _filled(block: Matrix) -> Matrix:
+    cells = block.data if sp.issparse(block) else block  # a copy of X's
+    cells[np.isnan(cells)] = 0
+    return block
 
 
 def _of_every_row(rows: Rows, values: Array) -> Array:

@@ -9,12 +9,12 @@ from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import pairwise_distances
+from skadanorm._s3vm.sketch.junk import capped_weights
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 # A few wild rows must not set the scale: squared distances count for at most this many
 # times their 90th percentile.
 OUTLIER_CAP = 20
-HEAVIEST = 5  # times the 95th percentile of the weights
 # The local scale is the distance to this neighbour: enough kernels then overlap at each
 # point to interpolate smoothly.
 LOCAL_NEIGHBOR = 6
@@ -51,11 +51,6 @@ class Spacing:
         return (
             max(1.0, LOCAL_GAMMA_FACTOR / np.sqrt(spacing)) if spacing > 1e-12 else 1.0
         )
-
-
-def capped_weights(weights: Array) -> Array:
-    """Cap the largest weights: one much repeated row says little about all others."""
-    return np.minimum(weights, HEAVIEST * np.quantile(weights, 0.95, method="lower"))
 
 
 def fixed_gamma(gamma: str | float, prototypes: Prototypes) -> float | None:

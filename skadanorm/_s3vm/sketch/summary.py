@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from skadanorm._base.storage import Record, pack_matrix
-from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.storage import Record
+from skadanorm._base.typing import Matrix
 from skadanorm._data.labels import UNLABELED
-from skadanorm._s3vm.sketch.cleaning import clean
+from skadanorm._s3vm.sketch.junk import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import (
     Prototypes,
@@ -38,18 +38,9 @@ class Sketch:
         """Return what a solver should see, ordered by content.
 
         Copies and near-copies, which would crowd out true neighbours, are merged.
-        Unlabeled strays, which would set the length scales, are left out.
+        Unlabeled junk, which would set the length scales, is left out.
         """
         return Sketch(*clean(self.labeled.distinct(), self.unlabeled.distinct()))
-
-    def labeled_rows(self) -> Rows:
-        """Return weighted examples that stand for the labeled rows in a loss."""
-        return self.labeled.as_rows()
-
-    def recoded(self, positions: Array) -> "Sketch":
-        """Return the sketch in which class code i has become `positions[i]`."""
-        codes = np.asarray(positions, np.int32)[self.labeled.codes]
-        return replace(self, labeled=replace(self.labeled, codes=codes))
 
     def mapped(self, function: Transform) -> "Sketch":
         """Return the sketch after a smooth change of each column's coordinate."""
@@ -75,61 +66,37 @@ class Sketch:
 
     def to_record(self) -> Record:
         """Return the sketch as plain dicts and arrays."""
-        return {
-            "labeled": self.labeled.to_record(),
-            "unlabeled": self.unlabeled.to_record(),
-        }
+        return {name: part.to_record() for name, part in vars(self).items()}
 
     @classmethod
     def from_record(cls, record: Record) -> "Sketch":
         """Undo `to_record`."""
-        return cls(
-            Prototypes.from_record(record["labeled"]),
-            Prototypes.from_record(record["unlabeled"]),
-        )
-
-
-def upgrade_format_1(stored: Record) -> Record:
-    """Return the record of a sketch that was stored in format 1."""
-
-    def upgrade(part: Record) -> Record:
-        arrays = {name: part[name] for name in ("weights", "spreads", "codes")}
-        return {"centers": pack_matrix(part["centers"]), **arrays, "exemplars": None}
-
-    return {name: upgrade(stored[name]) for name in ("labeled", "unlabeled")}
-
-
-@dataclass(frozen=True)
-class Capacity:
-    """How many prototypes of each kind a sketch may hold."""
-
-    labeled: int
-    unlabeled: int
+        return cls(**{name: Prototypes.from_record(r) for name, r in record.items()})
 
 
 def sketch_rows(
-    rows: Rows, capacity: Capacity, seed: list[int], n_jobs: int | None
+    rows: Rows, capacity: tuple[int, int], seed: list[int], n_jobs: int | None
 ) -> Sketch:
-    """Summarise rows of positive weight."""
+    """Summarise rows of positive weight in labeled and unlabeled prototypes."""
     is_labeled = rows.codes != UNLABELED
-    if capacity.unlabeled == 0:
+    if capacity[1] == 0:
         rows, is_labeled = rows.take(is_labeled), is_labeled[is_labeled]
     sparse = is_mostly_zero(rows)
     cluster = partial(cluster_rows, sparse=sparse, seed=seed, n_jobs=n_jobs)
     return Sketch(
-        cluster(rows.take(is_labeled), capacity.labeled, keep_exemplars=True),
-        cluster(rows.take(~is_labeled), capacity.unlabeled),
+        cluster(rows.take(is_labeled), capacity[0], keep_exemplars=True),
+        cluster(rows.take(~is_labeled), capacity[1]),
     )
 
 
-def merge_sketches(first: Sketch, second: Sketch, capacity: Capacity) -> Sketch:
+def merge_sketches(first: Sketch, second: Sketch, capacity: tuple[int, int]) -> Sketch:
     """Return a sketch of the rows of both."""
     labeled = [first.labeled, second.labeled]
     if any(part.exemplars is not None for part in labeled):
         labeled = [part.with_exemplars() for part in labeled]
     return Sketch(
-        _join(labeled[0], labeled[1], capacity.labeled),
-        _join(first.unlabeled, second.unlabeled, capacity.unlabeled),
+        _join(labeled[0], labeled[1], capacity[0]),
+        _join(first.unlabeled, second.unlabeled, capacity[1]),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.metric.distances import pairwise_distances
-from skadanorm._s3vm.sketch.isolation import isolation, weighted_quantile
+from skadanorm._s3vm.sketch.junk import distance_to_company, weighted_quantile
 from skadanorm._s3vm.sketch.prototypes import Prototypes, pool
 
 # Distances saturate at this multiple of the isolation of the densest rows. A low
@@ -36,7 +36,7 @@ def _saturate(distances: Array, prototypes: Prototypes) -> None:
     Ward's rule alone keeps every far row and merges the data. Distances from a far row
     to the data stay whole, so that junk merges with junk.
     """
-    scales = isolation(prototypes, distances.min(axis=1))
+    scales = distance_to_company(prototypes, distances.min(axis=1))
     if not scales.any():
         return
     weights = prototypes.weights[scales > 0]

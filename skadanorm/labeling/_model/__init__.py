@@ -7,7 +7,8 @@ its `classifier` is the SVM that follows that posterior.
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm.labeling._model.classifier import check_parameters
 from skadanorm.labeling._model.conditioned import Conditioned
-from skadanorm.labeling._model.index import Index, upgrade_format_2
+from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.upgrades import upgrade_format_2, upgrade_format_3
 
 __all__ = [
     "BudgetedS3VMClassifier",
@@ -15,4 +16,5 @@ __all__ = [
     "Index",
     "check_parameters",
     "upgrade_format_2",
+    "upgrade_format_3",
 ]

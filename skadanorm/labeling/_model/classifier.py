@@ -9,7 +9,7 @@ import numpy as np
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import marker_given_classes
 from skadanorm._data.weights import check_weighted_classes
-from skadanorm._s3vm import training
+from skadanorm._s3vm import spectral, training
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.posterior import Posterior
 from skadanorm._s3vm.model.settings import read_settings, with_class_shares
@@ -18,7 +18,6 @@ from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.sketch.ward import merge_down
-from skadanorm._s3vm.spectral import solver
 from skadanorm.labeling._model.index import Index
 
 
@@ -40,29 +39,32 @@ def fitted(
     index: Index,
     rows: Rows,
     posterior: Posterior,
+    flips: Array,
     seed: int,
 ) -> BudgetedS3VMClassifier:
     """Return a copy of the template that has learned these labeled rows."""
     estimator = _for_classes(template, classes)
     # The sketch's size, not the pool's, is what the solver has to find memory for.
     counts = replace(Counts.of(rows, len(classes)), n_unlabeled=len(index.prototypes))
-    model = training.new_model(estimator, index.settings, counts, index.columns, seed)
+    model = training.new_model(estimator, index.settings, counts, seed)
+    model.columns = index.columns
     check_weighted_classes(counts.class_totals * model.class_factors, classes)
 
-    capacity = index.settings.capacity(len(classes))
+    most_labeled, most_unlabeled = model.capacity
     labeled = cluster_rows(
-        rows, capacity.labeled, index.is_sparse, [seed], None, keep_exemplars=True
+        rows, most_labeled, index.is_sparse, [seed], None, keep_exemplars=True
     )
     unlabeled = index.prototypes
-    if capacity.unlabeled == 0:
+    if most_unlabeled == 0:
         unlabeled = unlabeled.take([])
         if isinstance(estimator.class_prior, str):  # there is nothing to estimate from
             model.settings = replace(model.settings, class_prior="labels")
-    elif capacity.unlabeled < len(unlabeled):
-        unlabeled = merge_down(index.anchors, capacity.unlabeled)
+    elif most_unlabeled < len(unlabeled):
+        unlabeled = merge_down(index.anchors, most_unlabeled)
     model.counts = replace(counts, n_unlabeled=len(index))
     model.memory = Sketch(labeled, unlabeled).distinct()
-    model.solved = solver.solve(model, rows, posterior)
+    others = index.rows(np.flatnonzero(~index.cells.is_junk))
+    model.solved = spectral.solve(model, rows, posterior, flips, others)
     estimator._model = model
     return estimator
 

@@ -1,6 +1,6 @@
 """A pool's basis, conditioned on its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,11 @@ import numpy as np
 from skadanorm._base.threads import one_threaded_blas
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
-from skadanorm._s3vm.gp.labels import Labels, deal
-from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.gp.labels import Labels
+from skadanorm._s3vm.gp.posterior import MOST_NODES, Posterior
+from skadanorm._s3vm.metric.origin import deal
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
-from skadanorm._s3vm.sketch.prototypes import Prototypes
-from skadanorm._s3vm.spectral.problem import MOST_LABELED_NODES, given_by
+from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
 from skadanorm.labeling._model import classifier, search, selection
 from skadanorm.labeling._model.index import Index
 from skadanorm.labeling._model.ordering import Candidates
@@ -41,10 +41,9 @@ class Conditioned:
     @cached_property
     def posterior(self) -> Posterior:
         """The posterior, which needs two classes. Too many labels are clustered."""
-        index, size = self.index, max(MOST_LABELED_NODES, self.n_classes)
-        rows = index.rows(self.rows, self.codes)
-        points = cluster_rows(rows, size, index.is_sparse, [self.seed], None)
-        return self._condition(points, self.is_confirmed if len(rows) <= size else None)
+        rows, size = self._distinct[0], max(MOST_NODES, self.n_classes)
+        points = cluster_rows(rows, size, self.index.is_sparse, [self.seed], None)
+        return self._condition(points, slice(None) if len(rows) <= size else None)
 
     @one_threaded_blas()
     def suggest(self, n: int, skipped: Array, reserved: Array) -> Array:
@@ -73,26 +72,36 @@ class Conditioned:
         """Return the probability that each label is wrong."""
         if self.n_classes < 2:
             return np.zeros(len(self.rows))
-        n_groups = -(-len(self.rows) // max(MOST_LABELED_NODES, self.n_classes))
-        if n_groups == 1:
-            return self.posterior.left_out.suspicions
-        # Clusters would hide single labels, so these are judged in separate groups. A
-        # small class joins every group, where it would otherwise have no peers.
-        groups, suspicions = deal(self.codes, n_groups), np.empty(len(self.rows))
-        is_shared = np.bincount(self.codes)[self.codes] < 2 * n_groups
-        for members in ((groups == group) | is_shared for group in range(n_groups)):
-            points = self.index.points(self.rows[members], self.codes[members])
-            posterior = self._condition(points, self.is_confirmed[members])
-            suspicions[members] = posterior.left_out.suspicions
-        return suspicions
+        return self._doubts[1, self._distinct[1]] * ~self.is_confirmed
 
     @one_threaded_blas()
     def classifier(self, template: Any, classes: Array) -> BudgetedS3VMClassifier:
         """Return a copy of the template that follows the posterior."""
-        rows = self.index.rows(self.rows, self.codes)
-        return classifier.fitted(
-            template, classes, self.index, rows, self.posterior, self.seed
-        )
+        labels = self._distinct[0], self.posterior, self._doubts[0]
+        return classifier.fitted(template, classes, self.index, *labels, self.seed)
+
+    @cached_property
+    def _distinct(self) -> tuple[Rows, Array]:
+        """The labeled rows with copies merged, and each label's place among them."""
+        keys = self.index.cells.originals[self.rows] * self.n_classes + self.codes
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        rows = self.index.rows(self.rows[firsts], self.codes[firsts])
+        return replace(rows, weights=np.bincount(places).astype(float)), places
+
+    @cached_property
+    def _doubts(self) -> Array:
+        """The probabilities that each distinct label is random, and wrong."""
+        rows = self._distinct[0]
+        n_groups = -(-len(rows) // max(MOST_NODES, self.n_classes))
+        # Clusters would hide single labels, so many are judged in separate groups. A
+        # small class joins every group, where it would otherwise have no peers.
+        groups, doubts = deal(rows.codes, n_groups), np.empty((2, len(rows)))
+        is_shared = np.bincount(rows.codes)[rows.codes] < 2 * n_groups
+        for members in ((groups == group) | is_shared for group in range(n_groups)):
+            points = rows.take(members).as_prototypes(self.index.is_sparse)
+            judge = self._condition(points, members) if n_groups > 1 else self.posterior
+            doubts[:, members] = judge.fit.flips, judge.fit.suspicions
+        return doubts
 
     def _with_scarce(self, ranked: Array, candidates: Candidates, n: int) -> Array:
         """Give a class with few labels its share of the batch, from a search for it."""
@@ -104,8 +113,11 @@ class Conditioned:
         others = ranked[~np.isin(ranked, sought)]
         return np.insert(others, min(n - size, len(others)), sought)
 
-    def _condition(self, points: Prototypes, is_confirmed: Array | None) -> Posterior:
-        index = self.index
-        labels = Labels.of(points.codes, points.weights, is_confirmed)
-        given = given_by(index.settings, index.gamma, points)
-        return Posterior.of(index.basis, points, labels, index.metric, given)
+    def _condition(self, points: Prototypes, which: Array | slice | None) -> Posterior:
+        """Condition on these of the distinct labels, or else on clusters of them."""
+        index, is_confirmed = (
+            self.index,
+            np.bincount(self._distinct[1], self.is_confirmed) > 0,
+        )
+        labels = Labels.of(points, None if which is None else is_confirmed[which])
+        return Posterior.of(index.basis, labels, index.metric, index.settings)

@@ -6,21 +6,29 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.features import check_magnitude
 from skadanorm._data.labels import UNLABELED
 from skadanorm._s3vm import training
 from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.metric.choice import sample_of
+from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
-from skadanorm._s3vm.metric.warp import Columns, columns_from_record, columns_to_record
+from skadanorm._s3vm.metric.warp import warp_of
 from skadanorm._s3vm.model.settings import Settings, read_settings
-from skadanorm._s3vm.sketch.cleaning import clean
+from skadanorm._s3vm.sketch.junk import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows, concatenate
-from skadanorm._s3vm.sketch.rows import distinct, in_metric, weighted_rows
-from skadanorm._s3vm.sketch.spacing import fixed_gamma
-from skadanorm._s3vm.sketch.summary import Capacity, sketch_rows
+from skadanorm._s3vm.sketch.rows import (
+    distinct,
+    in_metric,
+    summarize_columns,
+    weighted_rows,
+)
+from skadanorm._s3vm.sketch.summary import sketch_rows
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm.labeling._model.cells import Cells
 
@@ -29,6 +37,9 @@ from skadanorm.labeling._model.cells import Cells
 FEWEST_PROTOTYPES, MOST_PROTOTYPES = 200, 2000
 # Added rows get this many prototypes beyond their share, for kinds that are new.
 SPARE_PROTOTYPES = 30
+# The mean squared distance by which a new warp may move added rows.
+# A column's variance is about 1.
+OUTDATED = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,7 @@ class Index:
 
     X: Matrix
     settings: Settings
-    columns: Columns | None
+    columns: Quantiles | None
     prototypes: Prototypes  # of all rows, junk included
     anchors: Prototypes  # those that the solver would use
     cells: Cells
@@ -47,26 +58,31 @@ class Index:
     def of(cls, X: Matrix, template: Any, seed: int) -> "Index":
         """Sketch rows that have passed `check_features`."""
         settings, n_jobs = read_settings(template), template.n_jobs
-        rows, columns = training.prepare_rows(_unlabeled(X), settings)
-        sketch = sketch_rows(rows, Capacity(1, _size(settings)), [seed], n_jobs)
-        anchors = sketch.distinct().unlabeled
+        columns = training.columns_for(_unlabeled(X), settings)
         metric = Metric.of(settings.metric, columns)
+        rows = distinct(in_metric(_unlabeled(X), metric))
+        sketch = sketch_rows(rows, (1, _size(settings)), [seed], n_jobs)
+        anchors = sketch.distinct().unlabeled
         cells = Cells.of(X, metric, anchors, X, n_jobs)
         return cls(X, settings, columns, sketch.unlabeled, anchors, cells, X.shape[0])
 
     def extended(self, X: Matrix, template: Any, seed: int) -> "Index":
         """Return the index with these rows after the others.
 
-        Their sketch is merged into that of the others, until the rows have doubled.
+        Their sketch is merged into that of the others, until the rows have doubled or
+        the metric no longer suits them.
         """
+        with np.errstate(over="ignore"):
+            X = X.astype(self.X.dtype, copy=False)
+        check_magnitude(X.data if sp.issparse(X) else X, allow_nan=True)
         if sp.issparse(self.X):
-            X = sp.csr_matrix(X, dtype=self.X.dtype)
+            X = sp.csr_matrix(X)
             joined = sp.vstack([self.X, X], format="csr")
         else:
-            X = (X.toarray() if sp.issparse(X) else X).astype(self.X.dtype, copy=False)
+            X = X.toarray() if sp.issparse(X) else X
             joined = np.vstack([self.X, X])
         size, n_rows = _size(self.settings), joined.shape[0]
-        if n_rows <= size or n_rows >= 2 * self.n_sketched:
+        if n_rows <= size or n_rows >= 2 * self.n_sketched or self._is_outdated_by(X):
             return self.of(joined, template, seed)
         rows = distinct(in_metric(_unlabeled(X), self.metric))
         n_added = SPARE_PROTOTYPES + size * X.shape[0] // n_rows
@@ -88,14 +104,9 @@ class Index:
         return Metric.of(self.settings.metric, self.columns)
 
     @cached_property
-    def gamma(self) -> float | None:
-        """The kernel's width, if the settings fix it."""
-        return fixed_gamma(self.settings.gamma, self.anchors)
-
-    @cached_property
     def basis(self) -> Basis:
         """The kernels that the rows suggest."""
-        return Basis.of(self.anchors, self.settings.n_neighbors, self.gamma)
+        return Basis(self.anchors, self.settings.n_neighbors, self.settings.gamma)
 
     @property
     def is_sparse(self) -> bool:
@@ -119,7 +130,7 @@ class Index:
         """Return the keys `index` and `cells` of a stored pool."""
         index = {
             "X": pack_matrix(self.X),
-            "columns": self.columns and columns_to_record(self.columns),
+            "columns": self.columns and dict(vars(self.columns)),
             "prototypes": self.prototypes.to_record(),
             "anchors": self.anchors.to_record(),
             "n_sketched": self.n_sketched,
@@ -133,20 +144,21 @@ class Index:
         return cls(
             unpack_matrix(record["X"]),
             read_settings(template),
-            record["columns"] and columns_from_record(record["columns"]),
+            record["columns"] and Quantiles(**record["columns"]),
             Prototypes.from_record(record["prototypes"]),
             Prototypes.from_record(record["anchors"]),
             Cells(**stored["cells"]),
             record["n_sketched"],
         )
 
-
-def upgrade_format_2(stored: Record) -> Record:
-    """Return a stored pool with its keys `index` and `cells` in format 3."""
-    cells = dict(stored["cells"])
-    cells["keys"] = cells.pop("originals").astype(np.float64)
-    index = stored["index"] | {"n_sketched": len(cells["keys"])}
-    return stored | {"index": index, "cells": cells}
+    def _is_outdated_by(self, X: Matrix) -> bool:
+        """Return whether these rows need a warp that the others did not give."""
+        sample = sample_of(X, np.arange(X.shape[0]))
+        if self.columns is None:
+            return bool(np.isnan(sample.sum()))
+        warp = warp_of(self.columns + summarize_columns(_unlabeled(X)))
+        moves = row_norms(warp(sample) - self.metric.coordinates(sample), squared=True)
+        return bool(moves.mean() > OUTDATED)
 
 
 def _size(settings: Settings) -> int:

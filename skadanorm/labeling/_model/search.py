@@ -68,7 +68,7 @@ def _metrics(index: Index, nodes: Prototypes) -> list[Metric]:
     metric = index.metric
     if not metric.is_learned or nodes.codes.all():
         return [metric]
-    components = learn_components(nodes.centers, nodes.codes, np.ones(len(nodes)))
+    components = learn_components(nodes.centers, nodes.codes, np.ones(len(nodes)))[0]
     return [metric, replace(metric, components=components)]
 
 

@@ -5,16 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
+from skadanorm._s3vm.gp import propagation
 from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.likelihood import class_probabilities
-from skadanorm._s3vm.gp.propagation import (
-    INTERCEPT_VARIANCE,
-    Fold,
-    Gaussian,
-    Hyperprior,
-    propagate,
-)
+from skadanorm._s3vm.metric.evidence import INTERCEPT_VARIANCE
 from tests.s3vm import reference
+from tests.s3vm.data import points
 
 NOISE = 0.2
 
@@ -33,34 +29,44 @@ def draw_codes(kernel, n_classes, rng, noise=NOISE, size=()):
     return (root @ rng.normal(size=(*size, len(kernel), n_classes))).argmax(axis=-1)
 
 
-def approximate(kernels, codes, noise_ratio=None, may_flip=False, n_sweeps=25):
-    labels = Labels.of(codes, np.ones(len(codes)), np.full(len(codes), not may_flip))
-    no_graphs = np.zeros(len(kernels), bool)
-    hyperprior = Hyperprior(np.ones(len(kernels)), no_graphs, None, noise_ratio)
-    fold = Fold(slice(None), [kernel.astype(np.float32) for kernel in kernels])
-    return propagate([fold], labels, hyperprior, n_sweeps), labels
+@pytest.fixture(autouse=True)
+def to_convergence(monkeypatch):
+    monkeypatch.setattr(propagation, "N_SWEEPS", 25)
+
+
+def approximate(kernels, codes, noise=None, may_flip=False, copies=1):
+    ones = np.ones(len(codes))
+    nodes, is_confirmed = points(ones[:, np.newaxis], codes), ones > may_flip
+    labels = Labels(nodes, copies * ones, ones, np.ones(codes.max() + 1), is_confirmed)
+
+    def constrain(variances):
+        return np.array([1 - noise, noise]) if noise else variances / variances.sum()
+
+    expected = np.append(np.full(len(kernels), 0.85 / len(kernels)), 0.15)
+    fold = slice(None), [kernel.astype(np.float32) for kernel in kernels]
+    return propagation.propagate([fold], labels, expected, constrain), labels
 
 
 def predict(kernel, codes):
     """Return the probabilities at the nodes that follow the labeled ones."""
     known, prior = slice(len(codes)), prior_of(kernel)
-    fitted, labels = approximate([kernel[known, known]], codes, NOISE / (1 - NOISE))
-    gaussian = Gaussian(prior[known, known], fitted.sites, labels)
+    fitted, labels = approximate([kernel[known, known]], codes, NOISE)
+    whitener, duals = propagation.condition(prior[known, known], fitted.sites, labels)
     cross = prior[len(codes) :, known]
     variances = prior.diagonal()[len(codes) :] + NOISE
-    variances -= ((cross @ gaussian.whitener.T) ** 2).sum(axis=1)
-    return class_probabilities(cross @ gaussian.duals / np.sqrt(variances)[:, None])
+    variances -= ((cross @ whitener.T) ** 2).sum(axis=1)
+    return class_probabilities(cross @ duals / np.sqrt(variances)[:, None])
 
 
 def test_two_classes_get_the_textbooks_sites():
     rng = np.random.default_rng(0)
     kernel = rbf(rng.normal(size=(40, 2)))
     codes = draw_codes(kernel, 2, rng)
-    fitted, _ = approximate([kernel], codes, NOISE / (1 - NOISE))
+    fitted, _ = approximate([kernel], codes, NOISE)
     signs = 2 * codes - 1
     precisions, shifts = reference.probit_sites(prior_of(kernel), signs, NOISE)
-    assert_allclose(fitted.sites.precisions, precisions, atol=5e-3)
-    assert_allclose(fitted.sites.shifts, signs * shifts, atol=5e-3)
+    assert_allclose(fitted.sites[0], precisions, atol=5e-3)
+    assert_allclose(fitted.sites[1], signs * shifts, atol=5e-3)
 
 
 @pytest.mark.parametrize(("n_classes", "tolerance"), [(2, 0.02), (3, 0.05)])
@@ -89,20 +95,31 @@ def test_data_from_the_model_gets_calibrated_probabilities(n_classes, tolerance)
 
 
 def test_cavities_are_the_posterior_without_each_site():
-    rng = np.random.default_rng(0)
-    kernel = rbf(rng.normal(size=(20, 2)))
-    fitted, labels = approximate([kernel], np.arange(20) % 3)
-    prior, sites = prior_of(kernel), fitted.sites
-    means, variances = Gaussian(prior, sites, labels).cavities()
-    targets = labels.directions * (sites.shifts / sites.precisions)[:, np.newaxis]
+    kernel = rbf(np.random.default_rng(0).normal(size=(20, 2)))
+    fitted, labels = approximate([kernel], np.arange(20) % 3, NOISE)
+    precisions, shifts = fitted.sites
+    targets = labels.directions * (shifts / precisions)[:, np.newaxis]
     for row in range(20):
         kept = np.delete(np.arange(20), row)
-        noises = 1 / sites.precisions[kept]
         mean, covariance = reference.gaussian_process(
-            prior, kept, targets[kept], noises
+            prior_of(kernel), kept, targets[kept], 1 / precisions[kept]
         )
-        assert_allclose(means[row], mean[row], atol=1e-3)
-        assert variances[row] == pytest.approx(covariance[row, row], abs=1e-3)
+        variance = covariance[row, row]
+        scores = mean[row] / np.sqrt(variance + NOISE)
+        assert_allclose(fitted.left_out[row], scores, atol=2e-3)
+        assert fitted.cavity_variances[row] == pytest.approx(variance, abs=1e-3)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_copies_that_share_a_site_are_those_that_have_one_each(n_classes):
+    rng = np.random.default_rng(0)
+    X, codes = rng.normal(size=(8, 2)).repeat(3, axis=0), np.arange(24) % n_classes
+    copies = rng.integers(1, 9, 24)
+    shared, _ = approximate([rbf(X)], codes, may_flip=True, copies=copies)
+    kernel = rbf(X.repeat(copies, axis=0))
+    apart, _ = approximate([kernel], codes.repeat(copies), may_flip=True)
+    assert_allclose(shared.variances, apart.variances, atol=2e-3)
+    assert_allclose(shared.left_out.repeat(copies, axis=0), apart.left_out, atol=2e-3)
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.6])
@@ -110,23 +127,23 @@ def test_the_evidence_finds_the_relevant_kernel_and_the_noise(noise):
     rng = np.random.default_rng(0)
     kernels = [rbf(column, 2) for column in rng.normal(size=(3, 300, 1))]
     fitted, _ = approximate(kernels, draw_codes(kernels[0], 3, rng, noise))
-    values = fitted.hyperparameters
-    assert values.weights[0] > 0.75 * values.weights.sum()
-    assert values.noise == pytest.approx(noise, abs=0.15)
+    *weights, found = fitted.variances
+    assert weights[0] > 0.75 * sum(weights)
+    assert found == pytest.approx(noise, abs=0.15)
 
 
-def test_stray_labels_are_counted_and_lose_their_pull():
+def test_random_labels_are_counted_and_lose_their_pull():
     X = np.random.default_rng(0).normal(size=(200, 1)) / 3 + np.resize(
         [[-2], [2]], (200, 1)
     )
     codes, kernel = np.arange(200) % 2, rbf(X)
     codes[:20] = 1 - codes[:20]
     fitted, _ = approximate([kernel], codes, 0.02, may_flip=True)
-    assert np.median(fitted.left_out.suspicions[:20]) > 0.9
-    assert fitted.left_out.suspicions[:20].min() > 0.5
-    assert fitted.left_out.suspicions[20:].max() < 0.1
-    # Half of the strays are right by chance.
-    assert fitted.hyperparameters.flip_rate == pytest.approx(0.2, abs=0.05)
+    assert np.median(fitted.suspicions[:20]) > 0.9
+    assert fitted.suspicions[:20].min() > 0.5
+    assert fitted.suspicions[20:].max() < 0.1
+    # Half of the random labels are right by chance.
+    assert fitted.flips.mean() == pytest.approx(0.2, abs=0.05)
     believed, _ = approximate([kernel], codes, 0.02)
-    assert not believed.left_out.suspicions.any()
-    assert fitted.sites.precisions[:20].max() < believed.sites.precisions[:20].min() / 5
+    assert not believed.suspicions.any()
+    assert fitted.sites[0][:20].max() < believed.sites[0][:20].min() / 5

@@ -5,6 +5,7 @@ from scipy.stats import norm
 
 from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.shares import selection_offsets, shares_of_labels
+from tests.s3vm.data import points
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ def offsets_after(chance):
     chances, bias = chance(y, logits)
     rows = rng.choice(len(y), 200, replace=False, p=chances / chances.sum())
     both = np.outer(logits + bias, [-0.5, 0.5])
-    labels, shares = Labels.of(y[rows], np.ones(200)), np.full(2000, 1 / 2000)
+    labels, shares = Labels.of(points(both[rows], y[rows])), np.full(2000, 1 / 2000)
     return np.diff(selection_offsets(both[rows], labels, both[:2000], shares))[0]
 
 
@@ -47,6 +48,6 @@ def test_equal_counts_are_a_sign_of_picking_by_class(n_rare, is_corrected):
     own = logits[5::10] + np.array([-0.1, 0.1])
     codes = (np.arange(30) >= 30 - n_rare).astype(int)
     found = selection_offsets(
-        own, Labels.of(codes, np.ones(30)), logits, np.full(300, 1 / 300)
+        own, Labels.of(points(own, codes)), logits, np.full(300, 1 / 300)
     )
     assert (np.diff(found)[0] < -0.5) == is_corrected

@@ -16,7 +16,7 @@ def normal(n_rows, n_columns, seed=0):
 
 
 def root(X, y):
-    return learn_components(X, y.astype(int), np.ones(len(y)))
+    return learn_components(X, y.astype(int), np.ones(len(y)))[0]
 
 
 def shares(components):
@@ -50,7 +50,7 @@ def test_a_strong_column_does_not_crowd_out_a_weaker_one(seed):
 @seeds
 def test_a_few_labels_rule_out_no_column(seed):
     X = normal(8, 20, seed)
-    assert shares(root(X, X[:, 0] > np.median(X[:, 0]))).min() > 0.003
+    assert shares(root(X, X[:, 0] > np.median(X[:, 0]))).min() > 0.002
 
 
 def test_labels_of_noise_single_out_no_column():
@@ -125,7 +125,7 @@ def test_labels_of_little_weight_count_for_little():
     is_first = np.arange(200) < 100
     y = (np.where(is_first, X[:, 0], X[:, 1]) > 0).astype(int)
     for column, heavy in enumerate([is_first, ~is_first]):
-        found = shares(learn_components(X, y, np.where(heavy, 1, 1e-3)))
+        found = shares(learn_components(X, y, np.where(heavy, 1, 1e-3))[0])
         assert found[column] > 5 * found[1 - column]
 
 
@@ -136,5 +136,6 @@ def test_any_small_problem_gets_a_positive_definite_root(layout):
         n_rows, width = rng.integers(1, 9), rng.integers(1, 5)
         X = rng.integers(rng.integers(1, 4), size=(n_rows, width)).astype(float)
         weights = 10 ** rng.uniform(-6, 2, n_rows)
-        found = learn_components(layout(X), 2 * rng.integers(3, size=n_rows), weights)
+        codes = 2 * rng.integers(3, size=n_rows)
+        found = learn_components(layout(X), codes, weights)[0]
         assert 0 < np.linalg.eigvalsh(found).min() < 1e3

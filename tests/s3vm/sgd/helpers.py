@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
 from skadanorm import BudgetedS3VMClassifier
-from skadanorm._s3vm import sgd
 from skadanorm._s3vm.model.settings import read_settings
+from skadanorm._s3vm.sgd import state as sgd
+from skadanorm._s3vm.sgd.solver import train
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 DEFAULTS = {
@@ -44,7 +45,7 @@ def states(X, codes, *, state=None, weights=None, factors=None, seed=0, **change
     factors = np.ones(len(state.class_totals)) if factors is None else factors
     rows = Rows(X, np.arange(X.shape[0]), codes.astype(np.int32), weights)
     chosen = settings(**changes)
-    return sgd.train(state, rows, factors, chosen, chosen.gamma)
+    return train(state, rows, factors, chosen, chosen.gamma)
 
 
 def fit(X, codes, **arguments):

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, make_classification
 
-from skadanorm._s3vm import sgd
 from skadanorm._s3vm.sgd.distances import RowTable
+from skadanorm._s3vm.sgd.solver import workspace_bytes
 
 from .helpers import accuracy, blobs, fit, rbf, settings, states
 from .reference import RIDGE
@@ -59,7 +59,7 @@ def test_workspace_bytes_bounds_the_peak():
         pass
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    estimate = sgd.workspace_bytes(settings(**chosen), 1500)
+    estimate = workspace_bytes(settings(**chosen), 1500)
     assert estimate / 5 < peak < estimate
 
 

@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skadanorm._s3vm import sgd
+from skadanorm._s3vm.sgd import state as sgd
+from skadanorm._s3vm.sgd.solver import train
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 from .helpers import blobs, dense, fit, scores, settings
@@ -50,7 +51,7 @@ def test_a_weight_equals_copies(maintenance):
         chosen = settings(maintenance=maintenance, gamma=gamma, **TIGHT)
         state = sgd.start(10, 3, 0)
         batch = Rows.distinct_of(X, codes.astype(np.int32), weights)
-        *_, last = sgd.train(state, batch, np.ones(3), chosen, gamma)
+        *_, last = train(state, batch, np.ones(3), chosen, gamma)
         return last
 
     assert_same_model(

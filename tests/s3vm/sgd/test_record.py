@@ -9,7 +9,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_equal
 
-from skadanorm._s3vm import sgd
+from skadanorm._s3vm import upgrades
+from skadanorm._s3vm.sgd import state as sgd
 from tests.stored.raw import read_raw
 
 from .helpers import blobs, fit, scores
@@ -51,10 +52,10 @@ def test_a_record_is_plain_and_loses_nothing(container):
 def test_format_1_is_upgraded(name, container):
     path = Path(__file__).parents[2] / "stored" / "format1" / f"{name}.pkl"
     case = pickle.loads(path.read_bytes())
-    stored = read_raw(case["model"])["_model"]["memory"]
-    for part in PARTS:
-        stored[part]["vectors"] = container(stored[part]["vectors"])
-    record = sgd.upgrade_format_1(stored)
+    stored = read_raw(case["model"])
+    for part in (stored["_model"]["memory"][part] for part in PARTS):
+        part["vectors"] = container(part["vectors"])
+    record = upgrades.from_format_1(stored)["resume"]["memory"]
     assert_follows_the_schema(record)
     predicted = scores(sgd.SGDState.from_record(record), case["X"]).argmax(axis=1)
     assert_equal(predicted, case["probabilities"].argmax(axis=1))

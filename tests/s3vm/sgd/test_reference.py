@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skadanorm._s3vm import sgd
 from skadanorm._s3vm.sgd import budget, solver
+from skadanorm._s3vm.sgd import state as sgd
 
 from . import reference
 from .helpers import blobs, fit, settings, states

@@ -8,8 +8,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from skadanorm._s3vm import sgd
+from skadanorm._s3vm.sgd import state as sgd
 from skadanorm._s3vm.sgd.sampling import Purpose, update_reservoir
+from skadanorm._s3vm.sgd.solver import train
 from skadanorm._s3vm.sketch.prototypes import Rows
 
 from .helpers import accuracy, blobs, fit, scores, settings, states
@@ -120,7 +121,7 @@ def test_settings_may_change_between_batches(change):
 def test_rows_are_read_through_their_transform():
     X, _, codes = blobs(n_classes=3)
     rows = Rows(X, np.arange(60), codes.astype(np.int32), np.ones(60), np.tanh)
-    *_, state = sgd.train(sgd.start(3, 3, 0), rows, np.ones(3), settings(), 0.5)
+    *_, state = train(sgd.start(3, 3, 0), rows, np.ones(3), settings(), 0.5)
     expected = fit(np.tanh(X), codes)
     assert_array_equal(scores(state, X), scores(expected, X))
     assert_array_equal(state.past_labeled.vectors, expected.past_labeled.vectors)

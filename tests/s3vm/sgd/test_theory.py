@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from skadanorm._s3vm import sgd
+from skadanorm._s3vm.sgd import state as sgd
 
 from . import reference
 from .helpers import blobs, fit, rbf, settings, states

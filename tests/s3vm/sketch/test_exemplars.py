@@ -5,13 +5,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skadanorm._s3vm.sketch.exemplars import N_EXEMPLARS, draw_exemplars
 from skadanorm._s3vm.sketch.prototypes import Rows
-from skadanorm._s3vm.sketch.summary import Capacity, merge_sketches, sketch_rows
+from skadanorm._s3vm.sketch.summary import merge_sketches, sketch_rows
 from tests.s3vm.data import blobs, documents
 
 
 def streamed(X, y, capacity, batch_size):
     rows = Rows(X, np.arange(len(y)), y.astype(np.int32), np.ones(len(y)))
-    capacity = Capacity(capacity, 0)
+    capacity = (capacity, 0)
     sketch = sketch_rows(rows.take(slice(0)), capacity, [0], None)
     for start in range(0, len(y), batch_size):
         batch = rows.take(slice(start, start + batch_size))
@@ -35,7 +35,7 @@ def test_a_row_is_drawn_as_often_as_its_share_says():
 @pytest.mark.parametrize("batch_size", [15, 100, 300])
 def test_examples_are_real_rows_with_their_class_s_weight(data, batch_size):
     X, y = data(300)
-    examples = streamed(X, y, 20, batch_size).distinct().labeled_rows()
+    examples = streamed(X, y, 20, batch_size).distinct().labeled.as_rows()
     assert 40 < len(examples) <= 20 * N_EXEMPLARS
     assert_allclose(np.bincount(examples.codes, examples.weights), np.bincount(y))
 
@@ -48,7 +48,7 @@ def test_examples_are_real_rows_with_their_class_s_weight(data, batch_size):
 
 def test_early_and_late_rows_are_kept_alike():
     X = np.random.default_rng(0).normal(size=(4000, 5))
-    kept = streamed(X, np.zeros(4000), 100, 40).labeled_rows()
+    kept = streamed(X, np.zeros(4000), 100, 40).labeled.as_rows()
     is_late = np.isin(kept.features()[:, 0], X[2000:, 0])
     assert np.average(is_late, weights=kept.weights) == pytest.approx(0.5, abs=0.08)
 
@@ -56,4 +56,4 @@ def test_early_and_late_rows_are_kept_alike():
 def test_rows_within_the_capacity_are_held_once():
     sketch = streamed(*blobs(60), 60, 7)
     assert sketch.labeled.exemplars is None
-    assert_array_equal(sketch.labeled_rows().features(), blobs(60)[0])
+    assert_array_equal(sketch.labeled.as_rows().features(), blobs(60)[0])

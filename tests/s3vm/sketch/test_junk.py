@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skadanorm._s3vm.sketch.cleaning import clean
+from skadanorm._s3vm.sketch.junk import clean
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
-from skadanorm._s3vm.sketch.summary import Capacity, Sketch, merge_sketches
+from skadanorm._s3vm.sketch.summary import Sketch, merge_sketches
 
 
 def points(X, code=-1):
@@ -54,9 +54,7 @@ def test_junk_does_not_take_over_a_stream(order):
     nothing = points(X[:0])
     sketch = Sketch(nothing, nothing)
     for batch in np.split(X, 40):
-        sketch = merge_sketches(
-            sketch, Sketch(nothing, points(batch)), Capacity(1, 100)
-        )
+        sketch = merge_sketches(sketch, Sketch(nothing, points(batch)), (1, 100))
     assert len(in_square(sketch.unlabeled)) >= 60
     assert in_square(sketch.unlabeled).weights.sum() > 3400
 

@@ -11,7 +11,7 @@ from skadanorm._s3vm.metric import distances
 from skadanorm._s3vm.metric.distances import Distances
 from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY, _lloyd_step, cluster_rows
 from skadanorm._s3vm.sketch.prototypes import SPARSE_CENTER_ENTRIES, Rows
-from skadanorm._s3vm.sketch.summary import Capacity, merge_sketches, sketch_rows
+from skadanorm._s3vm.sketch.summary import merge_sketches, sketch_rows
 from skadanorm._s3vm.sketch.ward import merge_down
 from tests.s3vm import reference
 from tests.s3vm.data import documents
@@ -59,7 +59,7 @@ def test_a_lloyd_step_matches_the_reference(sparse, n_jobs, monkeypatch):
     start = cluster_rows(rows.take(slice(50)), 12, sparse, [0], None)
     centers = start.centers.toarray() if sparse else start.centers
     expected = reference.lloyd_step(X, weights, centers, HUB_PENALTY * start.spreads)
-    found, _ = _lloyd_step(rows, start, sparse, n_jobs, np.inf)
+    found, _ = _lloyd_step(rows, start, n_jobs, np.inf)
     assert_allclose(found.centers.toarray() if sparse else found.centers, expected[0])
     assert_allclose(found.weights, expected[1])
     assert_allclose(found.spreads, expected[2], atol=1e-12)
@@ -81,7 +81,7 @@ def test_a_stream_keeps_each_class_s_weight_mean_and_variance(
     rng = np.random.default_rng(seed)
     X = rng.integers(4, size=(120, 3)).astype(float)  # with many duplicates
     rows = rows_of(X, rng.integers(-1, 3, 120), rng.uniform(0.1, 9, 120))
-    room = Capacity(labeled_room, unlabeled_room)
+    room = (labeled_room, unlabeled_room)
     sketch = sketch_rows(rows.take(slice(0)), room, [seed], None)
     for start in range(0, 120, batch_size):
         batch = rows.take(slice(start, start + batch_size))
@@ -92,6 +92,15 @@ def test_a_stream_keeps_each_class_s_weight_mean_and_variance(
         kept = sketch.unlabeled if code < 0 else sketch.labeled
         exact = rows.take(rows.codes == code).as_prototypes(False)
         assert_allclose(moments(kept.take(kept.codes == code)), moments(exact))
+
+
+@pytest.mark.parametrize("size", [2, 7, 25])
+def test_each_merge_adds_the_least_variance_whatever_the_weights(size):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(40, 12)), rng.uniform(1, 3, 40)
+    found = merge_down(rows_of(X, weights=weights).as_prototypes(False), size)
+    centers, totals = reference.ward(X, weights, size)
+    assert_allclose(found.centers[found.weights.argsort()], centers[totals.argsort()])
 
 
 def test_sparse_centres_stay_short_and_single_rows_whole():

@@ -1,17 +1,16 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from numpy.testing import assert_array_equal, assert_equal
 
+from skadanorm._s3vm import spectral
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import (
-    Capacity,
     Sketch,
     merge_sketches,
     sketch_rows,
-    upgrade_format_1,
 )
 from tests.s3vm.data import blobs, documents
 
@@ -22,7 +21,7 @@ def half_labeled(X, y):
 
 
 def sketch_of(rows, capacity=20):
-    return sketch_rows(rows, Capacity(capacity, capacity), [0], None)
+    return sketch_rows(rows, (capacity, capacity), [0], None)
 
 
 def leaves(record):
@@ -42,27 +41,13 @@ def test_a_record_is_plain_and_gives_the_sketch_back(data):
         assert record["labeled"]["centers"] is sketch.labeled.centers
 
 
-@pytest.mark.parametrize("data", [blobs, documents])
-def test_format_1_is_upgraded(data):
-    sketch = sketch_of(half_labeled(*data(200)))
-    sketch = replace(sketch, labeled=replace(sketch.labeled, exemplars=None))
-    stored = asdict(sketch)
-    for part in stored.values():
-        del part["exemplars"]
-        part["_skadanorm_kind"] = "s3vm.clusters"
-    upgraded = Sketch.from_record(upgrade_format_1(stored))
-    assert_equal(upgraded.labeled.to_record(), sketch.labeled.to_record())
-    assert_equal(upgraded.unlabeled.to_record(), sketch.unlabeled.to_record())
-    assert_allclose(upgraded.labeled_rows().weights.sum(), 100)
-
-
 def test_recoding_moves_the_classes_and_nothing_else():
     sketch = sketch_of(half_labeled(*blobs()))
     positions = np.array([0, 2, 5])
-    recoded = sketch.recoded(positions)
+    recoded = spectral.add_classes(sketch, positions, 6)
     assert_array_equal(recoded.labeled.codes, positions[sketch.labeled.codes])
     assert_array_equal(recoded.unlabeled.codes, -1)
-    before, after = sketch.labeled_rows(), recoded.labeled_rows()
+    before, after = sketch.labeled.as_rows(), recoded.labeled.as_rows()
     assert_array_equal(after.codes, positions[before.codes])
     assert_array_equal(after.features(), before.features())
 
@@ -89,6 +74,6 @@ def test_rows_are_read_through_their_transform(capacity):
 
 def test_distinct_merges_rows_that_were_sent_twice():
     once = sketch_of(half_labeled(*blobs(60)), 100)
-    twice = merge_sketches(once, once, Capacity(100, 100)).distinct()
+    twice = merge_sketches(once, once, (100, 100)).distinct()
     assert_array_equal(twice.labeled.centers, once.distinct().labeled.centers)
     assert_array_equal(twice.unlabeled.weights, np.full(30, 2))

@@ -4,8 +4,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from skadanorm._s3vm.gp.labels import Labels
-from skadanorm._s3vm.gp.propagation import INTERCEPT_VARIANCE
-from skadanorm._s3vm.spectral import width
+from skadanorm._s3vm.metric.evidence import INTERCEPT_VARIANCE
+from skadanorm._s3vm.svm import width
 from tests.s3vm import reference
 from tests.s3vm.data import points
 
@@ -14,7 +14,7 @@ X = np.random.default_rng(0).normal(size=(200, 2))
 
 @pytest.mark.parametrize("gamma", [0.02, 2])
 def test_the_noise_is_averaged_by_its_evidence(gamma):
-    labels = Labels.of(np.digitize(X[:12, 0], [-0.5, 0.5]), np.ones(12))
+    labels = Labels.of(points(X[:12], np.digitize(X[:12, 0], [-0.5, 0.5])))
     kernel = np.exp(-gamma * cdist(X[:12], X[:12], "sqeuclidean"))
     variance = 1 - kernel.mean()
     logs = [
@@ -24,9 +24,7 @@ def test_the_noise_is_averaged_by_its_evidence(gamma):
         for noise in width.NOISE_GRID
     ]
     expected = variance * np.exp(softmax(logs) @ np.log(width.NOISE_GRID))
-    assert width.choose_width(points(X[:12]), labels, gamma)[1] == pytest.approx(
-        expected
-    )
+    assert width.choose_width(labels, gamma)[1] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("largest_group", [200, 70])
@@ -35,8 +33,8 @@ def test_stripes_get_a_narrower_kernel_than_a_trend(largest_group, monkeypatch):
     line = np.linspace(-4, 4, 200)[np.random.default_rng(0).permutation(200)]
 
     def gamma(codes):
-        labels = Labels.of(codes.astype(int), np.ones(200))
-        return width.choose_width(points(line[:, np.newaxis]), labels, None)[0]
+        labels = Labels.of(points(line[:, np.newaxis], codes))
+        return width.choose_width(labels, None)[0]
 
     clouded = line + 2 * np.random.default_rng(1).normal(size=200)
     assert gamma(line // 1 % 2) > 4 * gamma(clouded > 0)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -8,11 +9,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
+from skadanorm._s3vm.gp.predictive import Targets
+from skadanorm._s3vm.metric.origin import deal
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.sketch.prototypes import Rows
-from skadanorm._s3vm.spectral import admm, cross_validation, svm
+from skadanorm._s3vm.svm import admm, machine
 from tests.s3vm import reference
-from tests.s3vm.data import blobs, digits, keep_labels, small
+from tests.s3vm.data import blobs, digits, keep_labels, points, small
 
 
 @pytest.fixture
@@ -25,16 +28,9 @@ def test_each_iteration_matches_the_reference(n_steps, exact):
     rng = np.random.default_rng(0)
     design, linear = rng.normal(size=(40, 6)), rng.normal(size=(6, 2))
     signs, costs = rng.choice([-1.0, 1.0], (40, 2)), rng.uniform(0.5, 2, 40)
-    problem = admm.HingeProblem(
-        admm.Design(
-            lambda: ((at, design[at]) for at in (slice(0, 25), slice(25, 40))), costs
-        ),
-        np.eye(6),
-        linear,
-        signs,
-        np.ones((40, 2)),
-    )
-    found = admm.solve_hinge(problem, n_steps).coef
+    places = slice(0, 25), slice(25, 40)
+    rows = admm.Design(lambda: ((at, design[at]) for at in places), costs[:, None])
+    found = admm.solve_hinge(rows, np.eye(6), linear, signs, abs(signs), n_steps).coef
     for column in range(2):
         expected = reference.admm(
             design,
@@ -71,13 +67,12 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
-    vectors = rows.as_prototypes(False)
-    solver = svm.SVM(vectors.take([]), vectors, Metric(), 1.5, rows, 2, 20_000, 2.0)
+    svm = machine.SVM((X[:0], X), Metric(), 1.5, rows, np.ones(40), 2, 1.0, 20_000)
     multipliers = np.array([1.0, 4.0])
-    tested, scores = cross_validation.cross_validate(solver, multipliers)
+    tested, scores = svm.held_out_scores(multipliers)
     assert tested.tolist() == list(range(40))
     for multiplier, found in zip(multipliers, scores, strict=True):
-        for fold in cross_validation.folds(rows.codes).T:
+        for fold in deal(rows.codes, 5) == np.arange(5)[:, np.newaxis]:
             svc = SVC(C=2 * multiplier, gamma=1.5, tol=1e-8).fit(X[~fold], y[~fold])
             assert_allclose(found[fold, 0], svc.decision_function(X[fold]), atol=0.01)
 
@@ -99,7 +94,7 @@ def test_every_label_enters_the_loss_past_the_budget(exact):
 def test_recomputed_kernel_blocks_give_the_cached_result(monkeypatch):
     X, y = blobs(300, spread=2.5)
     cached = small(budget_labeled=20).fit(X, y)
-    monkeypatch.setattr(svm, "CACHE_BYTES", 0)
+    monkeypatch.setattr(machine, "CACHE_BYTES", 0)
     assert_allclose(small(budget_labeled=20).fit(X, y).dual_coef_, cached.dual_coef_)
 
 
@@ -115,3 +110,13 @@ def test_support_vectors_do_not_depend_on_the_order_of_the_sketch():
     plain = small(budget_labeled=1000).fit(normalize(X), y == 3)
     expected = plain.decision_function(normalize(X))
     assert_allclose(by_angle.decision_function(X), expected, atol=1e-3)
+
+
+def test_it_follows_given_probabilities_without_any_label():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    no_rows = Rows(X, np.arange(0), np.zeros(0, np.int32), np.zeros(0))
+    svm = machine.SVM((X, X[:0]), Metric(), 0.5, no_rows, np.zeros(0), 2, 1.0, None)
+    logits = np.outer(X[:, 0], [-0.5, 0.5])
+    model = svm.following(Targets(points(X), logits, 1e-3, np.ones(200)))
+    found = np.exp(model.calibration.log_probabilities(model.scores(X, None)))
+    assert_allclose(found[:, 1], expit(X[:, 0]), atol=0.02)

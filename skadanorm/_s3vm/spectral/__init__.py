@@ -1,1 +1,0 @@
-"""The default solver, which works on a sketch of the rows."""
