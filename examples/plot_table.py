@@ -51,7 +51,7 @@ def with_encoder(model):
     return make_pipeline(ColumnTransformer(steps), model)
 
 
-s3vm = with_encoder(BudgetedS3VMClassifier(metric="learned", random_state=0))
+s3vm = with_encoder(BudgetedS3VMClassifier(random_state=0))
 forest = with_encoder(ExtraTreesClassifier(random_state=0))
 models = {
     "S3VM": s3vm.fit(train, labels),

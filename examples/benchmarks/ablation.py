@@ -1,73 +1,87 @@
 """What each heuristic of the default solver is worth: the losses without it."""
 
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 from common import error
+from scipy.stats import sem
 from sklearn.metrics import log_loss
 
 from skadanorm import BudgetedS3VMClassifier
-from skadanorm._s3vm.gp import predictive, second_look, self_training
+from skadanorm._s3vm import spectral
+from skadanorm._s3vm.gp import predictive, self_training, shares
 from skadanorm._s3vm.gp.basis import Basis
-from skadanorm._s3vm.gp.propagation import Hyperprior
-from skadanorm._s3vm.spectral import adapter, cross_validation
+from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.svm import machine
 from skadanorm.model_selection import mask_labels
 
 SETS = [
     *("ssl_digit1", "ssl_usps", "ssl_bci", "ssl_g241c", "ssl_coil", "ssl_text"),
     *("optdigits", "pendigits", "segment", "spambase", "reuters_r8", "mnist"),
 ]
+EMBEDDINGS = ["emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"]
+EMBEDDINGS += ["emb_tweet_emotion"]
+TABLES = ["tab_bank", "tab_cardiotocography", "tab_hpc_jobs", "tab_mlc_churn"]
+TABLES += ["tab_thyroid", "tab_waveform"]
+MANY = ["w8a", "cod_rna", "letter", "covtype_15k"]
 # For each group: sets; labels a class or, below 1, their share of all rows; draws.
 GROUPS = {
-    "One label": (SETS, (1,), 2),
-    "Few labels": (SETS, (5, 30), 1),
-    "Embeddings": (
-        [
-            *("emb_agnews", "emb_sms_spam", "emb_snippets", "emb_trec"),
-            *("emb_tweet_emotion", "emb_banking77"),
-        ],
-        (3, 8),
-        1,
-    ),
-    "Many labels": (["w8a", "cod_rna", "letter", "covtype_15k"], (0.4,), 1),
+    "One label": (SETS, (1,), 4),
+    "Few labels": (SETS, (5, 20), 2),
+    "Embeddings": (EMBEDDINGS, (3, 10), 4),
+    "Tables": (TABLES, (10, 40), 3),
+    "Many labels": (MANY, (0.4,), 2),
 }
 BUDGET = 500
-LEAST_ERROR = 0.5  # percent: one nearly perfect task must not rule the geometric mean
-KERNELS = [  # in the order of the basis
-    *("RBF", "linear, even", "linear, mild", "linear, steep"),
-    *("graph, smooth", "graph, gap", "graph by angle"),
-]
+LEAST_LOSSES = 0.5, 0.01  # one nearly perfect draw must not rule the geometric mean
 
 
-def without_kernel(name):
-    constrain, is_kept = Hyperprior.constrain, np.array(KERNELS) != name
+def without_kernel(position):
+    """Leave a term of the basis out of the prior."""
+    of = Posterior.of
 
-    def without(hyperprior, variances, flip_rate):
-        variances = variances.copy()
-        variances[: len(KERNELS)] *= is_kept
-        return constrain(hyperprior, variances, flip_rate)
+    def without(basis, *args):
+        posterior, gone = of(basis, *args), basis.terms[position]
+        return replace(posterior, terms=[t for t in posterior.terms if t is not gone])
 
-    return patch.object(Hyperprior, "constrain", without)
+    return patch.object(Posterior, "of", without)
+
+
+def switch(owner, name, value):
+    return partial(patch.object, owner, name, value)
 
 
 def untrained(posterior, _):
     return posterior.at_anchors, posterior.at_labels
 
 
+with_term = Posterior.with_term
 SWITCHES = {
-    **{f"Kernel: {name}": partial(without_kernel, name) for name in KERNELS},
-    "The second look": lambda: patch.object(predictive, "look_again", lambda p: p),
-    "Its favour for gaps": lambda: patch.object(second_look, "CLEAR_GAP", np.inf),
-    "Self-training": lambda: patch.object(predictive, "self_train", untrained),
-    "Its nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (0.0,)),
-    "Its weaker nudges": lambda: patch.object(self_training, "NUDGE_LIMITS", (3.0,)),
-    "Shrinking": lambda: patch.object(predictive, "TOLERANCE", 1e9),
-    "Cross-validating C": lambda: patch.object(
-        cross_validation, "C_MULTIPLIERS", np.ones(1)
+    "Linear kernel, even": partial(without_kernel, 1),
+    "Linear kernel, mild": partial(without_kernel, 2),
+    "Linear kernel, steep": partial(without_kernel, 3),
+    "Graph kernel": partial(without_kernel, 4),
+    "Kernel of separate clusters": switch(predictive, "GAP_LABELS", 0),
+    "Discriminant graph": switch(
+        Posterior, "with_term", lambda p, t: p if t.odds == 1 else with_term(p, t)
     ),
+    "Self-training": switch(self_training, "self_train", untrained),
+    "Class shares in self-training": switch(self_training, "OFFSET_LIMITS", (0,)),
+    "Their weaker offsets": switch(self_training, "OFFSET_LIMITS", (3,)),
+    "Their middle offset": switch(self_training, "OFFSET_LIMITS", (3, 0)),
+    "Smoothing of the shares": switch(shares, "CONCENTRATIONS", np.ones(1)),
+    "Last correction of the shares": switch(predictive, "LARGEST_CORRECTION", 0),
+    "Shrinking": switch(predictive, "USUAL_VARIANCE", 1e9),
+    "Slope from the cut": switch(
+        predictive, "_first_slope", lambda p: 1 + np.log(len(p.labels.counts)) / 4
+    ),
+    "Cross-validating C": switch(machine, "C_MULTIPLIERS", (1,)),
 }
+# It acts past 2,000 labels only, where the others have next to no say.
+OF_MANY_LABELS = ["Cross-validating C"]
 
 
 def once(function):
@@ -82,49 +96,48 @@ def once(function):
     return remembered
 
 
-def losses_of_draw(X, y_few, X_test, y_test, switches):
-    """Return the error and log-loss with each switch, on one sketch and basis."""
-    losses = {}
+def changes_in_draw(X, y_few, X_test, y_test, names):
+    """Return the log-ratios of error and log-loss that each switch gives."""
+    losses = []
     with ExitStack() as stack:
-        for owner, name in (adapter, "sketch_rows"), (Basis, "of"), (Basis, "place"):
+        shared = (spectral, "sketch_rows"), (spectral, "_basis")
+        for owner, name in *shared, (Basis, "learned_term"):
             stack.enter_context(patch.object(owner, name, once(getattr(owner, name))))
-        for name, switch in switches.items():
+        for switched_off in nullcontext, *(SWITCHES[name] for name in names):
             model = BudgetedS3VMClassifier(budget_unlabeled=BUDGET, random_state=0)
-            with switch():
+            with switched_off():
                 model.fit(X, y_few)
-            losses[name] = (
-                error(model, X_test, y_test),
-                log_loss(y_test, model.predict_proba(X_test), labels=model.classes_),
-            )
-    return losses
+            loss = log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
+            losses.append([error(model, X_test, y_test), loss])
+    logs = np.log(np.maximum(losses, LEAST_LOSSES))
+    return logs[1:] - logs[0]
 
 
-def mean_losses(data, group, switches):
-    """Return the geometric means over a group's tasks, for each switch."""
-    names, amounts, n_draws = GROUPS[group]
-    tasks = []
-    for name in data.some(names):
-        X, y, *test = data.split(name, 4000 if min(amounts) >= 1 else 10_000)
+def column(data, group):
+    """Return each switch's mean changes over a group's draws, with standard errors."""
+    sets, amounts, n_draws = GROUPS[group]
+    has_many = min(amounts) < 1
+    names = [name for name in SWITCHES if (name in OF_MANY_LABELS) == has_many]
+    changes = []
+    for name in data.some(sets):
+        X, y, *test = data.split(name, 10_000 if has_many else 3000)
         for amount in data.some(amounts):
-            count = amount if amount < 1 else amount * len(np.unique(y))
-            seeds = data.some(range(n_draws))
-            draws = [mask_labels(y, count, random_state=seed) for seed in seeds]
-            losses = [losses_of_draw(X, y_few, *test, switches) for y_few in draws]
-            tasks.append(np.mean([list(draw.values()) for draw in losses], axis=0))
-    logs = np.log(np.maximum(tasks, [LEAST_ERROR, 0.01])).mean(axis=0)
-    return dict(zip(switches, np.exp(logs), strict=True))
+            count = amount if has_many else amount * len(np.unique(y))
+            for seed in range(2 if data.quick else n_draws):
+                y_few = mask_labels(y, count, random_state=seed)
+                changes.append(changes_in_draw(X, y_few, *test, names))
+    means, errors = 100 * np.mean(changes, axis=0), 100 * sem(changes)
+    return {
+        name: " / ".join(map("{:+z.1f} ± {:.1f}".format, mean, standard_error))
+        for name, mean, standard_error in zip(names, means, errors, strict=True)
+    }
 
 
-def table(data, switches=SWITCHES):
-    everything = {"nothing": nullcontext} | switches
-    means = {group: mean_losses(data, group, everything) for group in GROUPS}
-    for name in switches:
-        yield {"Switched off": name} | {
-            group: " / ".join(
-                f"{100 * r - 100:+z.1f}" for r in by[name] / by["nothing"]
-            )
-            for group, by in means.items()
-        }
+def table(data):
+    columns = {group: column(data, group) for group in GROUPS}
+    for name in SWITCHES:
+        cells = {group: cells.get(name, "") for group, cells in columns.items()}
+        yield {"Switched off": name} | cells
 
 
 def tables(data):

@@ -91,7 +91,7 @@ def rare_classes(data):
         for seed, few in enumerate(draws(data, y, 300)):
             forest = RandomForestClassifier(random_state=0)
             ranked = {
-                "Precision, S3VM": ours(metric="learned").fit(X, few),
+                "Precision, S3VM": ours().fit(X, few),
                 "Precision, forest": forest.fit(X[few >= 0], y[few >= 0]),
             }
             even, rng = np.full(len(y), -1), np.random.default_rng(seed)
@@ -105,7 +105,7 @@ def rare_classes(data):
                 for key, m in ranked.items()
             }
             for key, prior in priors.items():
-                model = ours(metric="learned", class_prior=prior).fit(X, even)
+                model = ours(class_prior=prior).fit(X, even)
                 result[f"Error, {key}"] = error(model, X_test, y_test)
             results.append(result | {"Rare class (%)": 100 * y_test.mean()})
         yield {"Set": name, **fixed(column_means(results))}
@@ -132,10 +132,10 @@ def table_tables(data):
     peers = {
         "ExtraTrees": ExtraTreesClassifier(random_state=0),
         "Random forest": RandomForestClassifier(random_state=0),
-        "S3VM, labels only": ours(metric="learned"),
+        "S3VM, labels only": ours(),
     }
     return {
-        "tables": comparison(table_tasks(data), ours(metric="learned"), peers),
+        "tables": comparison(table_tasks(data), ours(), peers),
         "rare_classes": rare_classes(data),
     }
 

@@ -29,7 +29,7 @@ def models(name, X, y, seed):
         rows = pool.suggest(BATCH)
         pool.add(rows, y[rows])
     y_few = mask_labels(y, N_LABELS, random_state=seed)
-    fitted = BudgetedS3VMClassifier(metric=pool.estimator_.metric, random_state=seed)
+    fitted = BudgetedS3VMClassifier(random_state=seed)
     peer = RandomForestClassifier(random_state=0) if is_table(name) else logistic()
     peer.fit(X[y_few >= 0], y[y_few >= 0])
     return pool.estimator_, fitted.fit(X, y_few), peer

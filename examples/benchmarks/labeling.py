@@ -35,8 +35,7 @@ class Task:
             self.Z, self.Z_test = self.X / length, self.X_test / length
 
     def ours(self, seed):
-        metric = "learned" if self.is_table else "euclidean"
-        return BudgetedS3VMClassifier(metric=metric, random_state=seed)
+        return BudgetedS3VMClassifier(random_state=seed)
 
     def logistic(self):
         return LogisticRegression(C=1 if self.is_table else 30, max_iter=300)

@@ -23,8 +23,7 @@ def is_table(name):
 
 
 def new_pool(name, X, seed, **params):
-    metric = "learned" if is_table(name) else "euclidean"
-    estimator = BudgetedS3VMClassifier(metric=metric, **params)
+    estimator = BudgetedS3VMClassifier(**params)
     return LabelPool(X, estimator=estimator, random_state=seed)
 
 
