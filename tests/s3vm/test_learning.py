@@ -219,7 +219,7 @@ def test_clusters_that_the_labels_contradict_are_not_trusted(seed):
 
 def test_self_training_helps_from_one_label_a_class():
     X, y = (part[:700] for part in digits())
-    assert mean_error(X, y, 1) < 0.18
+    assert mean_error(X, y, 1, n_draws=12) < 0.18  # 0.22 without it
 
 
 def test_even_labels_do_not_hide_uneven_classes_in_many_columns():
