@@ -32,7 +32,7 @@ from skadanorm._data.labeled_rows import with_weights
 class AdaNormLogisticClassifier(
     PredictionsMixin, StoredMixin, CallbackSupportMixin, ClassifierMixin, BaseEstimator
 ):
-    """Logistic regression by stochastic AdaGrad-Norm, with no step size to tune.
+    """Logistic regression by stochastic AdaGrad-Norm, with nothing to tune.
 
     Each step adds the squared norm of a gradient ``g`` to a sum ``S``, and moves the
     model by ``-eta0 * g / sqrt(S)``. More than two classes share one softmax model.
@@ -49,29 +49,35 @@ class AdaNormLogisticClassifier(
         has travelled so far, and gives less weight to rows of over ten times the
         typical norm. A float is the constant of the paper's equation 1; the model then
         starts at zero, and the intercept's constant feature is 1.
-    alpha : float, default=0.0
-        The strength of the penalty that is added to the mean loss. The intercept is not
-        penalised.
+    alpha : "auto" or float, default="auto"
+        The strength of the penalty that is added to the mean loss. It acts on the
+        coefficients of the standardised features, and not on the intercept. With
+        "auto", `fit` finds it on held-out rows. A new stream sees each row once and
+        gets none, and a stream after `fit` lets the fit's penalty fade as rows come.
+        "auto" is 0 with a float `eta0` or `refine_margin`.
     l1_ratio : float, default=0.0
         The penalty is ``l1_ratio * |coef|_1 + (1 - l1_ratio) / 2 * |coef|^2``, as in
         :class:`~sklearn.linear_model.SGDClassifier`. The zeros in `coef_` are exact.
     batch_size : "auto" or int, default="auto"
         The number of rows whose mean gradient makes a step. With "auto", `fit` takes
-        blocks of 32 rows in vector instructions, which is several times faster. It
-        is 1 in `partial_fit`, for fewer than 1,024 rows, for wide rows that are mostly
-        zero, and with a float `eta0`, a `half_life` or `gradient_noise`.
+        blocks of 32 rows in vector instructions, which is several times faster, and
+        whitens them if up to 256 features are strongly correlated. Otherwise it is 1
+        for wide rows that are mostly zero, and for fewer than 1,024 rows with a float
+        `alpha`. It is always 1 in `partial_fit`, and with a float `eta0`, a
+        `half_life` or `gradient_noise`.
     average : bool, default=True
         Whether the model is an average of the recent iterates, or the last one.
     fit_intercept : bool, default=True
         Whether to learn an intercept.
-    standardize : bool or "robust", default=False
-        Learn as if every feature had mean 0 and variance 1; without an intercept,
-        a mean square of 1. Sparse input stays sparse, and `coef_` stays in the units
-        of X. With "robust", wild values do not move a feature's scale, and features
-        that are mostly zero are weighted by an inverse document frequency. Use that
-        for raw tables, dirty data and hashed text. With either, a missing cell (NaN)
-        counts as its feature's centre, and a stream follows a feature that moves to a
-        new level.
+    standardize : {"auto", "robust", True, False}, default="auto"
+        True learns as if every feature had mean 0 and variance 1; without an
+        intercept, a mean square of 1. With "robust", wild values do not move a
+        feature's scale, a feature with two values is scaled by half its range, and
+        others that are mostly zero are weighted by an inverse document frequency. With
+        either, sparse input stays sparse, `coef_` stays in the units of X, a missing
+        cell (NaN) counts as its feature's centre, and a stream follows a feature that
+        moves to a new level. "auto" is "robust", but False with a float `eta0` or
+        `refine_margin`, and in a `fit` on rows of unit length, such as embeddings.
     refine_margin : bool, default=False
         End `fit` at the exact maximum-margin separator. If no hyperplane separates
         the classes, warn and keep the logistic fit.
@@ -96,16 +102,17 @@ class AdaNormLogisticClassifier(
     n_iter_no_change : "auto" or int, default="auto"
         `fit` stops after this many epochs in a row without progress. For the training
         loss, up to ten short epochs count as one, so as to make 1,000 steps. "auto" is
-        5, but a fit in blocks measures the averaged model instead, and stops as soon
-        as five more epochs would make no progress or would only fit noise.
+        5, but a fit in blocks or with ``alpha="auto"`` measures the averaged model
+        instead, and stops as soon as five more epochs would make no progress or would
+        only fit noise.
     early_stopping : bool, default=False
         Whether to watch the loss on held-out rows instead of the training loss, and
         keep the model of the epoch in which it was lowest.
     validation_fraction : float, default=0.1
         The share of each class that `early_stopping` holds out.
     class_weight : dict, "balanced" or None, default=None
-        A factor on the loss of each class. "balanced" gives all classes the same
-        total weight; `partial_fit` takes it from the rows seen so far.
+        A factor on the sample weights of each class. "balanced" gives all classes the
+        same total weight; `partial_fit` takes it from the rows seen so far.
     warm_start : bool, default=False
         Whether `fit` goes on from the present `coef_` and `intercept_`.
     random_state : int, RandomState or None, default=None
@@ -122,8 +129,13 @@ class AdaNormLogisticClassifier(
         The constant term of each score.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    alpha_ : float
+        The strength of the penalty, as it was given or chosen.
+    standardize_ : bool or "robust"
+        The scaling, as it was given or chosen.
     n_iter_ : int
-        The number of epochs in the last call; 1 for `partial_fit`.
+        The number of epochs in the last call, without the search for `alpha_`.
+        It is 1 for `partial_fit`.
     t_ : int
         The number of steps that led to the model.
     loss_curve_ : list of float
@@ -147,19 +159,22 @@ class AdaNormLogisticClassifier(
     >>> from sklearn.datasets import load_wine
     >>> from skadanorm import AdaNormLogisticClassifier
     >>> X, y = load_wine(return_X_y=True)
-    >>> model = AdaNormLogisticClassifier(standardize=True, random_state=0)
+    >>> model = AdaNormLogisticClassifier(random_state=0)
     >>> round(model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]), 2)
-    0.98
+    0.99
     """
 
     __module__ = "skadanorm"
 
     classes_: Array
     intercept_: Array
+    alpha_: float
+    standardize_: bool | str
     _model: Model
     _upgrades: ClassVar[dict[int, Upgrade]] = {
         1: upgrades.from_format_1,
         2: upgrades.from_format_2,
+        3: upgrades.from_format_3,
     }
     _missing_cells_advice = (
         'In a model that is trained with standardize=True or "robust", a missing cell '
@@ -171,12 +186,12 @@ class AdaNormLogisticClassifier(
         *,
         loss: str = "log_loss",
         eta0: float | str = "auto",
-        alpha: float = 0.0,
+        alpha: float | str = "auto",
         l1_ratio: float = 0.0,
         batch_size: int | str = "auto",
         average: bool = True,
         fit_intercept: bool = True,
-        standardize: bool | str = False,
+        standardize: bool | str = "auto",
         refine_margin: bool = False,
         shuffle: bool = True,
         bootstrap: bool = False,
@@ -248,13 +263,12 @@ class AdaNormLogisticClassifier(
         training = start_training(self, X, y, sample_weight)
         metadata = with_weights(params, sample_weight)
         # Callbacks get the labels as read, since scorers refuse some containers.
-        labels = partial(self.classes_.take, training.codes)
+        labels = partial(self.classes_.take, training.plan.codes)
         progress = Progress(self, self.max_iter, X, labels, metadata)
         self._run_epochs(training, progress)
         state = training.result()
         if not (self.refine_margin and refine(state, training)):
-            training.mute(state)
-            state.warned = training.warn()
+            training.finish(state)
         self.__dict__.update(
             fitted_attributes(state, training.rule, training.loss_curve)
         )
@@ -371,7 +385,9 @@ class AdaNormLogisticClassifier(
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.standardize in (True, "robust")
+        is_free = self.eta0 == "auto" and not self.refine_margin
+        scalings = (True, "robust", "auto") if is_free else (True, "robust")
+        tags.input_tags.allow_nan = self.standardize in scalings
         return tags
 
     def _run_epochs(self, training: Training, progress: Progress) -> None:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from skadanorm._adanorm.model import LOCK, Model
+from skadanorm._adanorm.model import LOCK, Model, Start
+from skadanorm._adanorm.sampling import Batch
 from skadanorm._adanorm.settings import read_settings
-from skadanorm._adanorm.stream import Batch
-from skadanorm._adanorm.training import Training, WarmStart
+from skadanorm._adanorm.training import Training
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_values, read_features
@@ -21,10 +21,7 @@ from skadanorm._data.labels import (
 from skadanorm._data.row_order import keys_and_squares
 from skadanorm._data.weights import check_sample_weight
 
-# Up to this many labels times classes, searching a list is quicker than NumPy's calls.
-FEW_COMPARISONS = 2048
-
-# The weights and row numbers of a short batch, which would be dear to make each time.
+# Up to this many rows, NumPy's calls would cost a batch more than its steps do.
 FEW_ROWS = 64
 _ONES, _ROWS = np.ones(FEW_ROWS), np.arange(FEW_ROWS, dtype=np.int64)
 
@@ -35,7 +32,11 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
     model = vars(estimator).get("_model")
     is_warm = estimator.warm_start and model is not None and not model.is_compact
     reset = not (is_warm and model.state)
-    X, keys, squares = _read_rows(X, estimator, reset, bool(rule.standardize))
+    given, allow_nan = X, bool(rule.standardize)
+    X = read_features(given, estimator, reset, allow_empty=False, allow_nan=allow_nan)
+    keys, squares = keys_and_squares(X)  # their sum spares the check a pass over X
+    with np.errstate(over="ignore"):
+        check_values(given, X, estimator, reset, allow_nan, total=float(squares.sum()))
     labels = read_labels(y, X.shape[0])
     require_complete(labels)
     classes, start = find_classes(labels, None), None
@@ -46,33 +47,13 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
                 f"{estimator.classes_.tolist()}, but y holds {classes.tolist()}."
             )
         start = read_start(estimator, model, len(classes), X.shape[1])
-    training = Training(
-        X,
-        keys,
-        squares,
+    codes, weights = (
         encode(labels, classes, None),
-        check_sample_weight(sample_weight, X.shape[0]),
-        classes,
-        estimator.class_weight,
-        rule,
-        schedule,
-        draw_seed(estimator.random_state),
-        start,
+        _weights_and_rows(sample_weight, len(keys)),
     )
-    estimator.classes_ = classes
-    return training
-
-
-def _read_rows(
-    X: Any, estimator: Any, reset: bool, allow_nan: bool
-) -> tuple[Matrix, Array, Array]:
-    """Return `check_features` and `keys_and_squares` of X, from one pass over it."""
-    matrix = read_features(X, estimator, reset, allow_empty=False, allow_nan=allow_nan)
-    keys, squares = keys_and_squares(matrix)
-    with np.errstate(over="ignore"):
-        total = float(squares.sum())
-    check_values(X, matrix, estimator, reset, allow_nan, total=total)
-    return matrix, keys, squares
+    batch = Batch(X, codes, *weights, classes, estimator.class_weight)
+    estimator.classes_, seed = classes, draw_seed(estimator.random_state)
+    return Training(batch, (keys, squares), (rule, schedule), seed, start)
 
 
 def read_intercept(estimator: Any) -> Array:
@@ -80,7 +61,7 @@ def read_intercept(estimator: Any) -> Array:
     return np.asarray(vars(estimator).get("intercept_", 0.0), np.float64).ravel()
 
 
-def read_start(estimator: Any, model: Model, n_classes: int, width: int) -> WarmStart:
+def read_start(estimator: Any, model: Model, n_classes: int, width: int) -> Start:
     """Check the coefficients to go on from, which the user may have set."""
     with LOCK:
         coef, intercept = model.coefficients(), read_intercept(estimator)
@@ -93,12 +74,12 @@ def read_start(estimator: Any, model: Model, n_classes: int, width: int) -> Warm
         )
     if not (np.isfinite(coef.values).all() and np.isfinite(intercept).all()):
         raise ValueError("To train on, coef_ and intercept_ must be finite.")
-    return WarmStart(coef, intercept + np.zeros(n_scores), model.state)
+    return Start(coef, intercept + np.zeros(n_scores), model.state)
 
 
 def later_classes(classes: Any, known: Array) -> Array:
     """Return a stream's classes after a later call of `partial_fit`."""
-    if classes is None or (_is_plain(classes) and _as_list(classes) == known.tolist()):
+    if classes is None or _plain_list(classes) == known.tolist():
         return known
     return grown_classes(classes, known, None)
 
@@ -113,30 +94,36 @@ def read_batch(
         labels = read_labels(y, n_rows)
         require_complete(labels)
         codes = encode(labels, classes, None)
+    return Batch(X, codes, *_weights_and_rows(weights, n_rows), classes, class_weight)
+
+
+def _weights_and_rows(weights: Any, n_rows: int) -> tuple[Array, Array]:
     if weights is None and n_rows <= FEW_ROWS:
-        weights, rows = _ONES[:n_rows], _ROWS[:n_rows]
-    else:
-        weights = check_sample_weight(weights, n_rows)
-        rows = weights.nonzero()[0].astype(np.int64, copy=False)
-    return Batch(X, codes, weights, rows, classes, class_weight)
+        return _ONES[:n_rows], _ROWS[:n_rows]
+    weights = check_sample_weight(weights, n_rows)
+    return weights, weights.nonzero()[0].astype(np.int64, copy=False)
 
 
-def _as_list(labels: Any) -> list[Any]:
-    return labels if type(labels) is list else labels.tolist()
-
-
-def _is_plain(labels: Any) -> bool:
-    """Whether these are integers, booleans, floats or strings in one dimension."""
-    if type(labels) is np.ndarray:
-        return labels.ndim == 1 and labels.dtype.kind in "biufU"
-    return type(labels) is list and set(map(type, labels)) in ({int}, {str})
+def _plain_list(labels: Any) -> list[Any] | None:
+    """Return integers, booleans, floats or strings in one dimension; otherwise None."""
+    if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype.kind in "biufU":
+        return labels.tolist()
+    return (
+        labels
+        if type(labels) is list and {*map(type, labels)} in ({int}, {str})
+        else None
+    )
 
 
 def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     """Return the codes of a few plain, known labels, or None for anything else."""
-    if n_rows * len(classes) > FEW_COMPARISONS or not _is_plain(y) or len(y) != n_rows:
+    if (
+        max(n_rows, len(classes)) > FEW_ROWS
+        or len(y := _plain_list(y) or ()) != n_rows
+        or not y
+    ):
         return None
     try:
-        return np.fromiter(map(classes.tolist().index, _as_list(y)), np.int32, n_rows)
+        return np.fromiter(map(classes.tolist().index, y), np.int32, n_rows)
     except ValueError:
         return None

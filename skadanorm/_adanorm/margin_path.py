@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._adanorm.inputs import start_training
-from skadanorm._adanorm.refine import scaled_rows
+from skadanorm._adanorm.losses import scaled_rows
 from skadanorm._adanorm.training import Training
 from skadanorm._base.parameters import check_integer
 from skadanorm._base.typing import Array, Matrix
@@ -29,8 +29,9 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
     Parameters
     ----------
     estimator : AdaNormLogisticClassifier
-        Trained as `fit` would, but without `refine_margin`. It is not changed. For a
-        long path, give it ``tol=None`` and a large `max_iter`.
+        Trained as `fit` with `refine_margin` would, up to the refinement, so "auto"
+        means no penalty and no scaling. It is not changed. For a long path, give it
+        ``tol=None`` and a large `max_iter`.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The features.
     y : array-like of shape (n_samples,)
@@ -77,8 +78,8 @@ def margin_path(estimator: Any, X: Any, y: Any, *, n_points: int = 50) -> Bunch:
             f"estimator must be an AdaNormLogisticClassifier, got {estimator!r}."
         )
     check_integer("n_points", n_points, at_least=2)
-    training = start_training(clone(estimator), X, y, None)
-    target = MarginTarget(training)
+    target = MarginTarget(estimator, X, y)
+    training = target.training
     n_steps = _count_steps(training)
     steps = np.unique(np.geomspace(1, n_steps, n_points).round().astype(np.int64))
     points = [target.measure() for _ in _pause_at(steps, training)]
@@ -110,7 +111,7 @@ def _pause_at(steps: Array, training: Training) -> Iterator[None]:
     for step in steps.tolist():
         while state.iterate.n_steps < step:
             if len(pending) == 0:
-                pending = training.plan.order(state.iterate.n_steps)
+                pending = training.order()
             count = (step - state.iterate.n_steps) * rule.batch_size
             state.step_through(training.reader, pending[:count], rule)
             pending = pending[count:]
@@ -121,13 +122,15 @@ def _pause_at(steps: Array, training: Training) -> Iterator[None]:
 class MarginTarget:
     """The training rows as the steps see them, and their max-margin direction."""
 
-    def __init__(self, training: Training) -> None:
-        self.training = training
+    def __init__(self, estimator: Any, X: Any, y: Any) -> None:
+        # This turns "auto" off. The refinement itself is no part of training.
+        plain = clone(estimator).set_params(refine_margin=True)
+        training = self.training = start_training(plain, X, y, None)
         self.X = _as_stepped_on(training)
-        self.rows = np.setdiff1d(training.weighted_rows(), training.plan.held_out)
+        self.rows = np.unique(training.plan.rows)
         self.best = solve_hard_margin(
             self.X,
-            training.codes,
+            training.plan.codes,
             len(training.state.scaling.class_factors),
             fit_intercept=False,
             rows=self.rows,
@@ -142,15 +145,17 @@ class MarginTarget:
         no_intercept = np.zeros(len(coef))
         return (
             angle_between(coef, self.best.coef),
-            geometric_margin(self.X, training.codes, coef, no_intercept, self.rows),
+            geometric_margin(
+                self.X, training.plan.codes, coef, no_intercept, self.rows
+            ),
             float(np.linalg.norm(coef)),
-            training.mean_loss(training.plan.visits),
+            training.mean_loss(training.plan.rows),
         )
 
 
 def _as_stepped_on(training: Training) -> Matrix:
     scaling = training.state.scaling
-    X, offset = scaled_rows(training.X, scaling)
+    X, offset = scaled_rows(training.plan.X, scaling)
     if offset.any():
         X = X.toarray() - offset
     if not scaling.constant:

@@ -6,8 +6,9 @@ made only on demand; from then on it is the model, since its reader may edit it.
 
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,10 +30,9 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit a half-written m
 # Coefficients that agree to this share differ by rounding, not by a user's edit.
 ROUNDING = 1e-9
 
-# float32 must move scores by less than this. Rounding errors are independent, so their
-# sum is about the largest of them times the norm of the row; allow for this multiple.
-FLOAT32_TOLERANCE = 1e-4
-FLOAT32_HEADROOM = 30
+# float32 must move scores by less than 1e-4. Rounding errors are independent, so their
+# sum is about the largest of them times the norm of the row. This leaves room for 30.
+FLOAT32_TOLERANCE = 3.3e-6
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,14 @@ class Coefficients:
         )
 
 
+class Start(NamedTuple):
+    """A model to train on from, and any state whose step sizes go with it."""
+
+    coef: Coefficients
+    intercept: Array
+    state: State | None
+
+
 @dataclass(slots=True)
 class Model:
     """The coefficients of an estimator, and any state to train on from."""
@@ -85,7 +93,7 @@ class Model:
     loss: str
     state: State | None
     average: bool = True
-    intercept: list[float] | None = None  # as training left it, to tell an edit by
+    intercept: Sequence[float] = ()  # as training left it, to tell an edit by
     # Those that were loaded or handed out. They take precedence over the state's.
     given: Coefficients | None = None
     is_compact: bool = False
@@ -160,23 +168,20 @@ class Model:
 
     def is_edited(self, intercept: Array) -> bool:
         """Whether the estimator predicts with anything but what training left."""
-        if self.state is None or self.intercept is None:
+        state, given, kept = self.state, self.given, self.intercept
+        if state is None or len(intercept) != len(kept):
             return True
-        if intercept.tolist() != self.intercept and not (
-            len(intercept) == len(self.intercept)
-            and np.allclose(intercept, self.intercept, ROUNDING, ROUNDING)
+        if intercept.tolist() != kept and not np.allclose(
+            intercept, kept, ROUNDING, ROUNDING
         ):
             return True
-        if self.given is None:
+        if given is None:
             return False
-        if (len(self.given.values), self.given.n_features) != (
-            len(intercept),
-            self.state.n_features,
-        ):
+        if (len(given.values), given.n_features) != (len(kept), state.n_features):
             return True
         trained = self._trained()
-        columns = np.union1d(trained.nonzero_columns(), self.given.nonzero_columns())
-        return not np.allclose(self.given.of(columns), trained.of(columns), ROUNDING, 0)
+        columns = np.union1d(trained.nonzero_columns(), given.nonzero_columns())
+        return not np.allclose(given.of(columns), trained.of(columns), ROUNDING, 0)
 
     def compacted(self) -> "Model":
         """Return a model that only predicts, in float32 if that is precise enough."""
@@ -193,9 +198,7 @@ class Model:
         # An index of its own, since the state's may grow.
         index = None if state.index is None else ColumnIndex(state.index.columns)
         slots = None if index is None else np.arange(len(index), dtype=np.int64)
-        values = state.coefficients(self.average, slots).T
-        if index is None:  # then this is `coef_` itself
-            values = np.ascontiguousarray(values)
+        values = np.ascontiguousarray(state.coefficients(self.average, slots).T)
         return Coefficients(state.n_features, index, values)
 
     def _dense(self) -> Array:
@@ -212,6 +215,8 @@ def fitted_attributes(
     """Return what an estimator holds once it has been trained to `state`."""
     intercept = state.intercept(rule.average)
     return {
+        "alpha_": state.alpha if rule.chooses_alpha else float(rule.alpha),
+        "standardize_": state.statistics.standardize,
         "intercept_": intercept,
         "t_": state.iterate.n_steps,
         "n_iter_": len(curve),
@@ -243,5 +248,5 @@ def _fits_float32(coef: Coefficients, state: State) -> bool:
         columns = np.arange(len(errors)) if coef.index is None else coef.index.columns
         scale = gather([scaling.scale], state.slots_of(columns.astype(np.int64)))[0]
         square += float(np.square(scaling.center * scaling.scale).sum())
-    moves = FLOAT32_HEADROOM * square**0.5 * errors
+    moves = square**0.5 * errors
     return square > 0 and bool((moves <= FLOAT32_TOLERANCE * scale).all())

@@ -42,7 +42,7 @@ class PredictionsMixin:
         >>> X, y = [[-2.0], [-1.0], [0.5], [-0.5], [1.0], [2.0]], [0, 0, 0, 1, 1, 1]
         >>> model = AdaNormLogisticClassifier(random_state=0).fit(X, y)
         >>> model.decision_function([[-3.0], [3.0]]).round()
-        array([-4.,  4.])
+        array([-2.,  2.])
         """
         scores, _ = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
@@ -114,7 +114,7 @@ class PredictionsMixin:
         >>> X, y = [[-2.0], [-1.0], [0.5], [-0.5], [1.0], [2.0]], [0, 0, 0, 1, 1, 1]
         >>> model = AdaNormLogisticClassifier(random_state=0).fit(X, y)
         >>> model.predict_proba([[1.0]]).round(1)
-        array([[0.2, 0.8]])
+        array([[0.4, 0.6]])
         """
         scores, _ = self._scores(X)
         logs = log_probabilities(scores, self._model.loss)

@@ -1,5 +1,8 @@
 """A model as the records of a file, which doc/storage_adanorm.inc describes."""
 
+from collections import defaultdict
+from operator import attrgetter
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -12,9 +15,55 @@ from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array
 
 # Below this share of nonzeros, values with their indices are smaller than an array.
-# Small arrays stay as they are, since a record has a size of its own.
 SPARSE_BELOW = 0.4
-SMALLEST_PACKED = 256
+
+# The records of `resume`, and where a state has each of their fields.
+_PATHS = {
+    "weights": {
+        "table": "iterate.table",
+        "factors": "iterate.factors",
+        "thresholds": "iterate.thresholds",
+        "mean_terms": "iterate.lazy_terms",
+        "intercepts": "iterate.intercepts",
+        "offset": "iterate.offset",
+    },
+    "steps": {
+        "count": "iterate.n_steps",
+        "averaged": "iterate.n_averaged",
+        "seed": "iterate.seed",
+        "square_sum": "iterate.square_sum",
+        "head_start": "iterate.head_start",
+        "distance": "iterate.distance",
+        "norms": "iterate.norms",
+        "measured_at": "iterate.measured_at",
+        "average_lag": "iterate.lag",
+        "alpha": "alpha",
+    },
+    "rows": {
+        "count": "statistics.n_rows",
+        "weight_unit": "statistics.weight_unit",
+        "class_totals": "statistics.class_totals",
+        "class_rates": "iterate.class_rates",
+        "class_rates_count": "iterate.n_counted",
+        "run": "iterate.run",
+        "norm_moments": "statistics.norms",
+        "plain_moments": "statistics.plain",
+        "robust_moments": "statistics.robust",
+        "flaws": "statistics.flaws",
+        "pairs": "statistics.pairs",
+    },
+    "scaling": {
+        "standardize": "statistics.standardize",
+        "chosen_at": "scaled_rows",
+        "class_factors": "scaling.class_factors",
+        "constant": "scaling.constant",
+        "row_square": "scaling.row_square",
+        "center": "scaling.center",
+        "scale": "scaling.scale",
+        "largest_lazy_mean": "scaling.largest_lazy_mean",
+        "lazy_square": "scaling.lazy_square",
+    },
+}
 
 
 def to_records(attributes: Record) -> Record:
@@ -28,7 +77,7 @@ def to_records(attributes: Record) -> Record:
         "loss": model.loss,
         "n_features": coef.n_features,
         "columns": _columns(coef.index, coef.n_features),
-        "coef": _pack(np.ascontiguousarray(coef.values)),
+        "coef": _pack(coef.values),
         "center": None if centers is None else _pack(centers[np.newaxis]),
         "intercept": attributes.pop("intercept_", None),
     }
@@ -61,110 +110,45 @@ def from_records(stored: Record) -> Record:
 def _resume(state: State, average: bool) -> Record:
     used = slice(None if state.index is None else max(len(state.index), 1))
     state = state.copy([array[used] for array in state.slot_arrays])
-    iterate, statistics, scaling = state.iterate, state.statistics, state.scaling
-    flaws = statistics.flaws
-    return {
-        "columns": _columns(state.index, state.n_features),
-        "is_averaged": bool(average),
-        "warned": sorted(state.warned),
-        "weights": {
-            "table": iterate.table,
-            "factors": list(iterate.factors),
-            "thresholds": list(iterate.thresholds),
-            "mean_terms": iterate.lazy_terms,
-            "intercepts": iterate.intercepts,
-            "offset": iterate.offset,
-        },
-        "steps": {
-            "count": iterate.n_steps,
-            "averaged": iterate.n_averaged,
-            "seed": iterate.seed,
-            "square_sum": iterate.square_sum,
-            "head_start": iterate.head_start,
-            "distance": iterate.distance,
-            "norms": list(iterate.norms),
-            "measured_at": iterate.measured_at,
-            "average_lag": iterate.lag,
-        },
-        "rows": {
-            "count": statistics.n_rows,
-            "weight_unit": statistics.weight_unit,
-            "class_totals": statistics.class_totals,
-            "class_rates": iterate.class_rates,
-            "class_rates_count": iterate.n_counted,
-            "square_total": statistics.square_total,
-            "norm_moments": statistics.norms,
-            "plain_moments": statistics.plain,
-            "robust_moments": _split(statistics.robust),
-            "flaws": None if flaws is None else _pack(np.ascontiguousarray(flaws.T)),
-        },
-        "scaling": {
-            "standardize": statistics.standardize,
-            "chosen_at": state.scaled_rows,
-            "class_factors": scaling.class_factors,
-            "constant": scaling.constant,
-            "row_square": scaling.row_square,
-            "center": None
-            if scaling.center is None
-            else _pack(scaling.center[np.newaxis]),
-            "scale": scaling.scale,
-            "largest_lazy_mean": scaling.largest_lazy_mean,
-            "lazy_square": scaling.lazy_square,
-            "new_column": [scaling.new_gain, scaling.new_unit],
-        },
+    resume: Record = {
+        group: {key: attrgetter(path)(state) for key, path in paths.items()}
+        for group, paths in _PATHS.items()
     }
+    rows, scaling = resume["rows"], resume["scaling"]
+    for record in resume["weights"], resume["steps"]:
+        record |= {key: [*v] for key, v in record.items() if isinstance(v, tuple)}
+    if rows["robust_moments"] is not None:  # apart, since most are zero in rare columns
+        rows["robust_moments"] = [
+            _pack(m[np.newaxis]) for m in rows["robust_moments"].T
+        ]
+    if rows["flaws"] is not None:
+        rows["flaws"] = _pack(rows["flaws"].T)
+    if scaling["center"] is not None:
+        scaling["center"] = _pack(scaling["center"][np.newaxis])
+    scaling["new_column"] = [state.scaling.new_gain, state.scaling.new_unit]
+    columns = _columns(state.index, state.n_features)
+    return resume | {"columns": columns, "is_averaged": bool(average)}
 
 
 def _state(resume: Record, n_features: int) -> State:
-    weights, steps, rows = resume["weights"], resume["steps"], resume["rows"]
-    scaled, robust = resume["scaling"], rows["robust_moments"]
-    flaws = rows["flaws"]
-    iterate = Iterate(
-        table=weights["table"],
-        intercepts=weights["intercepts"],
-        lazy_terms=weights["mean_terms"],
-        seed=steps["seed"],
-        factors=tuple(weights["factors"]),
-        thresholds=tuple(weights["thresholds"]),
-        norms=tuple(steps["norms"]),
-        n_steps=steps["count"],
-        n_averaged=steps["averaged"],
-        measured_at=steps["measured_at"],
-        square_sum=steps["square_sum"],
-        head_start=steps["head_start"],
-        distance=steps["distance"],
-        lag=steps["average_lag"],
-        class_rates=rows["class_rates"],
-        n_counted=rows["class_rates_count"],
-        offset=weights["offset"],
-    )
-    statistics = Statistics(
-        standardize=scaled["standardize"],
-        class_totals=rows["class_totals"],
-        plain=rows["plain_moments"],
-        robust=robust and np.ascontiguousarray(np.vstack([*map(_unpack, robust)]).T),
-        norms=rows["norm_moments"],
-        flaws=None if flaws is None else np.ascontiguousarray(_unpack(flaws).T),
-        square_total=rows["square_total"],
-        weight_unit=rows["weight_unit"],
-        n_rows=rows["count"],
-    )
-    scaling = Scaling(
-        class_factors=scaled["class_factors"],
-        weight_unit=rows["weight_unit"],
-        constant=scaled["constant"],
-        row_square=scaled["row_square"],
-        center=None if scaled["center"] is None else _unpack(scaled["center"])[0],
-        scale=scaled["scale"],
-        largest_lazy_mean=scaled["largest_lazy_mean"],
-        lazy_square=scaled["lazy_square"],
-        new_gain=scaled["new_column"][0],
-        new_unit=scaled["new_column"][1],
-    )
+    parts: dict[str, Record] = defaultdict(dict)
+    for group, paths in _PATHS.items():
+        for key, path in paths.items():
+            part, _, name = path.rpartition(".")
+            value = resume[group][key]
+            parts[part][name] = tuple(value) if isinstance(value, list) else value
+    iterate, statistics = Iterate(**parts["iterate"]), Statistics(**parts["statistics"])
+    scaling = Scaling(**parts["scaling"], weight_unit=statistics.weight_unit)
+    if statistics.robust is not None:
+        statistics.robust = np.vstack([*map(_unpack, statistics.robust)]).T.copy()
+    if statistics.flaws is not None:
+        statistics.flaws = _unpack(statistics.flaws).T.copy()
+    if scaling.center is not None:
+        scaling.center = _unpack(scaling.center)[0]
+    scaling.new_gain, scaling.new_unit = resume["scaling"]["new_column"]
     scaling.find_filled()
-    index, warned = _index(resume["columns"]), frozenset(resume["warned"])
-    parts = iterate, statistics, scaling
-    state = State(n_features, index, *parts, scaled["chosen_at"], warned)
+    index = _index(resume["columns"])
+    state = State(n_features, index, iterate, statistics, scaling, **parts[""])
     _check_shapes(state)
     return state
 
@@ -189,18 +173,10 @@ def _index(columns: Array | None) -> ColumnIndex | None:
     return None if columns is None else ColumnIndex(columns)
 
 
-def _split(moments: Array | None) -> list[Array | Record] | None:
-    """Each of the seven on its own, since for rare columns most are zero."""
-    if moments is None:
-        return None
-    return [_pack(np.ascontiguousarray(part[np.newaxis])) for part in moments.T]
-
-
 def _pack(array: Array) -> Array | Record:
-    is_sparse = np.count_nonzero(array) < SPARSE_BELOW * array.size
-    if is_sparse and array.size >= SMALLEST_PACKED:
+    if np.count_nonzero(array) < SPARSE_BELOW * array.size:
         return pack_matrix(sp.csr_matrix(array))
-    return array
+    return np.ascontiguousarray(array)
 
 
 def _unpack(stored: Array | Record) -> Array:

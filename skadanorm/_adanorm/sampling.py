@@ -1,66 +1,106 @@
 """Which rows an epoch of `fit` visits, in what order, and with what weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
-from skadanorm._adanorm.kernel.rule import StepRule
+from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS, has_vectors
+from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.scaling import TABLE_WIDTH, Scaling
 from skadanorm._adanorm.kernel.shuffle import shuffled
+from skadanorm._adanorm.losses import blocks, scaled_rows
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.row_order import distinct_rows
+from skadanorm._data.row_order import content_keys, distinct_rows
 
 # A heavy row is visited several times, since one large step is noisier than many small
 # ones; but an epoch stays within about this many visits for each distinct row.
 VISITS_PER_ROW = 3
 
-# Blocks learn as much in an epoch as single rows do, if it has at least this many.
-LEAST_BLOCKS = 32
-# A block pays for every column, and a single sparse row only for its nonzeros. A row's
-# own step, and each of its nonzeros, cost as much as so many columns of a block.
-COLUMNS_PER_STEP = 512
+# A block pays for every column, and a single sparse row only for its nonzeros. For a
+# table, blocks are the faster; each nonzero pays for so many columns beyond its width.
 COLUMNS_PER_NONZERO = 16
-DENSITY_SAMPLE = 32  # rows
+
+# What "auto" chooses rests on this many rows, or on one in a block if that is more.
+SAMPLE_ROWS = 8192
 
 
-@dataclass(frozen=True)
-class EpochPlan:
-    """The rows of X, set out for training."""
+@dataclass(slots=True)
+class Visits:
+    """Visits to rows of X, which have a class code and the weight of one visit each."""
 
-    visits: Array  # a row index for each visit of an epoch
-    weights: Array  # for each row of X, that of one visit; 1 on average over `visits`
+    X: Matrix
+    codes: Array
+    weights: Array
+    rows: Array
+
+    def reader(self) -> RowReader:
+        return RowReader(self.X, self.codes, self.weights)
+
+    def weighted(self, factors: Array) -> Self:
+        """Return them with each class's factor in the weights of its rows."""
+        weights = self.weights * factors[self.codes]
+        return replace(self, weights=weights, rows=self.rows[weights[self.rows] > 0])
+
+    def suits_blocks(self, n_features: int) -> bool:
+        """Whether blocks are faster, by the values of X and not by its layout."""
+        some = self.X[self.rows[:: max(len(self.rows) // BLOCK_ROWS, 1)]]
+        nonzeros = np.count_nonzero(some.data if sp.issparse(some) else some)
+        widest = TABLE_WIDTH + COLUMNS_PER_NONZERO * nonzeros / some.shape[0]
+        return has_vectors() and n_features <= widest
+
+    def in_scaled_order(self, scaling: Scaling) -> tuple["Visits", Array]:
+        """Return them and their keys, in an order that no unit or level changes."""
+        parts = blocks(self.X, 1, self.rows)
+        keys = np.concatenate(
+            [content_keys(scaled_rows(X, scaling)[0]) for _, X in parts]
+        )
+        order = np.lexsort((self.codes[self.rows], keys))
+        return replace(self, rows=self.rows[order]), keys[order]
+
+
+@dataclass(slots=True)
+class Batch(Visits):
+    """The checked arguments of a call, with the rows that have a positive weight."""
+
+    classes: Array
+    class_weight: Any
+
+
+def has_unit_rows(squares: Array) -> bool:
+    """Whether rows of these squared norms need no scaling, as embeddings and tf-idf.
+
+    The tolerance allows for values that were stored in half precision or in bytes.
+    """
+    return bool(((np.abs(squares - 1) < 0.02) | (squares == 0)).all())
+
+
+@dataclass(slots=True)
+class EpochPlan(Visits):
+    """The visits of an epoch, whose weights are 1 on average."""
+
     weight_unit: float  # the sample weight that 1 stands for
     held_out: Array  # rows for early stopping; each has its whole weight
-    schedule: Schedule
-    seed: int
 
-    def order(self, n_steps: int) -> Array:
+    def order(self, schedule: Schedule, seed: int, n_steps: int) -> Array:
         """Return the visits of the epoch that starts after so many steps."""
-        if not (self.schedule.bootstrap or self.schedule.shuffle):
-            return self.visits
-        if self.schedule.bootstrap:
-            generator = np.random.default_rng([self.seed, n_steps])
-            return generator.choice(self.visits, len(self.visits))
-        return shuffled(self.visits, self.seed, n_steps)
+        if schedule.bootstrap:
+            generator = np.random.default_rng([seed, n_steps])
+            return generator.choice(self.rows, len(self.rows))
+        return shuffled(self.rows, seed, n_steps) if schedule.shuffle else self.rows
 
 
 def plan_epochs(
-    X: Matrix,
-    codes: Array,
-    weights: Array,
-    schedule: Schedule,
-    seed: int,
-    keys: Array | None = None,
+    given: Visits, schedule: Schedule, seed: int, keys: Array | None = None
 ) -> EpochPlan:
     """Merge equal rows unless the caller's order is to be kept, and hold some out."""
+    X, codes, weights, rows = given.X, given.codes, given.weights, given.rows
     merges = schedule.shuffle or schedule.bootstrap
-    if merges:
-        rows, totals = distinct_rows(X, codes, weights, keys)
-    else:
-        rows = np.flatnonzero(weights).astype(np.int64, copy=False)
-        totals = weights[rows]
+    rows, totals = (
+        distinct_rows(X, codes, weights, keys) if merges else (rows, weights[rows])
+    )
     visit_weights = np.zeros(len(weights))
     held_out = np.empty(0, np.int64)
     if schedule.early_stopping:
@@ -78,22 +118,7 @@ def plan_epochs(
     visit_weights[rows] = totals
     unit = float(total / len(visits))
     visit_weights /= unit
-    return EpochPlan(visits, visit_weights, unit, held_out, schedule, seed)
-
-
-def choose_blocks(rule: StepRule, X: Matrix, visits: Array) -> StepRule:
-    """Settle `batch_size="auto"`, by the values in X and not by how it holds them."""
-    if not rule.allows_blocks or len(visits) < LEAST_BLOCKS * BLOCK_ROWS:
-        return rule
-    if X.shape[1] > COLUMNS_PER_STEP:
-        sample = X[visits[:: len(visits) // DENSITY_SAMPLE]]
-        nonzeros = np.count_nonzero(sample.data if sp.issparse(sample) else sample)
-        if (
-            X.shape[1]
-            > COLUMNS_PER_STEP + COLUMNS_PER_NONZERO * nonzeros / sample.shape[0]
-        ):
-            return rule
-    return rule.in_blocks(BLOCK_ROWS)
+    return EpochPlan(X, codes, visit_weights, visits, unit, held_out)
 
 
 def scrambled(rows: Array) -> Array:

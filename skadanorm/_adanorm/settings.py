@@ -2,7 +2,7 @@
 
 import math
 import operator
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields
 from functools import lru_cache
 from typing import Any
 
@@ -38,20 +38,9 @@ class Schedule:
         return self.n_iter_no_change or PATIENCE
 
 
-_RULE_FIELDS = tuple(
-    f.name for f in fields(StepRule) if f.init and f.default is MISSING
-)
-_SCHEDULE_FIELDS = tuple(Schedule.__dataclass_fields__)
+_RULE_FIELDS = [f.name for f in fields(StepRule) if f.init and f.default is MISSING]
+_SCHEDULE_FIELDS = [f.name for f in fields(Schedule)]
 _NAMES = (*_RULE_FIELDS, *_SCHEDULE_FIELDS, "refine_margin", "warm_start")
-_FLAGS = (
-    "average",
-    "fit_intercept",
-    "shuffle",
-    "bootstrap",
-    "early_stopping",
-    "refine_margin",
-    "warm_start",
-)
 _get_values = operator.attrgetter(*_NAMES)
 
 
@@ -72,43 +61,53 @@ def read_settings(estimator: Any) -> tuple[StepRule, Schedule]:
 @lru_cache(maxsize=64, typed=True)
 def _read_values(*values: Any) -> tuple[StepRule, Schedule]:
     given = dict(zip(_NAMES, values, strict=True))
-    for name in _FLAGS:
+    for name in ("average", "fit_intercept", "refine_margin", "warm_start"):
         check_flag(name, given[name])
-    for name in ("batch_size", "max_iter", "n_iter_no_change"):
-        if name != "max_iter" and isinstance(given[name], str):
+    for name in ("shuffle", "bootstrap", "early_stopping"):
+        check_flag(name, given[name])
+    for name in ("batch_size", "n_iter_no_change"):
+        if isinstance(given[name], str):
             check_option(name, given[name], "auto")
-            given[name] = None
         else:
             check_integer(name, given[name], at_least=1)
-            given[name] = int(given[name])
-    is_auto, given["batch_size"] = given["batch_size"] is None, given["batch_size"] or 1
-    for name in ("alpha", "l1_ratio", "gradient_noise"):
-        check_real(name, given[name], allow_zero=True)
-        given[name] = float(given[name])
-    if given["l1_ratio"] > 1:
-        raise ValueError(
-            f"l1_ratio must be between 0 and 1, got {given['l1_ratio']!r}."
-        )
-    given["standardize"] = _read_standardize(given["standardize"])
+    check_integer("max_iter", given["max_iter"], at_least=1)
     check_option("loss", given["loss"], "log_loss", "exponential")
+    check_real("alpha", given["alpha"], allow_zero=True, also=("auto",))
     check_real("eta0", given["eta0"], also=("auto",))
+    check_real("gradient_noise", given["gradient_noise"], allow_zero=True)
     check_real("half_life", given["half_life"], also=(None,))
+    check_real("l1_ratio", given["l1_ratio"], allow_zero=True)
     check_real("tol", given["tol"], allow_zero=True, also=(None,))
     check_real("validation_fraction", given["validation_fraction"], below=1)
+    if given["l1_ratio"] > 1:
+        raise ValueError(f"l1_ratio must be at most 1, got {given['l1_ratio']!r}.")
+    _check_standardize(given["standardize"])
 
-    given["eta0"] = None if given["eta0"] == "auto" else float(given["eta0"])
-    given["half_life"] = float(given["half_life"] or math.inf)
-    rule = StepRule(*(given[name] for name in _RULE_FIELDS))
-    # The other settings give each single step a meaning.
-    if is_auto and rule.eta0 is None and not (rule.forgets or rule.gradient_noise):
-        rule = replace(rule, allows_blocks=True)
+    # As Python's own numbers, which stay in double precision.
+    given = {name: np.asarray(value).item() for name, value in given.items()}
+    auto = {name for name, value in given.items() if value == "auto"}
+    # The paper's steps and the largest margin are those of the rows as they are.
+    is_free = "eta0" in auto and not given["refine_margin"]
+    meant = {"alpha": 0.0, "batch_size": 1, "standardize": is_free and "robust"}
+    given |= {name: meant.get(name) for name in auto}
+    # These settings give each single step a meaning.
+    is_stepwise = given["half_life"] or given["gradient_noise"] or given["eta0"]
+    allows_blocks = "batch_size" in auto and not is_stepwise
+    given["half_life"] = given["half_life"] or math.inf
+    rule = StepRule(
+        **{name: given[name] for name in _RULE_FIELDS},
+        chooses_alpha="alpha" in auto and is_free,
+        chooses_scaling="standardize" in auto,
+        allows_whitening=allows_blocks and is_free,
+        allows_blocks=allows_blocks,
+    )
     return rule, Schedule(*(given[name] for name in _SCHEDULE_FIELDS))
 
 
-def _read_standardize(value: Any) -> bool | str:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    if isinstance(value, str) and value == "robust":
-        return "robust"
-    error = ValueError if isinstance(value, str) else TypeError
-    raise error(f"standardize must be True, False or 'robust', got {value!r}.")
+def _check_standardize(value: Any) -> None:
+    is_text = isinstance(value, str)
+    if not (
+        value in ("auto", "robust") if is_text else isinstance(value, bool | np.bool_)
+    ):
+        error = ValueError if is_text else TypeError
+        raise error(f"standardize must be 'auto', 'robust' or a bool, got {value!r}.")

@@ -1,30 +1,40 @@
 """Everything that training must remember in order to go on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.diagnostics import LabelOrder
+from skadanorm._adanorm.kernel import blocks
 from skadanorm._adanorm.kernel.columns import ColumnIndex, gather
 from skadanorm._adanorm.kernel.iterate import AVERAGE, CORRECTION, Iterate
 from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import (
     IS_MUTED,
+    N_FLAWS,
+    SPOILED,
     Scaling,
     Statistics,
-    choose_scaling,
     copier,
-    copy_scaling,
 )
+from skadanorm._adanorm.kernel.scores import evaluate
 from skadanorm._adanorm.kernel.steps import run_pass
 from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
 from skadanorm._adanorm.losses import prior_loss, prior_scores
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
+
+_SLOT_ARRAYS = [
+    *(("iterate", name) for name in ("table", "offset")),
+    *(("statistics", name) for name in ("plain", "robust", "flaws", "pairs")),
+    *(("scaling", name) for name in ("center", "scale")),
+]
+_get_slot_arrays = attrgetter(*map(".".join, _SLOT_ARRAYS))
 
 
 @dataclass(slots=True)
@@ -41,9 +51,7 @@ class State:
     statistics: Statistics
     scaling: Scaling
     scaled_rows: int = 0  # the number of rows seen when the scaling was chosen
-    warned: frozenset[str] = frozenset()  # what a stream has already been told
-    label_order: LabelOrder = LabelOrder()  # noqa: RUF009
-    waiting_codes: bytes = b""  # of the latest rows, which `label_order` lacks
+    alpha: float = 0.0  # what "auto" stands for
 
     @classmethod
     def blank(
@@ -59,7 +67,7 @@ class State:
             n_features,
             index,
             Iterate.zero(n_classes, n_slots, seed),
-            Statistics.empty(n_classes, n_slots, rule.standardize),
+            Statistics.empty(n_classes, n_slots, n_features, rule.standardize),
             Scaling(np.ones(n_classes), constant=float(rule.fit_intercept)),
         )
 
@@ -74,39 +82,30 @@ class State:
         """
         copy = _copy_state(self)
         copy.iterate, copy.statistics = self.iterate.copy(), self.statistics.copy()
-        copy.scaling = copy_scaling(self.scaling)
+        copy.scaling = self.scaling.copy()
         copy.slot_arrays = slot_arrays or [a.copy("K") for a in self.slot_arrays]
         return copy
 
     @property
     def slot_arrays(self) -> list[Array]:
         """The arrays that have a row for each slot."""
-        iterate, statistics, scaling = self.iterate, self.statistics, self.scaling
-        arrays = (
-            iterate.table,
-            iterate.offset,
-            statistics.plain,
-            statistics.robust,
-            statistics.flaws,
-            scaling.center,
-            scaling.scale,
-        )
-        return [array for array in arrays if array is not None]
+        return [array for array in _get_slot_arrays(self) if array is not None]
 
     @slot_arrays.setter
     def slot_arrays(self, arrays: list[Array]) -> None:
-        iterate, statistics, rest = self.iterate, self.statistics, iter(arrays)
-        iterate.table = next(rest)
-        if iterate.offset is not None:
-            iterate.offset = next(rest)
-        if statistics.plain is not None:
-            statistics.plain = next(rest)
-        if statistics.robust is not None:
-            statistics.robust = next(rest)
-        if statistics.flaws is not None:
-            statistics.flaws = next(rest)
-        if self.scaling.scale is not None:
-            self.scaling.center, self.scaling.scale = rest
+        rest = iter(arrays)
+        for (part, name), old in zip(_SLOT_ARRAYS, _get_slot_arrays(self), strict=True):
+            if old is not None:
+                setattr(getattr(self, part), name, next(rest))
+
+    def settled(self, rule: StepRule) -> StepRule:
+        """Return the rule with what this model has chosen for "auto"."""
+        standardize = self.statistics.standardize
+        return _with_choices(
+            rule,
+            self.alpha if rule.chooses_alpha else rule.alpha,
+            standardize if rule.chooses_scaling else rule.standardize,
+        )
 
     def slots_of(self, columns: Array) -> Array:
         """Return the slot of each column, or -1."""
@@ -123,15 +122,6 @@ class State:
         state.index = index
         state.scaling.find_filled()
         return state
-
-    def without_unseen_columns(self) -> "State":
-        """Return a state without an index as one with, if that halves its size."""
-        is_seen = np.zeros(self.n_slots, bool)
-        for array in self.slot_arrays:
-            is_seen |= array.any(axis=tuple(range(1, array.ndim)))
-        if 2 * np.count_nonzero(is_seen) > self.n_features:
-            return self
-        return self.reindexed(ColumnIndex(np.flatnonzero(is_seen)))
 
     def require_all_columns(self) -> None:
         if self.iterate.is_part:
@@ -153,25 +143,82 @@ class State:
         factors = class_factors(class_weight, classes, totals)
         if self.scaling.lazy_square > 0:
             self.fold()
-        self.scaling = choose_scaling(self.statistics, factors, self.n_features, rule)
+        self.scaling = Scaling.of(self.statistics, factors, self.n_features, rule)
         if self.scaling.lazy_square > 0:
             self.fold()
         self.scaled_rows = self.statistics.n_rows
 
-    def begin_fit(self, rule: StepRule, class_weight: Any, classes: Array) -> None:
+    def begin_fit(self, rule: StepRule) -> None:
         """Choose the scaling and the starting point, once all rows are counted."""
-        self.rescale(rule, class_weight, classes)
+        self.rescale(rule, None, self.statistics.class_totals)
         if rule.fit_intercept and rule.eta0 is None:
-            start = prior_scores(self.weighted_totals(), rule.loss)
+            start = prior_scores(self.statistics.class_totals, rule.loss)
             self.iterate.intercepts[:CORRECTION] = start
 
-    def weighted_totals(self) -> Array:
-        return self.statistics.class_totals * self.scaling.class_factors
+    def end_fit(self, weight_unit: float, balancing: Array | None) -> None:
+        """Get ready for a stream, whose rows come with the caller's own weights.
+
+        `balancing` are the factors of "balanced" class weights. A fit has them in the
+        weights of its rows, but a stream must follow the frequencies without them.
+        """
+        iterate, statistics = self.iterate, self.statistics
+        statistics.weight_unit = self.scaling.weight_unit = weight_unit
+        # Each visit counts, so that the next rows hardly move the intercept.
+        n_epochs = max(iterate.n_averaged // statistics.n_rows, 1)
+        iterate.count_classes(
+            n_epochs * statistics.class_totals, n_epochs * statistics.n_rows
+        )
+        iterate.run = np.zeros(3)
+        if balancing is not None:
+            statistics.class_totals /= balancing
+            self.scaling.class_factors = balancing
+        if self.scaling.whitening is not None:
+            # Unwhitened, the model is further from its start, but no step may grow.
+            iterate.square_sum *= max(iterate.norms[0] / (iterate.distance**2 or 1), 1)
+            self.scaling.whitening = None
 
     def prior_loss(self, rule: StepRule) -> float:
         """Return the mean loss of the best model that ignores the features."""
-        totals = self.weighted_totals() / self.statistics.class_totals.sum()
-        return prior_loss(totals, rule.loss)
+        totals = self.statistics.class_totals
+        return prior_loss(totals / totals.sum(), rule.loss)
+
+    def mean_loss(self, reader: RowReader, rows: Array, rule: StepRule) -> float:
+        """Return a folded model's loss without the penalty, as the steps weigh it."""
+        if rule.is_blocked:
+            model = self.scaled_model(rule.average)
+            return blocks.mean_loss(reader, rows, *model, self.scaling, rule)
+        loss, weight = evaluate(reader, rows, self.iterate, self.scaling, rule)
+        return loss / weight
+
+    def spoiled_by_column(
+        self, reader: RowReader, rows: Array, rule: StepRule
+    ) -> Array:
+        """Return the weight of the rows that each column's wild cells spoil."""
+        flaws = np.zeros((self.n_slots, N_FLAWS))
+        evaluate(reader, rows, self.iterate.copy(), self.scaling, rule, flaws)
+        return flaws[:, SPOILED]
+
+    def mute_harmful_columns(self, average: bool, spoiled: Array | None = None) -> None:
+        """Leave a column out of the model if that loses fewer rows than it spoils.
+
+        The steps ignore wild rows, but predictions cannot: a chance coefficient times
+        -999 decides the row. The iterate keeps the column, so that it can return.
+        """
+        flaws = self.statistics.flaws
+        assert flaws is not None
+        if spoiled is not None:
+            flaws[:, SPOILED] = spoiled
+        flaws[:, IS_MUTED] = 0
+        suspects = np.flatnonzero(flaws[:, SPOILED] > 0)
+        if len(suspects) == 0:
+            return
+        coef = self.iterate.coefficients(self.iterate.which(average))
+        norms = np.linalg.norm(coef[suspects], axis=1)
+        # Turning a boundary by an angle moves that angle over pi of the rows across it.
+        # They lie within `norms` of it, which bounds how often they were right.
+        angles = np.arcsin(np.minimum(norms / (np.linalg.norm(coef) or 1), 1))
+        lost = angles / np.pi * np.tanh(norms / 2) * self.statistics.class_totals.sum()
+        flaws[suspects, IS_MUTED] = lost < flaws[suspects, SPOILED]
 
     def step_through(
         self, reader: RowReader, rows: Array, rule: StepRule, blames: bool = False
@@ -239,6 +286,11 @@ class State:
 
 
 _copy_state = copier(State)
+
+
+@lru_cache(maxsize=64)  # making a rule would cost a call on one row more than its step
+def _with_choices(rule: StepRule, alpha: float, standardize: bool | str) -> StepRule:
+    return replace(rule, alpha=alpha, standardize=standardize)
 
 
 def with_indices(X: Matrix, indices: Array, width: int) -> Matrix:

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from warnings import warn
+
+from sklearn.exceptions import ConvergenceWarning
 
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.settings import PATIENCE, Schedule
@@ -15,7 +18,7 @@ MOST_EPOCHS_PER_CHECK = 10
 # Measuring the model's loss costs about half an epoch, so between two measurements the
 # run grows by this share; and by this many steps, which bring the average up to date.
 GROWTH_PER_MEASURE = 0.25
-STEPS_PER_MEASURE = 200
+STEPS_PER_MEASURE = 100
 
 # The best fit of p weights to n rows undercuts the true model's loss by about p / 2n,
 # so the end of that stretch only fits noise. This many times `tol` of it is left
@@ -89,7 +92,8 @@ def choose_watch(
     )
     if schedule.early_stopping:
         return Plateau(least_gain, schedule.patience, 1)
-    if rule.is_blocked and rule.average and schedule.n_iter_no_change is None:
+    is_smooth = rule.average and (rule.is_blocked or rule.chooses_alpha)
+    if is_smooth and schedule.n_iter_no_change is None:
         # A penalty leaves fewer weights free, and has an optimum worth reaching.
         share = 0 if rule.alpha else schedule.tol * UNDONE_PER_TOL
         error = share * n_weights / (2 * n_visits)
@@ -100,3 +104,13 @@ def choose_watch(
     n_steps = n_visits if rule.is_blocked else n_steps
     group_size = min(math.ceil(STEPS_PER_CHECK / n_steps), MOST_EPOCHS_PER_CHECK)
     return Plateau(least_gain, schedule.patience, group_size)
+
+
+def warn_of_max_iter(schedule: Schedule) -> None:
+    if schedule.tol is not None:
+        warn(
+            f"Training reached max_iter={schedule.max_iter} before the loss levelled "
+            "off. Raise max_iter or tol, or pass tol=None to run exactly max_iter "
+            "epochs.",
+            ConvergenceWarning,
+        )

@@ -1,111 +1,89 @@
 """The epochs of `fit`: arrays in, a trained state out."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from skadanorm._adanorm.diagnostics import warn_after_fit
-from skadanorm._adanorm.kernel import blocks
+from skadanorm._adanorm import sampling
+from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
 from skadanorm._adanorm.kernel.columns import ColumnIndex
 from skadanorm._adanorm.kernel.iterate import CORRECTION
-from skadanorm._adanorm.kernel.reader import RowReader
 from skadanorm._adanorm.kernel.rule import StepRule
-from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
-from skadanorm._adanorm.kernel.statistics import EARLY, add_rows, add_squares
-from skadanorm._adanorm.losses import WeightedLoss, filled_in
-from skadanorm._adanorm.model import Coefficients
-from skadanorm._adanorm.muting import mute_harmful_columns, spoiled_by_column
-from skadanorm._adanorm.sampling import choose_blocks, plan_epochs, scrambled
+from skadanorm._adanorm.kernel.statistics import add_rows
+from skadanorm._adanorm.model import Start
+from skadanorm._adanorm.penalty import choose_alpha
+from skadanorm._adanorm.sampling import SAMPLE_ROWS, Batch, Visits, scrambled
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.state import State, with_indices
-from skadanorm._adanorm.stopping import Standstill, choose_watch
+from skadanorm._adanorm.stopping import Standstill, choose_watch, warn_of_max_iter
+from skadanorm._adanorm.whitening import Curvature, warn_if_stuck
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import check_weighted_classes, class_factors
 
-
-@dataclass(frozen=True)
-class WarmStart:
-    """A model to start from, and the state whose step sizes go with it."""
-
-    coef: Coefficients
-    intercept: Array
-    state: State | None
+# Blocks learn as much in an epoch as single rows do, if it has at least this many.
+LEAST_BLOCKS = 32
 
 
 class Training:
     """One run of `fit`. Its caller asks for the epochs, one at a time.
 
-    It takes X with its `keys_and_squares`. The attribute `X` has the columns of the
-    state's slots, and no missing cells.
+    It takes the rows with their `keys_and_squares`. The X of its `plan` has the columns
+    of the state's slots.
     """
 
     def __init__(
         self,
-        X: Matrix,
-        keys: Array,
-        squares: Array,
-        codes: Array,
-        weights: Array,
-        classes: Array,
-        class_weight: Any,
-        rule: StepRule,
-        schedule: Schedule,
+        batch: Batch,
+        keys_and_squares: tuple[Array, Array],
+        settings: tuple[StepRule, Schedule],
         seed: int,
-        start: WarmStart | None = None,
+        start: Start | None,
     ) -> None:
-        totals = np.bincount(codes, weights, len(classes))
-        factors = class_factors(class_weight, classes, totals)
-        check_weighted_classes(totals * factors, classes)
-        self.codes, self.schedule = codes, schedule
-        self.plan = plan_epochs(X, codes, weights, schedule, seed, keys)
-        rule = self.rule = choose_blocks(rule, X, self.plan.visits)
+        (keys, self.squares), (rule, self.schedule) = keys_and_squares, settings
+        X, n_classes = batch.X, len(batch.classes)
+        totals = np.bincount(batch.codes, batch.weights, n_classes)
+        factors = class_factors(batch.class_weight, batch.classes, totals)
+        check_weighted_classes(totals * factors, batch.classes)
+        self._balancing = factors if batch.class_weight == "balanced" else None
+        batch = batch if batch.class_weight is None else batch.weighted(factors)
+        plan = self.plan = sampling.plan_epochs(batch, self.schedule, seed, keys)
+        if rule.chooses_scaling and sampling.has_unit_rows(self.squares[batch.rows]):
+            rule = replace(rule, standardize=False)
         index = None if rule.gradient_noise else _index_of_used_columns(X, start)
-        self.X = (
-            X if index is None else with_indices(X, index.find(X.indices), len(index))
-        )
-        self.reader = RowReader(self.X, codes, self.plan.weights)
-        state = self.state = State.blank(len(classes), X.shape[1], index, rule, seed)
-        visits = scrambled(self.plan.visits)
-        self._sample = None
-        if rule.standardize:
-            add_rows(self.reader, visits, state.statistics, state.scaling)
-        else:
-            state.statistics.robust, self._sample = None, visits[:EARLY]
-            add_squares(squares, codes, self.plan.weights, visits, state.statistics)
-        state.begin_fit(rule, class_weight, classes)
-        self.X = filled_in(self.X, state.scaling.center)
-        self.reader = RowReader(self.X, codes, self.plan.weights)
+        if index is not None:
+            plan.X = with_indices(X, index.find(X.indices), len(index))
+        self.reader, self.seed = plan.reader(), seed
+        state = self.state = State.blank(n_classes, X.shape[1], index, rule, seed)
+        self._sample = self._survey(rule)
+        if rule.chooses_alpha:
+            self._choose_alpha(rule)
+        self.rule = state.settled(rule)
         if start is not None:
             self._resume(start)
+        rule = self.rule = self._choose_steps(self.rule)
         self.loss_curve: list[float] = []
         self.validation_curve: list[float] = []
         self.has_converged = False
         self._best: State | None = None
-        n_weights = (len(classes) - 1) * (X.shape[1] + rule.fit_intercept)
+        n_weights = (n_classes - 1) * (X.shape[1] + rule.fit_intercept)
         self._watch = choose_watch(
-            schedule, rule, len(visits), n_weights, state.prior_loss(rule)
+            self.schedule, rule, len(plan.rows), n_weights, state.prior_loss(rule)
         )
 
     @property
     def is_over(self) -> bool:
         return self.has_converged or len(self.loss_curve) >= self.schedule.max_iter
 
-    def weighted_rows(self) -> Array:
-        """Return one of each set of equal rows that count in the loss."""
-        factors = self.state.scaling.class_factors
-        counts = self.plan.weights > 0
-        if not factors.all():
-            counts &= factors[self.codes] > 0
-        return np.flatnonzero(counts)
+    def order(self) -> Array:
+        """Return the visits of the next epoch."""
+        return self.plan.order(self.schedule, self.seed, self.state.iterate.n_steps)
 
     def run_epoch(self) -> None:
         """Visit the rows once, and see whether that was enough."""
-        order = self.plan.order(self.state.iterate.n_steps)
-        loss, weight = self.state.step_through(self.reader, order, self.rule)
+        loss, weight = self.state.step_through(self.reader, self.order(), self.rule)
         self.state.fold()
         self.loss_curve.append(loss / weight)
         watched = self.loss_curve[-1]
@@ -128,58 +106,76 @@ class Training:
 
     def mean_loss(self, rows: Array) -> float:
         """Return the present model's weighted mean loss on `rows`, without penalty."""
-        loss, weights = WeightedLoss(self.rule, self.state.scaling), self.plan.weights
-        model = self.state.model(self.rule.average)
-        parts = loss.by_block(self.X, self.codes, weights, model, rows)
-        return float(sum(total for _, total, _ in parts) / weights[rows].sum())
+        return self.state.mean_loss(self.reader, rows, self.rule)
 
-    def warn(self) -> frozenset[str]:
-        """Say what kept the finished run from a good fit; return the topics."""
-        statistics = self.state.statistics
-        if self._sample is not None:
-            robust = _moments_of_used_columns(self.X[self._sample])
-            statistics = replace(statistics, robust=robust)
-        return warn_after_fit(
-            statistics,
-            self.schedule,
-            self.is_over and not self.has_converged,
-            self.loss_curve[-1] / self.state.prior_loss(self.rule),
-        )
-
-    def mute(self, state: State) -> None:
-        """Leave out of the result any column whose wild cells do too much harm."""
-        if self.rule.standardize == "robust":
-            spoiled = spoiled_by_column(state, self.reader, self.plan.visits, self.rule)
-            mute_harmful_columns(state, self.rule.average, spoiled)
+    def finish(self, state: State) -> None:
+        """Mute the result's harmful columns, and say what kept it from a good fit."""
+        rule, rows = self.rule, self._sample.rows
+        if rule.standardize == "robust":
+            spoiled = state.spoiled_by_column(self.reader, rows, rule)
+            state.mute_harmful_columns(
+                rule.average, spoiled * len(self.plan.rows) / len(rows)
+            )
+        if self.has_converged:
+            warn_if_stuck(self._sample, self.state, rule, self.loss_curve[-1])
+        elif self.is_over:
+            warn_of_max_iter(self.schedule)
 
     def result(self) -> State:
         """Return the state to keep. It shares its large arrays with this run."""
         state = self._best or self.state
         state = state.copy(state.slot_arrays)
-        prepare_for_stream(state, self.plan.weight_unit)
+        state.end_fit(self.plan.weight_unit, self._balancing)
         return state
+
+    def _survey(self, rule: StepRule) -> Visits:
+        """Choose the scaling and the starting point, and return a sample."""
+        plan, state, visits = self.plan, self.state, scrambled(self.plan.rows)
+        reader = self.reader
+        if not rule.standardize:  # only the norms count
+            reader = replace(plan, X=np.sqrt(self.squares)[:, np.newaxis]).reader()
+        add_rows(reader, visits, state.statistics, state.scaling)
+        state.begin_fit(rule)
+        return replace(plan, rows=visits[: max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)])
+
+    def _choose_alpha(self, rule: StepRule) -> None:
+        sample, keys = self._sample.in_scaled_order(self.state.scaling)
+        share = len(keys) / len(self.plan.rows)
+        choose_alpha(sample, keys, self.state, rule, share, self.plan.weight_unit)
+        if share == 1 and self.schedule.shuffle:  # then no unit changes any step
+            self.plan.rows, self._sample.rows = sample.rows, scrambled(sample.rows)
+
+    def _choose_steps(self, rule: StepRule) -> StepRule:
+        """Settle the whitening and `batch_size="auto"`."""
+        plan, state = self.plan, self.state
+        state.scaling.whitening = Curvature.of(self._sample, state, rule).whitening(
+            rule.l2
+        )
+        is_long = rule.chooses_alpha or len(plan.rows) >= LEAST_BLOCKS * BLOCK_ROWS
+        is_faster = (
+            rule.allows_blocks and is_long and plan.suits_blocks(state.n_features)
+        )
+        return (
+            rule.in_blocks(BLOCK_ROWS)
+            if is_faster or state.scaling.whitening is not None
+            else rule
+        )
 
     @cached_property
     def _visits_in_place(self) -> Array:
         """The visits in the order of X, in which they are the quickest to read."""
-        return np.sort(self.plan.visits)
+        return np.sort(self.plan.rows)
 
     def _objective(self) -> float:
-        """Return the averaged model's penalised loss, by the kernel for blocks."""
-        rule, (coef, intercept) = self.rule, self.state.scaled_model(average=True)
-        loss = blocks.mean_loss(
-            self.reader,
-            self._visits_in_place,
-            coef,
-            intercept,
-            self.state.scaling,
-            rule,
-        )
+        """Return the averaged model's penalised loss."""
+        loss, rule = self.mean_loss(self._visits_in_place), self.rule
         if rule.alpha:
-            loss += rule.l1 * np.abs(coef).sum() + rule.l2 * np.square(coef).sum() / 2
+            coef, _ = self.state.scaled_model(average=True)
+            loss += rule.l2 * np.vdot(coef.T, coef.T) / 2
+            loss += rule.l1 and rule.l1 * np.abs(coef).sum()
         return loss
 
-    def _resume(self, start: WarmStart) -> None:
+    def _resume(self, start: Start) -> None:
         state, average = self.state, self.rule.average
         if start.state is not None:
             earlier = start.state.reindexed(state.index)
@@ -202,49 +198,18 @@ class Training:
             state.iterate.intercepts[:] = 0
 
 
-def prepare_for_stream(state: State, weight_unit: float) -> None:
-    """Make the state of a finished fit ready for rows with the caller's own weights."""
-    statistics = state.statistics
-    statistics.weight_unit = state.scaling.weight_unit = weight_unit
-    # Each visit counts, so that the next rows move the intercept as little as the rest.
-    n_epochs = max(state.iterate.n_averaged // statistics.n_rows, 1)
-    state.iterate.count_classes(
-        n_epochs * state.weighted_totals(), n_epochs * statistics.n_rows
-    )
-    if not statistics.standardize:
-        statistics.robust = None
-
-
-def _moments_of_used_columns(sample: Matrix) -> Array | None:
-    """Spares a warning about wide sparse rows the moments of every column."""
-    slots, (n_rows, width) = None, sample.shape
-    if sp.issparse(sample):
-        used = ColumnIndex()
-        slots, width = used.add(sample.indices), max(len(used), 1)
-    reader = RowReader(
-        sample, np.zeros(n_rows, np.int32), np.ones(n_rows), slots, width
-    )
-    statistics = Statistics.empty(1, width, False)
-    rows = np.arange(n_rows, dtype=np.int64)
-    add_rows(reader, rows, statistics, Scaling(np.ones(1)))
-    return statistics.robust
-
-
-def _index_of_used_columns(X: Matrix, start: WarmStart | None) -> ColumnIndex | None:
+def _index_of_used_columns(X: Matrix, start: Start | None) -> ColumnIndex | None:
     """Return the columns that have a value or a weight, in order; None if most do."""
     if not sp.issparse(X):
         return None
-    width = X.shape[1]
-    if width <= 2 * X.nnz:
-        is_used = np.zeros(width, bool)
-        stretch = max(width, 2**16)  # most often the first one settles it
-        for at in range(0, X.nnz, stretch):
-            is_used[X.indices[at : at + stretch]] = True
-            if 2 * np.count_nonzero(is_used) > width:
-                return None
-        columns = np.flatnonzero(is_used)
-    else:
-        columns = ColumnIndex(X.indices).columns
+    if X.shape[1] <= 2 * X.nnz:
+        is_used = np.zeros(X.shape[1], bool)
+        is_used[X.indices[: 2 * X.shape[1]]] = True  # most often these settle it
+        if is_used.mean() > 0.5:
+            return None
+    columns = ColumnIndex(X.indices).columns
+    if 2 * len(columns) > X.shape[1]:
+        return None
     if start is not None:
         columns = np.union1d(columns, start.coef.nonzero_columns())
     return ColumnIndex(np.sort(columns) if len(columns) else np.zeros(1, np.int64))

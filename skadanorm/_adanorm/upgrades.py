@@ -35,9 +35,9 @@ def from_format_1(stored: Record) -> Record:
     )
     means = np.zeros(len(table)) if center is None else center * scale
     means[np.abs(means) > 1] = 0
-    norm_moments, robust = np.zeros((1, 7)), None
+    norm_moments = np.zeros((1, 7))
     if moments is not None:
-        moments, robust = moments[kept], [np.zeros((1, len(table)))] * 7
+        moments = moments[kept]
     elif tally["square_total"] > 0:
         norm = (tally["square_total"] / totals.sum()) ** 0.5
         norm_moments[0] = totals.sum(), norm, 0, 0, 0, 0, n_rows
@@ -46,7 +46,6 @@ def from_format_1(stored: Record) -> Record:
     stored["resume"] = {
         "columns": kept if is_narrowed else None,
         "is_averaged": bool(stored["average"]),
-        "warned": [],
         "weights": {
             "table": table,
             "factors": [1.0, 1.0, 0.0],
@@ -72,10 +71,8 @@ def from_format_1(stored: Record) -> Record:
             "class_totals": totals,
             "class_rates": np.array([weighted, rates, rates, 0 * rates]),
             "class_rates_count": n_rows,
-            "square_total": tally["square_total"],
             "norm_moments": norm_moments if moments is None else None,
             "plain_moments": moments,
-            "robust_moments": robust,
         },
         "scaling": {
             "standardize": moments is not None,
@@ -103,4 +100,19 @@ def from_format_2(stored: Record) -> Record:
         if resume["scaling"]["standardize"]:
             flaws = pack_matrix(sp.csr_matrix((8, len(resume["weights"]["table"]))))
         stored["resume"] = resume | {"rows": resume["rows"] | {"flaws": flaws}}
+    return stored
+
+
+def from_format_3(stored: Record) -> Record:
+    """Format 3 chose nothing, and kept robust moments for the sake of warnings."""
+    if "predictor" not in stored:
+        return stored
+    stored = stored | {"alpha_": stored["alpha"], "standardize_": stored["standardize"]}
+    if resume := stored.get("resume"):
+        stored["standardize_"] = resume["scaling"]["standardize"]
+        rows = resume["rows"] | {"pairs": None, "run": None}
+        if stored["standardize_"] != "robust":
+            rows["robust_moments"] = None
+        steps = resume["steps"] | {"alpha": 0.0}
+        stored["resume"] = resume | {"rows": rows, "steps": steps}
     return stored

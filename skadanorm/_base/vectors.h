@@ -101,16 +101,6 @@ VECTORISED void add_to_pair(double *pair, double first, double second,
     add_twice(pair + j, pair + n + j, first, second, x + j, n - j);
 }
 
-#define QUEUE 4 /* more rows save few writes, and cost more products between them */
-
-/* Add a combination of the QUEUE rows of n values that start at x. */
-VECTORISED void add_queue(double *__restrict out, const double *factors,
-                          const double *__restrict x, ptrdiff_t n) {
-    double f0 = factors[0], f1 = factors[1], f2 = factors[2], f3 = factors[3];
-    for (ptrdiff_t j = 0; j < n; j++)
-        out[j] += (f0 * x[j] + f1 * x[n + j]) + (f2 * x[2 * n + j] + f3 * x[3 * n + j]);
-}
-
 /* Move a value towards zero, but not past it. */
 static inline double soft(double value, double threshold) {
     double within = value > -threshold ? value : -threshold;

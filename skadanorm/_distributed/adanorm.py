@@ -2,32 +2,47 @@
 
 One round of local AdaGrad-Norm steps gives a start. Its merged model is biased when
 partitions differ, so L-BFGS on the gradient of all rows finishes the work: that
-gradient does not depend on how the rows are partitioned.
+gradient does not depend on how the rows are partitioned. What "auto" stands for, and
+the whitening, come from a sample of bounded size, as in a large fit on one machine.
 """
 
 import math
-from dataclasses import replace
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.optimize import OptimizeResult, minimize
 
-from skadanorm._adanorm.diagnostics import warn_after_fit
-from skadanorm._adanorm.kernel.reader import RowReader
+from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
+from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.iterate import Iterate
 from skadanorm._adanorm.kernel.rule import StepRule
-from skadanorm._adanorm.kernel.scaling import Statistics
+from skadanorm._adanorm.kernel.scaling import Scaling, Statistics
+from skadanorm._adanorm.kernel.scores import evaluate
 from skadanorm._adanorm.kernel.statistics import add_rows
-from skadanorm._adanorm.losses import WeightedLoss, filled_in
+from skadanorm._adanorm.kernel.table import fold
+from skadanorm._adanorm.losses import filled_in
 from skadanorm._adanorm.model import fitted_attributes
-from skadanorm._adanorm.muting import mute_harmful_columns, spoiled_by_column
-from skadanorm._adanorm.sampling import plan_epochs, scrambled
+from skadanorm._adanorm.penalty import choose_alpha
+from skadanorm._adanorm.sampling import (
+    SAMPLE_ROWS,
+    Visits,
+    has_unit_rows,
+    plan_epochs,
+    scrambled,
+)
 from skadanorm._adanorm.settings import Schedule, read_settings
 from skadanorm._adanorm.state import State
-from skadanorm._adanorm.stopping import Plateau
-from skadanorm._adanorm.training import prepare_for_stream
+from skadanorm._adanorm.stopping import Plateau, warn_of_max_iter
+from skadanorm._adanorm.whitening import Curvature, warn_if_stuck
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array, Matrix
+from skadanorm._data.row_order import keys_and_squares
 from skadanorm._data.weights import check_weighted_classes, class_factors
+from skadanorm._distributed.moments import merge_statistics
 from skadanorm._distributed.partitions import Partitions
 from skadanorm._hard_margin.problem import geometric_margin
 
@@ -42,7 +57,8 @@ def check_distributable(estimator: Any) -> None:
     """Check the parameters, and refuse those that a cluster cannot honour."""
     rule, _ = read_settings(estimator)
     # L-BFGS needs a smooth objective, and would leave no exact zeros.
-    for name in (*UNDISTRIBUTABLE, "l1_ratio") if rule.l1 else UNDISTRIBUTABLE:
+    has_penalty = rule.alpha or rule.chooses_alpha
+    for name in (*UNDISTRIBUTABLE, "l1_ratio") if has_penalty else UNDISTRIBUTABLE:
         if value := getattr(estimator, name):
             raise ValueError(
                 f"{name}={value!r} cannot be distributed. Leave it at its default, or "
@@ -53,110 +69,158 @@ def check_distributable(estimator: Any) -> None:
 def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     """Return the fitted attributes of the estimator, besides classes and features."""
     rule, schedule = read_settings(estimator)
-    state = _first_state(estimator, partitions, rule)
-    objective = _Objective(partitions, state, rule)
-    start = objective.pack(*state.scaled_model(rule.average))
+    classes, totals = estimator.classes_, partitions.class_totals
+    factors = class_factors(estimator.class_weight, classes, totals)
+    check_weighted_classes(totals * factors, classes)
+    unit = float(totals @ factors / partitions.n_rows)
+    rows = _WeightedRows(partitions, factors / unit)
+    state, sample = _first_state(
+        rows, unit, rule, schedule, draw_seed(estimator.random_state)
+    )
+    rule = state.settled(rule)
+    curvature = Curvature.of(sample, state, rule)
+    objective = _Objective(rows, state.scaling, rule, curvature)
+    starts = [objective.pack(*state.scaled_model(rule.average))]
 
-    coef, intercept, square_sum, n_steps = partitions.map_reduce(
+    state.scaling.whitening = curvature.whitening(rule.l2)
+    coef, intercept, square_sum, n_steps = rows.map_reduce(
         _step_on_partition, _add, _for_steps(state), rule, schedule
     )
-    total = state.statistics.class_totals.sum()
-    merged = objective.pack(coef / total, intercept / total)
-    prior_loss = state.prior_loss(rule)
-    if objective(merged)[0] < prior_loss:
-        start = merged
-
-    point, curve, is_cut_short = _descend(
-        objective, start, prior_loss, schedule, estimator
+    starts.append(
+        objective.pack(coef / partitions.n_rows, intercept / partitions.n_rows)
     )
+    start = min(starts, key=lambda point: objective(point)[0])
+    point, curve, is_cut_short = _descend(
+        objective, start, state.prior_loss(rule), schedule, estimator
+    )
+    distance = state.iterate.distance
     state.iterate.move_to(*objective.unpack(point))
+    if state.scaling.whitening is not None:  # the sum of squares goes with this one
+        state.iterate.distance = max(distance, 1 / state.scaling.row_norm)
     state.iterate.square_sum = square_sum
     state.iterate.n_steps = state.iterate.n_averaged = n_steps
     state.fold()
     if rule.standardize == "robust":
-        spoiled = partitions.map_reduce(
-            _blame_partition, np.add, _for_steps(state), rule
-        )
-        mute_harmful_columns(state, rule.average, spoiled)
-    margin = partitions.map_reduce(
-        _margin_of_partition,
-        min,
-        state.model(rule.average),
-        state.scaling.class_factors,
-        state.scaling.center,
+        spoiled = rows.map_reduce(_blame_partition, np.add, _for_steps(state), rule)
+        state.mute_harmful_columns(rule.average, spoiled)
+    margin = rows.map_reduce(
+        _margin_of_partition, min, state.model(rule.average), state.scaling.center
     )
-    state.warned = warn_after_fit(
-        state.statistics, schedule, is_cut_short, curve[-1] / prior_loss
-    )
-    prepare_for_stream(state, state.statistics.weight_unit)
-    state = state.without_unseen_columns()
-    return fitted_attributes(state, rule, curve) | {"margin_": margin}
+    if is_cut_short:
+        warn_of_max_iter(schedule)
+    else:
+        warn_if_stuck(sample, state, rule, curve[-1])
+    state.end_fit(unit, factors if estimator.class_weight == "balanced" else None)
+    return fitted_attributes(_without_unseen_columns(state), rule, curve) | {
+        "margin_": margin
+    }
 
 
-def _first_state(estimator: Any, partitions: Partitions, rule: StepRule) -> State:
-    classes, totals = estimator.classes_, partitions.class_totals
-    factors = class_factors(estimator.class_weight, classes, totals)
-    check_weighted_classes(totals * factors, classes)
-    seed = draw_seed(estimator.random_state)
-    state = State.blank(len(classes), partitions.n_features, None, rule, seed)
-    state.statistics = partitions.map_reduce(
-        _statistics_of_partition,
-        Statistics.merged,
-        len(classes),
-        rule,
-        float(totals.sum() / partitions.n_rows),
+@dataclass(frozen=True)
+class _WeightedRows:
+    """The partitions, with weights that include those of the classes and average 1."""
+
+    partitions: Partitions
+    factors: Array
+
+    def map_reduce(self, mapper: Callable[..., Any], reducer: Any, *args: Any) -> Any:
+        return self.partitions.map_reduce(_weigh, reducer, self.factors, mapper, *args)
+
+
+def _first_state(
+    rows: _WeightedRows, unit: float, rule: StepRule, schedule: Schedule, seed: int
+) -> tuple[State, Visits]:
+    """Return the state with all that "auto" chooses, and a sample of the rows."""
+    n_classes, share = len(rows.factors), min(SAMPLE_ROWS / rows.partitions.n_rows, 1)
+    *parts, is_unit = zip(
+        *rows.map_reduce(_sample_partition, operator.add, share, seed), strict=True
     )
-    state.begin_fit(rule, estimator.class_weight, classes)
-    return state
+    X = (
+        sp.vstack(parts[0], "csr")
+        if any(map(sp.issparse, parts[0]))
+        else np.vstack(parts[0])
+    )
+    codes, weights = map(np.concatenate, parts[1:])
+    if rule.chooses_scaling and all(is_unit):
+        rule = replace(rule, standardize=False)
+    state = State.blank(n_classes, X.shape[1], None, rule, seed)
+    state.statistics = rows.map_reduce(
+        _statistics_of_partition, merge_statistics, n_classes, rule
+    )
+    state.begin_fit(rule)
+    sample = Visits(X, codes, weights, np.arange(len(codes), dtype=np.int64))
+    sample = plan = plan_epochs(sample, replace(schedule, shuffle=True), seed)
+    if rule.chooses_alpha:
+        sample, keys = sample.in_scaled_order(state.scaling)
+        choose_alpha(sample, keys, state, rule, share, unit * plan.weight_unit)
+    return state, replace(sample, rows=scrambled(sample.rows))
 
 
 def _for_steps(state: State) -> State:
     """Return the state without the columns' statistics, which need not travel."""
-    statistics = replace(state.statistics, plain=None, robust=None, flaws=None)
+    statistics = replace(
+        state.statistics, plain=None, robust=None, flaws=None, pairs=None
+    )
     return replace(state, statistics=statistics)
+
+
+def _without_unseen_columns(state: State) -> State:
+    """Return the state with an index, if that halves its size."""
+    is_seen = np.zeros(state.n_slots, bool)
+    for array in state.slot_arrays:
+        is_seen |= array.any(axis=tuple(range(1, array.ndim)))
+    if 2 * np.count_nonzero(is_seen) > state.n_features:
+        return state
+    return state.reindexed(ColumnIndex(np.flatnonzero(is_seen)))
 
 
 class _Objective:
     """The mean penalised loss of all rows, as a function of one well-scaled vector."""
 
-    def __init__(self, partitions: Partitions, state: State, rule: StepRule) -> None:
-        self.partitions, self.scaling, self.rule = partitions, state.scaling, rule
-        self.shape = state.iterate.table.shape[2], partitions.n_features + 1
-        self.total_weight = partitions.class_totals.sum()
-        self._last: tuple[Array, float, Array] | None = None
+    def __init__(
+        self,
+        rows: _WeightedRows,
+        scaling: Scaling,
+        rule: StepRule,
+        curvature: Curvature,
+    ) -> None:
+        self.rows, self.scaling, self.rule = rows, scaling.copy(), rule
+        self.roots = curvature.whitening(rule.l2, power=0.5)
+        self._known: list[tuple[Array, float, Array]] = []
 
     def pack(self, coef: Array, intercept: Array) -> Array:
-        scaling = self.scaling
-        weight_of_constant = intercept / (scaling.constant or 1)
-        return np.column_stack([coef, weight_of_constant]).ravel() * scaling.row_norm
+        table = np.column_stack([coef, intercept / (self.scaling.constant or 1)])
+        table = table if self.roots is None else table @ self.roots[1]
+        return table.ravel() * self.scaling.row_norm
 
     def unpack(self, point: Array) -> tuple[Array, Array]:
-        table = point.reshape(self.shape) / self.scaling.row_norm
+        table = self._unwhitened(point.reshape(-1, self.rows.partitions.n_features + 1))
         return table[:, :-1], table[:, -1] * self.scaling.constant
 
     def __call__(self, point: Array) -> tuple[float, Array]:
-        """Return the value and the gradient, from one pass over the rows."""
-        if self._last is None or not np.array_equal(point, self._last[0]):
-            self._last = point.copy(), *self._evaluate(point)
-        return self._last[1:]
+        """Return the value and the gradient, from at most one pass over the rows."""
+        for known, value, gradient in self._known:
+            if np.array_equal(point, known):
+                return value, gradient
+        self._known = [(point.copy(), *self._evaluate(point)), *self._known[:1]]
+        return self._known[0][1:]
+
+    def _unwhitened(self, table: Array) -> Array:
+        return (
+            table if self.roots is None else table @ self.roots[0]
+        ) / self.scaling.row_norm
 
     def _evaluate(self, point: Array) -> tuple[float, Array]:
-        scaling, alpha = self.scaling, self.rule.alpha
-        coef, intercept = self.unpack(point)
-        loss, by_coef, by_intercept = self.partitions.map_reduce(
-            _differentiate_partition,
-            _add,
-            scaling.to_caller(coef, intercept),
-            WeightedLoss(self.rule, scaling),
-            self.total_weight,
+        model, alpha = self.unpack(point), self.rule.alpha
+        loss, gradient = self.rows.map_reduce(
+            _differentiate_partition, _add, model, self.scaling, self.rule
         )
-        if scaling.center is not None:
-            by_coef = (by_coef - np.outer(by_intercept, scaling.center)) * scaling.scale
-        gradient = np.column_stack(
-            [by_coef + alpha * coef, by_intercept * scaling.constant]
+        loss, gradient = (
+            part / self.rows.partitions.n_rows for part in (loss, gradient)
         )
-        loss += alpha / 2 * np.vdot(coef, coef)
-        return float(loss), gradient.ravel() / scaling.row_norm
+        gradient[:, :-1] += alpha * model[0]
+        loss += alpha / 2 * np.square(model[0]).sum()
+        return float(loss), self._unwhitened(gradient).ravel()
 
 
 def _descend(
@@ -197,93 +261,98 @@ def _descend(
     return start, curve, is_cut_short
 
 
-# What a partition computes in a round. Each is pure, and its result is model-sized.
+# What a partition computes in a round. Each is pure, and but for the sample, its result
+# is model-sized.
 
 
-def _statistics_of_partition(
+def _weigh(
     index: int,
     X: Matrix,
     codes: Array,
     weights: Array,
-    n_classes: int,
-    rule: StepRule,
-    weight_unit: float,
+    factors: Array,
+    mapper: Callable[..., Any],
+    *args: Any,
+) -> Any:
+    """Call the mapper with the new weights, and the rows where those are positive."""
+    weights = weights * factors[codes]
+    rows = np.flatnonzero(weights).astype(np.int64, copy=False)
+    return mapper(index, Visits(X, np.ascontiguousarray(codes), weights, rows), *args)
+
+
+def _sample_partition(
+    index: int, part: Visits, share: float, seed: int
+) -> list[tuple[Matrix, Array, Array, bool]]:
+    draws = np.random.default_rng([seed, index]).random(len(part.rows))
+    rows, (_, squares) = part.rows[draws < share], keys_and_squares(part.X)
+    return [
+        (
+            part.X[rows],
+            part.codes[rows],
+            part.weights[rows],
+            has_unit_rows(squares[part.rows]),
+        )
+    ]
+
+
+def _statistics_of_partition(
+    index: int, part: Visits, n_classes: int, rule: StepRule
 ) -> Statistics:
-    state = State.blank(n_classes, X.shape[1], None, rule, seed=0)
-    state.statistics.weight_unit = weight_unit
-    rows = scrambled(np.flatnonzero(weights).astype(np.int64, copy=False))
-    add_rows(_reader(X, codes, weights), rows, state.statistics, state.scaling)
+    state = State.blank(n_classes, part.X.shape[1], None, rule, seed=0)
+    add_rows(part.reader(), scrambled(part.rows), state.statistics, state.scaling)
     return state.statistics
 
 
 def _step_on_partition(
-    index: int,
-    X: Matrix,
-    codes: Array,
-    weights: Array,
-    start: State,
-    rule: StepRule,
-    schedule: Schedule,
+    index: int, part: Visits, start: State, rule: StepRule, schedule: Schedule
 ) -> tuple[Array, Array, float, int]:
     """Run an epoch; return its model times the partition's weight, S and the steps."""
     state = start.copy()
     state.iterate.seed += index
-    weights = weights / start.scaling.weight_unit
-    if weights.any():
-        codes = np.ascontiguousarray(codes)
-        plan = plan_epochs(X, codes, weights, schedule, state.iterate.seed)
-        state.scaling.weight_unit = 1.0
-        state.step_through(_reader(X, codes, plan.weights), plan.order(0), rule)
+    if len(part.rows):
+        seed = state.iterate.seed
+        plan = plan_epochs(part, schedule, seed)
+        rule = rule if state.scaling.whitening is None else rule.in_blocks(BLOCK_ROWS)
+        state.step_through(plan.reader(), plan.order(schedule, seed, 0), rule)
         state.fold()
-    iterate, weight = state.iterate, weights.sum()
+    iterate, weight = state.iterate, part.weights.sum()
     coef, intercept = state.scaled_model(rule.average)
-    return weight * coef, weight * intercept, iterate.square_sum, iterate.n_steps
+    return weight * coef, weight * intercept, iterate.square_sum, iterate.n_averaged
 
 
 def _differentiate_partition(
     index: int,
-    X: Matrix,
-    codes: Array,
-    weights: Array,
+    part: Visits,
     model: tuple[Array, Array],
-    loss: WeightedLoss,
-    total_weight: float,
-) -> tuple[float, Array, Array]:
-    """Return its part of the mean loss, and of the gradient in coef and intercept."""
-    coef, intercept = model
-    total, by_column, by_score = 0.0, np.zeros(coef.T.shape), np.zeros(len(intercept))
-    for block, part, slopes in loss.by_block(X, codes, weights / total_weight, model):
-        total += part
-        by_column += block.T @ slopes
-        by_score += slopes.sum(axis=0)
-    return total, by_column.T, by_score
+    scaling: Scaling,
+    rule: StepRule,
+) -> tuple[float, Array]:
+    """Return its summed loss, and the gradient in the weights of the scaled rows."""
+    n_scores, width = model[0].shape
+    iterate = Iterate.zero(max(n_scores, 2), width, seed=0)
+    iterate.move_to(*model)
+    fold(iterate, scaling)
+    gradient = np.zeros((width + 1, n_scores))
+    loss, _ = evaluate(part.reader(), part.rows, iterate, scaling, rule, None, gradient)
+    if sp.issparse(part.X) and scaling.center is not None:
+        means = scaling.center * scaling.scale
+        means[scaling.filled] = 0
+        gradient[:-1] -= np.outer(means, gradient[-1])
+    gradient[-1] *= scaling.constant
+    return loss, gradient.T
 
 
-def _blame_partition(
-    index: int, X: Matrix, codes: Array, weights: Array, state: State, rule: StepRule
-) -> Array:
-    rows = np.flatnonzero(weights).astype(np.int64, copy=False)
-    return spoiled_by_column(state.copy(), _reader(X, codes, weights), rows, rule)
+def _blame_partition(index: int, part: Visits, state: State, rule: StepRule) -> Array:
+    return state.copy().spoiled_by_column(part.reader(), part.rows, rule)
 
 
 def _margin_of_partition(
-    index: int,
-    X: Matrix,
-    codes: Array,
-    weights: Array,
-    model: tuple[Array, Array],
-    class_factors: Array,
-    centers: Array | None,
+    index: int, part: Visits, model: tuple[Array, Array], centers: Array | None
 ) -> float:
-    """Return the model's margin on the rows that count in the loss."""
-    rows = np.flatnonzero(weights * class_factors[codes])
-    X = filled_in(X, centers)
-    return geometric_margin(X, codes, *model, rows) if len(rows) else math.inf
+    if len(part.rows) == 0:
+        return math.inf
+    return geometric_margin(filled_in(part.X, centers), part.codes, *model, part.rows)
 
 
 def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(a + b for a, b in zip(first, second, strict=True))
-
-
-def _reader(X: Matrix, codes: Array, weights: Array) -> RowReader:
-    return RowReader(X, np.ascontiguousarray(codes), np.ascontiguousarray(weights))

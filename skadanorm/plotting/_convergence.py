@@ -3,10 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
-from skadanorm._adanorm.inputs import start_training
 from skadanorm._adanorm.margin_path import MarginTarget, angle_between
 from skadanorm._base.typing import Array
 from skadanorm.margin import margin_path
@@ -155,8 +153,8 @@ class MarginConvergenceDisplay:
 
 def _linear_svc_angle(estimator: Any, X: Any, y: Any) -> float:
     """Return LinearSVC's angle to the target of `margin_path`, in its coordinates."""
-    target = MarginTarget(start_training(clone(estimator), X, y, None))
+    target = MarginTarget(estimator, X, y)
     peer = LinearSVC(fit_intercept=False, random_state=0)
-    coef = peer.fit(target.X, target.training.codes).coef_
+    coef = peer.fit(target.X, target.training.plan.codes).coef_
     # A shift of every class's weights changes no prediction.
     return angle_between(coef - coef.mean(axis=0) * (len(coef) > 1), target.best.coef)

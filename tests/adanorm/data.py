@@ -6,6 +6,13 @@ from sklearn.preprocessing import normalize
 
 from skadanorm import AdaNormLogisticClassifier
 
+# The steps on the rows as they are, with nothing chosen for the user.
+PLAIN = {"alpha": 0.0, "standardize": False}
+
+
+def plain(**params):
+    return AdaNormLogisticClassifier(**PLAIN | {"random_state": 0} | params)
+
 
 def noisy(n_rows, n_features=6, n_classes=2, density=1.0, seed=0):
     """Rows whose labels follow a softmax model."""

@@ -14,15 +14,14 @@ class LocalPartitions:
         self.parts = [(X[part], codes[part], weights[part]) for part in parts]
         self.class_totals = np.bincount(codes, weights)
         self.n_rows, self.n_features = X.shape
-        self.n_passes = self.largest_message = 0
+        self.messages = []  # the largest of each pass
 
     def map_reduce(self, mapper, reducer, *args):
         sent = pickle.dumps((mapper, args))
         results = [mapper(i, *part, *args) for i, part in enumerate(self.parts)]
         assert pickle.dumps((mapper, args)) == sent
         sizes = [len(pickle.dumps(result)) for result in results]
-        self.largest_message = max(self.largest_message, len(sent), *sizes)
-        self.n_passes += 1
+        self.messages.append(max(len(sent), *sizes))
         return functools.reduce(reducer, results)
 
 

@@ -62,9 +62,10 @@ def fit_in_order(
 ):
     """Return coef_, intercept_ and loss_curve_ of a fit with shuffle=False."""
     n_rows, n_features = X.shape
+    if class_weight:
+        weights = weights / np.bincount(codes, weights)[codes]
     weights = weights / weights.mean()
     totals = np.bincount(codes, weights)
-    factors = totals.mean() / totals if class_weight else np.ones(len(totals))
     center, spread = np.zeros(n_features), np.ones(n_features)
     if standardize:
         center = np.average(X, 0, weights) * fit_intercept
@@ -77,7 +78,7 @@ def fit_in_order(
             most = 30 if standardize == "robust" else 100
             peers = 1 if half_life else min(n_features, most)
             constant = np.sqrt(np.average((Z**2).sum(1), 0, weights) / peers)
-            logs = np.log(totals * factors) / (2 if loss == "exponential" else 1)
+            logs = np.log(totals) / (2 if loss == "exponential" else 1)
             offset = np.diff(logs) if len(logs) == 2 else logs - logs.mean()
         Z = np.column_stack([Z, np.full(n_rows, constant)])
 
@@ -94,7 +95,7 @@ def fit_in_order(
             gradient, penalised = np.zeros_like(theta), theta * is_penalised
             for i in batch:
                 value, slopes = loss_and_slopes(theta @ Z[i] + offset, codes[i], loss)
-                weight = weights[i] * factors[codes[i]]
+                weight = weights[i]
                 gradient += weight * np.outer(slopes, Z[i])
                 gradient += weights[i] * alpha * penalised
                 curve[epoch] += weight * value

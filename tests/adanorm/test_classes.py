@@ -19,7 +19,7 @@ def test_a_rare_class_gets_its_true_probability(seed, shift):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(200_000, 10)), rng.random(200_000) < 1e-3
     X[:, 0] += shift * y
-    probabilities = stream(X, y, 1000).predict_proba(X)[:, 1]
+    probabilities = stream(X, y, 1000, standardize=False).predict_proba(X)[:, 1]
     assert probabilities.mean() == pytest.approx(y.mean(), rel=0.15)
     odds = 1e-3 * np.exp(shift * X[:, 0] - shift**2 / 2)
     assert log_loss(y, probabilities) < 1.03 * log_loss(y, odds / (1 + odds))

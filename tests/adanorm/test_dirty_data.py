@@ -1,4 +1,4 @@
-"""Wild rows and cells, robust scaling, and the warnings that name the cure."""
+"""Wild rows and cells, robust scaling, and sorted streams."""
 
 import pickle
 import warnings
@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_breast_cancer
 
 from skadanorm import AdaNormLogisticClassifier
 from tests.adanorm.data import documents, noisy, stream
@@ -41,7 +40,6 @@ def caught(function):
 @pytest.mark.parametrize("rows", [[0, 1, 2], [10, 700, 1999], np.arange(5, 2000, 30)])
 @pytest.mark.parametrize("standardize", [False, "robust"])
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
-@pytest.mark.filterwarnings("ignore:The largest feature")
 def test_wild_rows_do_not_spoil_the_model(container, standardize, rows, train):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 10))
@@ -53,16 +51,14 @@ def test_wild_rows_do_not_spoil_the_model(container, standardize, rows, train):
 
 @every_way
 @pytest.mark.parametrize("row", [0, 5, 1000])
-def test_one_wild_cell_is_harmless_with_robust_and_named_with_true(row, train):
+def test_one_wild_cell_is_harmless(row, train):
     X, y = noisy(2000)
     X = (X + 3) * np.geomspace(1e-2, 1, 6)
     clean, dirty = train(X, y, standardize=True), X.copy()
     dirty[row, np.abs(clean.coef_ * X.std(axis=0)).argmax()] = 9999
     with warnings.catch_warnings(action="error"):
-        model = train(dirty, y, standardize="robust")
+        model = train(dirty, y)
     assert model.score(X, y) > clean.score(X, y) - 0.01
-    (message,) = caught(lambda: train(dirty, y, standardize=True))
-    assert 'standardize="robust"' in message
 
 
 @every_way
@@ -79,20 +75,6 @@ def test_fit_sees_through_a_long_run_of_wild_values_at_the_start():
     dirty[:160] *= 1e4
     model = by_fit(dirty, y, standardize="robust", shuffle=False)
     assert_allclose(model.coef_, by_fit(X, y).coef_, atol=0.3)
-
-
-@every_way
-def test_wild_rows_get_a_warning(train):
-    X, y = noisy(2000)
-    X[[50, 700]] *= 1e5
-    (message,) = caught(lambda: train(X, y))
-    assert "values are wild" in message
-
-
-def test_uneven_scales_that_did_no_harm_get_no_warning():
-    X, y = noisy(200)
-    X[:, 0] = 1000 * (2 * y - 1)
-    assert caught(lambda: by_fit(X, y)) == []
 
 
 def test_rows_in_a_heavy_tail_do_not_take_over_the_steps():
@@ -134,30 +116,15 @@ def test_robust_scaling_learns_a_word_from_its_first_row():
     assert model.coef_[:, new].argmax() == 2
 
 
-@every_way
-def test_unscaled_features_get_one_warning(train):
-    X, y = load_breast_cancer(return_X_y=True)
-    (message,) = caught(lambda: train(X, y))
-    assert "times the spread" in message and 'standardize="robust"' in message
-    for standardize in (True, "robust"):
-        assert caught(lambda kind=standardize: train(X, y, standardize=kind)) == []
-
-
-@pytest.mark.parametrize("size", [1, 569])
-def test_a_stream_is_warned_once_however_it_is_cut_or_stored(size):
-    X, y = load_breast_cancer(return_X_y=True)
-    with pytest.warns(UserWarning, match="standardize") as found:
-        model = stream(X, y, size)
-        pickle.loads(pickle.dumps(model)).partial_fit(X, y)
-    assert len(found) == 1
-
-
 @pytest.mark.parametrize("size", [10, 200, 3000])
 def test_rows_sorted_by_label_get_one_warning(size):
     X, y = noisy(3000, n_classes=4)
     order = np.tile(np.argsort(y), 2)
     (message,) = caught(lambda: stream(X[order], y[order], size))
     assert "Shuffle" in message
+    with warnings.catch_warnings(action="ignore"):
+        stored = pickle.dumps(stream(X[order], y[order], size))
+    assert caught(lambda: pickle.loads(stored).partial_fit(X[order], y[order])) == []
     assert caught(lambda: stream(X[order], y[order], size, half_life=100)) == []
     assert caught(lambda: stream(X, y, size)) == []
     assert caught(lambda: stream(X, np.arange(3000) % 500 == 0, size)) == []

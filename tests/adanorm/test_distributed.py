@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
 from skadanorm._distributed.adanorm import check_distributable
-from tests.adanorm.data import noisy, parameters
+from tests.adanorm.data import noisy, parameters, plain
 from tests.adanorm.partitions import fit_on_parts
 
 CUTS = {
@@ -29,17 +29,25 @@ def test_any_partitioning_is_as_good_as_one_machine(n_classes, loss, container, 
     estimator = AdaNormLogisticClassifier(loss=loss, standardize=True, random_state=0)
     model, partitions = fit_on_parts(estimator, X, y, CUTS[cut](y))
     assert model.score(X, y) > estimator.fit(X, y).score(X, y) - 0.01
-    assert partitions.n_passes < 25
-    assert partitions.largest_message < 4000
+    assert len(partitions.messages) < 25
+
+
+def test_no_message_grows_with_the_rows():
+    X, y = noisy(40_000, 8)
+    _, partitions = fit_on_parts(AdaNormLogisticClassifier(), X, y, CUTS["even"](y))
+    sample, *others = partitions.messages
+    assert sample < X.nbytes / 10 and max(others) < 4000
 
 
 def test_rounds_reach_the_weighted_and_penalised_optimum():
     X, y = noisy(500)
     weights = np.random.default_rng(0).integers(4, size=500) * 10.0
-    estimator = AdaNormLogisticClassifier(alpha=0.1, class_weight={0: 3}, tol=0)
+    estimator = plain(alpha=0.1, class_weight={0: 3}, tol=0)
     model, _ = fit_on_parts(estimator, X, y, CUTS["one class each"](y), weights)
-    exact = LogisticRegression(C=1 / (0.1 * weights.sum()), tol=1e-10)
-    exact.fit(X, y, weights * np.where(y, 1, 3))
+    weights *= np.where(y, 1, 3)
+    exact = LogisticRegression(C=1 / (0.1 * weights.sum()), tol=1e-10).fit(
+        X, y, weights
+    )
     assert_allclose(parameters(model), parameters(exact), atol=1e-5)
 
 
@@ -67,7 +75,7 @@ def test_the_start_is_the_better_of_the_merged_model_and_the_prior(eta0, share):
 
 def test_rounds_stop_at_a_quarter_of_tol():
     X, y = noisy(500)
-    estimator = AdaNormLogisticClassifier(tol=0.05, n_iter_no_change=1, random_state=0)
+    estimator = plain(tol=0.05, n_iter_no_change=1)
     model, _ = fit_on_parts(estimator, X + 2, y, CUTS["one class each"](y))
     gains = -np.diff(model.loss_curve_) / log_loss(y, np.full(500, y.mean()))
     assert gains[-1] <= 0.05 / 4 < gains[:-1].min() < 0.05

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
-from tests.adanorm.data import noisy, parameters, separable
+from tests.adanorm.data import noisy, parameters, plain, separable
 
 
 def seeded(**params):
@@ -52,7 +52,7 @@ def test_probabilities_are_as_good_as_logistic_regression(n_classes, loss):
 
 def test_alpha_penalises_the_mean_loss():
     X, y = noisy(500)
-    model = seeded(alpha=0.05, max_iter=100, tol=None).fit(X, y)
+    model = plain(alpha=0.05, max_iter=100, tol=None).fit(X, y)
     exact = LogisticRegression(C=1 / (0.05 * 500)).fit(X, y)
     assert_allclose(parameters(model), parameters(exact), atol=0.02)
 
@@ -66,13 +66,13 @@ def test_the_units_of_features_and_weights_do_not_matter(unit):
 
 def test_heavy_weights_do_not_lengthen_an_epoch():
     X, y = noisy(200)
-    model = seeded(max_iter=1, tol=None).fit(X, y, np.arange(200) * 50.0 + 1)
+    model = plain(max_iter=1, tol=None).fit(X, y, np.arange(200) * 50.0 + 1)
     assert 200 < model.t_ <= 4 * 200
 
 
 @pytest.mark.parametrize(("n_rows", "group"), [(20, 10), (250, 4), (1000, 1)])
 def test_short_epochs_are_judged_in_groups(n_rows, group):
-    model = seeded(tol=10.0, n_iter_no_change=1).fit(*noisy(n_rows))
+    model = plain(tol=10.0, n_iter_no_change=1).fit(*noisy(n_rows))
     assert model.n_iter_ == 2 * group
 
 
@@ -85,7 +85,7 @@ def test_early_stopping_limits_overfitting():
     X, y = noisy(3000, 150)
     early, late = (
         log_loss(y[300:], model.fit(X[:300], y[:300]).predict_proba(X[300:]))
-        for model in (seeded(early_stopping=True), seeded())
+        for model in (plain(early_stopping=True), plain())
     )
     assert early < 0.7 * late
 
@@ -93,8 +93,8 @@ def test_early_stopping_limits_overfitting():
 @pytest.mark.parametrize("standardize", [False, True])
 def test_a_warm_start_goes_on_where_fit_ended(standardize):
     X, y = noisy(200)
-    warm = seeded(max_iter=2, tol=None, standardize=standardize, warm_start=True)
-    whole = seeded(max_iter=4, tol=None, standardize=standardize).fit(X, y)
+    warm = plain(max_iter=2, tol=None, standardize=standardize, warm_start=True)
+    whole = plain(max_iter=4, tol=None, standardize=standardize).fit(X, y)
     assert_array_equal(parameters(warm.fit(X, y).fit(X, y)), parameters(whole))
     with pytest.raises(ValueError, match="warm_start"):
         warm.fit(X, y + 1)

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
-from tests.adanorm.data import documents, noisy, parameters, stream
+from tests.adanorm.data import documents, noisy, parameters, plain, stream
 from tests.adanorm.reference import elastic_net
 
 
@@ -36,9 +36,9 @@ def test_fit_reaches_the_objective_of_an_exact_solver(
 ):
     X, y = few_useful(600, n_classes)
     spread = X.std(axis=0) if "standardize" in params else 1
-    model = AdaNormLogisticClassifier(
-        alpha=0.02, l1_ratio=l1_ratio, max_iter=200, tol=None, random_state=0, **params
-    ).fit(container(X), y)
+    model = plain(alpha=0.02, l1_ratio=l1_ratio, max_iter=200, tol=None, **params).fit(
+        container(X), y
+    )
     exact, least = elastic_net(X / spread, y, 0.02, l1_ratio)
     coef = model.coef_ * spread
     penalty = l1_ratio * abs(coef).sum() + (1 - l1_ratio) / 2 * (coef**2).sum()

@@ -11,7 +11,6 @@ from skadanorm import AdaNormLogisticClassifier
 from tests.adanorm.data import noisy, parameters, stream
 from tests.adanorm.test_dirty_data import every_way
 
-pytestmark = pytest.mark.filterwarnings("ignore:A few wild values")
 both_scalings = pytest.mark.parametrize("standardize", [True, "robust"])
 ROW = np.arange(10_000)
 

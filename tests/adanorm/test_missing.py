@@ -33,9 +33,9 @@ def test_fit_equals_one_on_rows_that_are_scaled_and_filled(
     X, y = far_from_zero(n_rows)
     X = with_gaps(X)
     Z = np.nan_to_num((X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0))
-    params = {"shuffle": False, "max_iter": 3, "tol": None}
+    params = {"alpha": 0, "shuffle": False, "max_iter": 3, "tol": None}
     model = by_fit(container(X), y, standardize=standardize, **params)
-    expected = by_fit(Z, y, **params).decision_function(Z)
+    expected = by_fit(Z, y, standardize=False, **params).decision_function(Z)
     tolerance = 1e-7 if standardize is True else 0.05  # "robust" damps a few rows
     assert_allclose(model.decision_function(container(X)), expected, atol=tolerance)
     assert np.isfinite(model.margin_)
@@ -97,7 +97,7 @@ def test_a_column_that_is_always_missing_gets_no_weight():
 
 def test_without_standardize_the_message_names_it():
     X, y = noisy(50)
-    model = by_fit(X, y)
+    model = by_fit(X, y, standardize=False)
     for call in model.fit, model.partial_fit, model.score:
         with pytest.raises(ValueError, match=r"NaN.*standardize=True"):
             call(with_gaps(X), y)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from skadanorm import AdaNormLogisticClassifier
 from skadanorm.margin import NotSeparableError, margin_path, max_margin
-from tests.adanorm.data import noisy, separable
+from tests.adanorm.data import noisy, plain, separable
 from tests.adanorm.reference import other_rule
 
 
@@ -89,7 +89,7 @@ def test_the_rate_of_theorem_4_3_holds_in_any_unit_unlike_for_other_rules():
 @pytest.mark.parametrize("params", [{}, {"batch_size": 7}, {"early_stopping": True}])
 def test_the_path_ends_at_the_model_of_fit(params):
     X, y = separable()
-    model = AdaNormLogisticClassifier(fit_intercept=False, random_state=0, **params)
+    model = plain(fit_intercept=False, **params)
     path = margin_path(model, X, y)
     assert not hasattr(model, "classes_")
     model.fit(X, y)

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 from skadanorm import AdaNormLogisticClassifier
 from skadanorm.margin import max_margin
-from tests.adanorm.data import noisy, parameters, separable
+from tests.adanorm.data import PLAIN, noisy, parameters, separable
 
 
 def refined(**params):
@@ -39,7 +39,7 @@ def test_inseparable_data_keeps_the_logistic_fit():
     X, y = noisy(200)
     with pytest.warns(UserWarning, match="not linearly separable"):
         model = refined().fit(X, y)
-    plain = AdaNormLogisticClassifier(random_state=0).fit(X, y)
+    plain = AdaNormLogisticClassifier(**PLAIN, random_state=0).fit(X, y)
     assert_array_equal(parameters(model), parameters(plain))
     distances = plain.decision_function(X) * (2 * y - 1) / np.linalg.norm(plain.coef_)
     assert_allclose(model.margin_, distances.min())

@@ -1,17 +1,14 @@
-import warnings
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_wine
 
 from skadanorm import AdaNormLogisticClassifier
 from tests.adanorm.data import noisy
 
 
 def scores(X, y, **params):
-    model = AdaNormLogisticClassifier(shuffle=False, **params)
+    model = AdaNormLogisticClassifier(alpha=0, shuffle=False, **params)
     return model.fit(X, y).decision_function(X)
 
 
@@ -20,7 +17,7 @@ def scores(X, y, **params):
 def test_it_equals_a_fit_on_standardised_features(origin, container):
     X, y = noisy(300, n_classes=3)
     raw = container((X + origin) * np.geomspace(1e-6, 1e6, 6))
-    expected = scores((X - X.mean(0)) / X.std(0), y)
+    expected = scores((X - X.mean(0)) / X.std(0), y, standardize=False)
     assert_allclose(scores(raw, y, standardize=True), expected, atol=1e-5)
 
 
@@ -39,12 +36,3 @@ def test_rare_columns_do_no_harm():
     expected = model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
     model.fit(wide[:2000], y[:2000])
     assert model.score(wide[2000:], y[2000:]) > expected - 0.015
-
-
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-def test_uneven_scales_get_a_warning_that_names_the_remedy(container):
-    X, y = load_wine(return_X_y=True)
-    with pytest.warns(UserWarning, match="standardize=True"):
-        AdaNormLogisticClassifier(random_state=0).fit(container(X), y)
-    with warnings.catch_warnings(action="error"):
-        AdaNormLogisticClassifier(standardize=True).fit(container(X), y)

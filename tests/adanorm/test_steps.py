@@ -6,17 +6,15 @@ from scipy.optimize import approx_fprime
 from scipy.stats import kstest
 
 from skadanorm import AdaNormLogisticClassifier
-from skadanorm._adanorm.losses import losses_and_slopes
 from skadanorm._base.parameters import draw_seed
-from tests.adanorm.data import noisy, parameters
-from tests.adanorm.reference import ball_noise, fit_in_order
+from tests.adanorm.data import noisy, parameters, plain
+from tests.adanorm.reference import ball_noise, fit_in_order, loss_and_slopes
 
 
 def assert_equals_reference(X, y, container, **params):
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    model = AdaNormLogisticClassifier(
-        shuffle=False, max_iter=3, tol=None, random_state=0, **params
-    ).fit(container(X), y, weights)
+    model = plain(shuffle=False, max_iter=3, tol=None, **params)
+    model.fit(container(X), y, weights)
     coef, intercept, curve = fit_in_order(
         X.astype(float), y, weights, max_iter=3, seed=draw_seed(0), **params
     )
@@ -96,8 +94,7 @@ def test_noise_is_uniform_in_its_ball():
 @pytest.mark.parametrize("scores", [[0.3], [9.0], [1.0, -2.0, 8.0]])
 def test_slopes_are_the_derivative_of_the_loss(loss, scores):
     def at(point):
-        losses, slopes = losses_and_slopes(np.array([point]), np.array([0]), loss)
-        return losses[0], slopes[0]
+        return loss_and_slopes(np.array(point), 0, loss)
 
     numerical = approx_fprime(scores, lambda point: at(point)[0])
     assert_allclose(at(scores)[1], numerical, atol=1e-4)
@@ -115,7 +112,7 @@ def test_huge_scores_do_not_overflow(loss):
 
 def test_overflow_is_refused_and_leaves_the_model_as_it_was():
     X, y = noisy(50)
-    model = AdaNormLogisticClassifier().fit(X, y)
+    model = plain().fit(X, y)
     before = parameters(model)
     with pytest.raises(ValueError, match="scale of X"):
         model.partial_fit(X * 1e99, y, sample_weight=1e99)

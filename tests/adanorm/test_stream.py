@@ -117,7 +117,7 @@ def test_a_batch_of_no_rows_changes_nothing(container):
 @pytest.mark.parametrize(
     ("row", "label", "classes", "message"),
     [
-        (np.full((1, 6), np.nan), [0], None, "NaN"),
+        (np.full((1, 6), np.inf), [0], None, "infinity"),
         (np.ones((1, 5)), [0], None, "5 features"),
         (np.ones((1, 6)), [2], None, "not among the classes"),
         (np.ones((1, 6)), [np.nan], None, "missing labels"),
@@ -135,7 +135,7 @@ def test_one_row_calls_are_still_checked(row, label, classes, message):
 
 @pytest.mark.parametrize(
     "change",
-    [{"standardize": True}, {"fit_intercept": False}, {"standardize": "robust"}],
+    [{"standardize": True}, {"fit_intercept": False}, {"standardize": False}],
 )
 def test_a_stream_cannot_change_its_coordinates(change):
     X, y = noisy(50)
@@ -168,10 +168,9 @@ def test_a_class_can_return_after_it_has_been_forgotten():
     assert model.score(X, y) > stream(X, y, 1000, half_life=100).score(X, y) - 0.05
 
 
-@pytest.mark.filterwarnings("ignore:The largest feature")
 @pytest.mark.parametrize(
     ("params", "most"),
-    [({}, 30), ({"standardize": "robust"}, 15), ({"half_life": 2}, 1000 / 8 + 15)],
+    [({"standardize": False}, 30), ({}, 15), ({"half_life": 2}, 1000 / 8 + 15)],
     ids=str,
 )
 def test_the_scales_are_seldom_refreshed(params, most):
@@ -183,7 +182,6 @@ def test_the_scales_are_seldom_refreshed(params, most):
     assert spy.call_count <= most
 
 
-@pytest.mark.filterwarnings("ignore:A few wild values")
 def test_a_row_that_outweighs_all_others_brings_new_scales_at_once():
     X, y = noisy(1010)
     X[1000:, 0] += 1e4

@@ -161,7 +161,7 @@ def test_only_model_sized_results_leave_a_partition(make, y):
         sizes = []
 
         def record(key, result, *_):
-            if str(key).startswith("on_partition"):
+            if str(key).startswith("call-"):
                 sizes.append(len(pickle.dumps(result)))
 
         estimator = make(**({"budget_labeled": 20} if make is s3vm else {}))
@@ -169,7 +169,13 @@ def test_only_model_sized_results_leave_a_partition(make, y):
             distributed.fit(estimator, *parts)
         return max(sizes)
 
-    assert largest_result(20) < 1.1 * largest_result(7) < 7 * X.nbytes / 2 / 5
+    # AdaNorm's largest is its sample, which has the rows of about seven copies.
+    least = 7 if make is s3vm else 40
+    assert (
+        largest_result(least + 13)
+        < 1.1 * largest_result(least)
+        < least * X.nbytes / 2 / 5
+    )
 
 
 @pytest.mark.parametrize(
@@ -195,7 +201,7 @@ def test_bad_data_names_its_cause(make, y):
         (TypeError, "Dask array", (X, labels)),
         (ValueError, "inconsistent numbers", (features, labels[1:])),
         (ValueError, "2 dimensions", (features[:, 0], labels)),
-        (ValueError, "NaN", (features * np.nan, labels)),
+        (ValueError, "infinity", (features + np.inf, labels)),
         (ValueError, "one class", (features, labels * 0)),
         (ValueError, "continuous", (features, labels + 0.5)),
     ]:

@@ -167,12 +167,10 @@ def test_one_wild_value_does_not_spoil_a_kernel_model(make, fill_value):
     assert make().fit(X, y).score(*blobs()) > 0.95
 
 
-def test_adanorm_names_the_cure_for_one_wild_value():
+def test_one_wild_value_does_adanorm_no_harm():
     X, y = blobs(5000)
     X[7, 3] = 1e9
-    with pytest.warns(UserWarning, match="standardize=True"):
-        adanorm().fit(X, y)
-    assert adanorm(standardize=True).fit(X, y).score(X, y) > 0.99
+    assert adanorm().fit(X, y).score(X, y) > 0.99
 
 
 @every_learner

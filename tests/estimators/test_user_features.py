@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.learners import every_learner, snapshot, spectral, stream, task
+from tests.learners import adanorm, every_learner, snapshot, spectral, stream, task
 
 NAMES = ["a", "b", "c", "flag"]
 
@@ -200,7 +200,8 @@ FAULTS = {
 
 
 def without_missing_cells(make):
-    return make(metric="euclidean") if make is spectral else make()
+    params = {adanorm: {"standardize": False}, spectral: {"metric": "euclidean"}}
+    return make(**params.get(make, {}))
 
 
 @every_learner

@@ -101,7 +101,8 @@ def test_other_opsets_and_integer_input(opset, metric):
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_missing_cell_that_python_refuses_gives_nan(kind):
-    params = {"metric": "euclidean"} if kind is BudgetedS3VMClassifier else {}
+    is_linear = kind is AdaNormLogisticClassifier
+    params = {"standardize": False} if is_linear else {"metric": "euclidean"}
     model, rows = kind(random_state=0, **params).fit(X, y), X[:2].copy()
     rows[0, 1] = np.nan
     _, probabilities = run(export(model, X, zipmap=False), rows)

@@ -34,6 +34,9 @@ INLINE double NAME(copy_row)(real *to, const real *x, ptrdiff_t n, Fetcher *f) {
     return sum_lanes(even + odd) + rest;
 }
 
+/* A missing cell counts as the centre. */
+INLINE real NAME(or_zero)(double value) { return (real)(value == value ? value : 0); }
+
 /* In double precision, in which values far from zero keep their digits. */
 INLINE void NAME(convert_row)(const Block *b, real *__restrict to, const char *source) {
     const double *center = b->center, *scale = b->scale;
@@ -43,9 +46,9 @@ INLINE void NAME(convert_row)(const Block *b, real *__restrict to, const char *s
     if (center == NULL) /* a sparse row, which was expanded to doubles */
         for (j = 0; j < n; j++) to[j] = (real)x[j];
     else if (b->value_bytes == 4)
-        for (j = 0; j < n; j++) to[j] = (real)((singles[j] - center[j]) * scale[j]);
+        for (j = 0; j < n; j++) to[j] = NAME(or_zero)((singles[j] - center[j]) * scale[j]);
     else
-        for (j = 0; j < n; j++) to[j] = (real)((x[j] - center[j]) * scale[j]);
+        for (j = 0; j < n; j++) to[j] = NAME(or_zero)((x[j] - center[j]) * scale[j]);
 }
 
 /* List the next block's lines, and spread them over so many turns of inner loops. */
@@ -60,28 +63,17 @@ INLINE Fetcher NAME(plan_fetches)(const Block *b, ptrdiff_t turns) {
     return f;
 }
 
-INLINE int NAME(is_plain)(const Block *b) {
-    return b->center == NULL && b->value_bytes == REAL_BYTES;
-}
-
-/* One score reads a row only twice, which does not repay a copy. The row's padding is then
- * the start of the next row in X, and must be kept out of every sum. */
-INLINE int NAME(is_in_place)(const Block *b) { return b->k == 1 && NAME(is_plain)(b); }
-
 static TARGET void NAME(load)(Block *b, int will_step) {
     const ptrdiff_t size = b->size, width = b->width, padded = b->padded;
     const ptrdiff_t n = padded / LANES, n_tiles = (b->k + TILE - 1) / TILE;
-    const int is_plain = NAME(is_plain)(b), is_in_place = NAME(is_in_place)(b);
+    const int is_plain = b->center == NULL && b->value_bytes == REAL_BYTES;
     const ptrdiff_t to_score = n_tiles * NAME(padded_size)(b) / 4 * n;
     ptrdiff_t i, j, turns = to_score + will_step * n_tiles * size * ((n + 3) / 4);
-    turns += is_in_place ? to_score : size * (is_plain ? width / (2 * LANES) + 1 : n);
+    turns += size * (is_plain ? width / (2 * LANES) + 1 : n);
     Fetcher f = NAME(plan_fetches)(b, turns);
     for (i = 0; i < size; i++) {
         real *copy = (real *)b->copies + i * padded;
-        if (is_in_place && b->end - b->rows[i] >= padded * REAL_BYTES) continue;
-        if (is_in_place) {
-            memcpy(copy, b->rows[i], width * REAL_BYTES);
-        } else if (is_plain) {
+        if (is_plain) {
             b->squares[i] = NAME(copy_row)(copy, (const real *)b->rows[i], width, &f);
         } else {
             const vector *x = (const vector *)copy;
@@ -90,41 +82,12 @@ static TARGET void NAME(load)(Block *b, int will_step) {
             for (j = 0; j < n; j++) fetch_next(f), sum = multiply_add(x[j], x[j], sum);
             b->squares[i] = sum_lanes(sum);
         }
-        b->rows[i] = (const char *)copy;
     }
     b->fetcher = f;
     for (; i < NAME(padded_size)(b); i++) {
-        b->rows[i] = (const char *)memset((real *)b->copies + i * padded, 0, padded * REAL_BYTES);
+        memset((real *)b->copies + i * padded, 0, padded * REAL_BYTES);
         b->codes[i] = b->weights[i] = 0;
     }
-}
-
-/* The scores and the squared norms of four rows that lie in place, from the first on. */
-INLINE void NAME(score_and_measure)(Block *b, ptrdiff_t first, Fetcher *f) {
-    static const real ones[2 * MOST_LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
-    const ptrdiff_t last = (b->width - 1) / LANES;
-    const vector is_own = read_lanes(ones + MOST_LANES - (b->width - last * LANES));
-    const vector *coef = (const vector *)b->coef;
-    const char *const *rows = b->rows + first;
-    vector sums[4], squares[4], x;
-    real totals[4];
-    int i;
-    for (i = 0; i < 4; i++) sums[i] = squares[i] = splat(0);
-    for (ptrdiff_t j = 0; j < last; fetch_next(*f), fetch_next(*f), j++)
-        for (i = 0; i < 4; i++) {
-            x = read_lanes(rows[i] + j * sizeof x);
-            sums[i] = multiply_add(x, coef[j], sums[i]);
-            squares[i] = multiply_add(x, x, squares[i]);
-        }
-    fetch_next(*f), fetch_next(*f);
-    for (i = 0; i < 4; i++) {
-        x = read_lanes(rows[i] + last * sizeof x) * is_own;
-        sums[i] = multiply_add(x, coef[last], sums[i]);
-        squares[i] = multiply_add(x, x, squares[i]);
-    }
-    sum_four((real *)b->scores + first, sums[0], sums[1], sums[2], sums[3]);
-    sum_four(totals, squares[0], squares[1], squares[2], squares[3]);
-    for (i = 0; i < 4; i++) b->squares[first + i] = totals[i];
 }
 
 /* Four rows times `tile` rows of coefficients, each n vectors long. */
@@ -154,8 +117,7 @@ static TARGET void NAME(multiply)(Block *b) {
         for (ptrdiff_t i = 0; i < size; i += 4) {
             real *scores = (real *)b->scores + c * MOST_ROWS + i;
             const vector *x = (const vector *)b->copies + i * n;
-            if (NAME(is_in_place)(b)) NAME(score_and_measure)(b, i, &f);
-            else if (tile == 3) NAME(score_tile)(scores, x, coef, n, &f, 3);
+            if (tile == 3) NAME(score_tile)(scores, x, coef, n, &f, 3);
             else if (tile == 2) NAME(score_tile)(scores, x, coef, n, &f, 2);
             else NAME(score_tile)(scores, x, coef, n, &f, 1);
         }
@@ -221,7 +183,7 @@ INLINE void NAME(gradient_tile)(const Block *b, vector *gradient, const real *sl
         for (j = 0; j < wide; j++) sums[c][j] = splat(0);
     for (ptrdiff_t i = 0; i < size; fetch_next(*f), i++)
         for (j = 0; j < wide; j++) {
-            const vector x = read_lanes(b->rows[i] + (first + j) * sizeof(vector));
+            const vector x = ((const vector *)b->copies)[i * n + first + j];
             for (c = 0; c < tile; c++)
                 sums[c][j] = multiply_add(x, splat(slopes[c * MOST_ROWS + i]), sums[c][j]);
         }
@@ -253,15 +215,9 @@ static TARGET void NAME(find_gradient)(Block *b, double *slope_sums) {
     if (n - j == 3) NAME(gradient_strip)(b, j, &f, 3);
     if (n - j == 2) NAME(gradient_strip)(b, j, &f, 2);
     if (n - j == 1) NAME(gradient_strip)(b, j, &f, 1);
-    for (j = b->width; j < b->padded; j++) ((real *)b->gradient)[j] = 0; /* see is_in_place */
-    for (j = 0; j + 1 < all; j += 2) {
-        const vector even = gradient[j] * unit, odd = gradient[j + 1] * unit;
-        square += multiply_add(even, even, odd * odd);
-        product += multiply_add(gradient[j], coef[j], gradient[j + 1] * coef[j + 1]);
-    }
-    if (j < all) {
-        square += (gradient[j] * unit) * (gradient[j] * unit);
-        product += gradient[j] * coef[j];
+    for (j = 0; j < all; j++) {
+        square = multiply_add(gradient[j] * unit, gradient[j] * unit, square);
+        product = multiply_add(gradient[j], coef[j], product);
     }
     b->gradient_square = sum_lanes(square) / b->unit / b->unit;
     b->gradient_dot_coef = sum_lanes(product);

@@ -37,7 +37,6 @@ typedef struct {
     const double *center, *scale; /* a value enters as (x - center) * scale, unless NULL */
     /* Brings a typical norm to about 1, and so a gradient's square into single precision. */
     double unit;
-    const char *end;        /* of the array that the rows lie in */
     void *copies;           /* (MOST_ROWS, padded) */
     void *coef, *gradient;  /* (k, padded) */
     void *scores;           /* (k, MOST_ROWS), which the slopes replace */
@@ -49,9 +48,9 @@ typedef struct {
 } Block;
 
 typedef struct {
-    /* Point `rows` to copies of them, where the products need that. */
+    /* Copy the `rows`, scaled and in the kernel's precision, and find their `squares`. */
     void (*load)(Block *, int will_step);
-    /* Set `scores` to the rows' products with `coef`. From here on, `squares` are known. */
+    /* Set `scores` to the rows' products with `coef`. */
     void (*multiply)(Block *);
     /* Turn those into weighted slopes, and return the weighted sum of the losses. */
     double (*differentiate)(Block *, const double *intercepts);

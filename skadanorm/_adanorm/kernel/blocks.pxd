@@ -15,7 +15,6 @@ cdef extern from "blocks.h" nogil:
         double clip, unit
         const double* center
         const double* scale
-        const char* end
         (void*) copies, coef, gradient, scores
         Fetcher fetcher
         const char* rows[MOST_ROWS]
@@ -53,4 +52,4 @@ cdef class BlockReader:
         self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size, bint is_step
     ) noexcept nogil
     cdef void expand(self, int64_t i, ptrdiff_t place) noexcept nogil
-    cdef inline double score(self, ptrdiff_t c, ptrdiff_t i) noexcept nogil
+    cdef void read_gradient(self, ptrdiff_t c, double factor, double* out) noexcept nogil

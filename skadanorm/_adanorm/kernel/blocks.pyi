@@ -6,6 +6,7 @@ from skadanorm._base.typing import Array
 BLOCK_ROWS: int
 widest_vector: int
 
+def has_vectors() -> bool: ...
 def mean_loss(
     reader: RowReader,
     rows: Array,
@@ -14,6 +15,3 @@ def mean_loss(
     scaling: Scaling,
     rule: StepRule,
 ) -> float: ...
-def rows_near_least_lead(
-    reader: RowReader, rows: Array, coef: Array, intercept: Array
-) -> Array: ...

@@ -2,7 +2,7 @@
 """Rows, handed a block at a time to the vector instructions of blocks.h."""
 
 cimport cython
-from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -16,6 +16,11 @@ from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, line_aligned, prefetc
 widest_vector = 32
 
 BLOCK_ROWS = MOST_ROWS
+
+
+def has_vectors():
+    """Whether blocks run in vector instructions. Otherwise single rows are faster."""
+    return choose_kernel(True, widest_vector) != choose_kernel(True, 0)
 
 
 @cython.final
@@ -54,9 +59,6 @@ cdef class BlockReader:
         if reader.is_sparse:
             expanded = np.zeros((MOST_ROWS, reader.width))
             self.expanded, block.value_bytes = &expanded[0, 0], sizeof(double)
-            block.end = <const char*>(self.expanded + MOST_ROWS * block.width)
-        else:
-            block.end = reader.data + reader.n_rows * block.width * block.value_bytes
         cdef size_t[::1] lines = np.empty(
             MOST_ROWS * (block.width * block.value_bytes // CACHE_LINE + 3), np.uintp
         )
@@ -136,10 +138,13 @@ cdef class BlockReader:
             dense[row.columns[j]] = row.values[j]
         self.block.rows[place] = self.block.upcoming[place] = <const char*>dense
 
-    cdef inline double score(self, ptrdiff_t c, ptrdiff_t i) noexcept nogil:
-        if self.is_single:
-            return (<float*>self.block.scores)[c * MOST_ROWS + i]
-        return (<double*>self.block.scores)[c * MOST_ROWS + i]
+    cdef void read_gradient(self, ptrdiff_t c, double factor, double* out) noexcept nogil:
+        cdef ptrdiff_t j, at = c * self.block.padded
+        for j in range(self.block.width):
+            if self.is_single:
+                out[j] = factor * (<float*>self.block.gradient)[at + j]
+            else:
+                out[j] = factor * (<double*>self.block.gradient)[at + j]
 
 
 def mean_loss(
@@ -166,46 +171,3 @@ def mean_loss(
             reader.spend(k * reader.width * blocks.block.size)
             start += blocks.block.size
     return loss / weight
-
-
-def rows_near_least_lead(
-    RowReader reader,
-    const int64_t[::1] rows,
-    const double[:, :] coef,
-    const double[:] intercept,
-):
-    """Return a few of the rows, among them the one whose own score leads by least.
-
-    The scores have the precision of X, so rows that rounding leaves in doubt are kept.
-    No coefficient may exceed 1 in size.
-    """
-    cdef ptrdiff_t k = coef.shape[0], n = rows.shape[0], start = 0, i, c, code
-    cdef BlockReader blocks = BlockReader(reader, k, 1, None, None)
-    cdef Block* block = &blocks.block
-    cdef double lead, rival, error, least = INFINITY
-    # Two sums of `width` products, each of a rounded coefficient.
-    cdef double doubt = (block.width + 2) * np.linalg.norm(coef) * 2.0 ** (
-        -22 if blocks.is_single else -51
-    )
-    cdef double underflow = 1e-18 if blocks.is_single else 1e-150  # of a row's norm
-    cdef double[::1] lowest = np.empty(n)
-    blocks.set_coef(coef)
-    with nogil:
-        while start < n:
-            blocks.load(&rows[start], n - start, min(MOST_ROWS, n - start), False)
-            blocks.kernel.multiply(block)
-            for i in range(block.size):
-                code = <ptrdiff_t>block.codes[i]
-                if k == 1:
-                    lead = (2 * code - 1) * (blocks.score(0, i) + intercept[0])
-                else:
-                    rival = -INFINITY
-                    for c in range(k):
-                        lead = blocks.score(c, i) + intercept[c]
-                        rival = max(rival, lead if c != code else -INFINITY)
-                    lead = blocks.score(code, i) + intercept[code] - rival
-                error = doubt * (sqrt(block.squares[i]) + underflow)
-                lowest[start + i], least = lead - error, min(least, lead + error)
-            reader.spend(k * block.width * block.size)
-            start += block.size
-    return np.asarray(rows)[~np.greater(lowest, least)]

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from skadanorm._adanorm.kernel.buffers cimport address, read_int64
-from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, line_aligned, prefetch
+from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, prefetch
 
 ctypedef fused index_t:
     int32_t
@@ -59,12 +59,10 @@ cdef class ColumnIndex:
         return columns
 
     def columns_in(self, const int64_t[::1] slots):
-        columns = np.empty(slots.shape[0], np.int64)
-        cdef int64_t[::1] view = columns
-        cdef ptrdiff_t i
+        cdef int64_t[::1] columns = np.empty(slots.shape[0], np.int64)
         for i in range(slots.shape[0]):
-            view[i] = self.keys[slots[i]]
-        return columns
+            columns[i] = self.keys[slots[i]]
+        return np.asarray(columns)
 
     def add(self, columns):
         """Return the slot of each column; one that has none gets the next."""
@@ -101,21 +99,6 @@ cdef class ColumnIndex:
             at = (at + 1) & mask
         return self.buckets + at
 
-    cdef inline int64_t insert(self, int64_t column) noexcept:
-        """Return the column's slot, with no branch on whether it is new: half are."""
-        cdef uint64_t at = self.home(column), mask = (<uint64_t>1 << self.bits) - 1
-        cdef uint32_t found, next_slot = self.size + 1
-        self.keys[self.size] = column
-        while True:
-            found = self.buckets[at]
-            found |= next_slot * (found == 0)
-            if self.keys[found - 1] == column:
-                break
-            at = (at + 1) & mask
-        self.buckets[at] = found
-        self.size += found == next_slot
-        return <int64_t>found - 1
-
     cdef int reserve(self, int64_t size) except -1:
         cdef int bits = max(self.bits, 4)
         cdef ptrdiff_t slot
@@ -143,16 +126,19 @@ cdef int look_up(
     ColumnIndex index, index_t* columns, index_t* slots, ptrdiff_t n, bint adds
 ) except -1:
     cdef ptrdiff_t i
+    cdef uint32_t* bucket
     for i in range(n):
         if i + AHEAD < n and index.bits > CACHED_BITS:
             prefetch(index.buckets + index.home(columns[i + AHEAD]))
             prefetch(index.keys + index.buckets[index.home(columns[i + AHEAD // 2])])
-        if adds and 2 * index.size == <int64_t>1 << index.bits:
+        bucket = index.bucket(columns[i])
+        if adds and bucket[0] == 0:
+            index.keys[index.size] = columns[i]
+            index.size += 1
+            bucket[0] = index.size
+        slots[i] = <int64_t>bucket[0] - 1
+        if 2 * index.size == <int64_t>1 << index.bits:
             index.reserve(index.size + 1)
-        if adds:
-            slots[i] = index.insert(columns[i])
-        else:
-            slots[i] = <int64_t>index.bucket(columns[i])[0] - 1
     return 0
 
 
@@ -178,12 +164,7 @@ cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
         at = max(slots[min(i + AHEAD, n - 1)], 0) * size
         for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
             prefetch(rows + at + line * CACHE_LINE)
-        if size == sizeof(double) and slots[i] >= 0:  # too short for a call of memcpy
-            if writes_whole:
-                (<double*>rows)[slots[i]] = (<double*>row)[0]
-            else:
-                (<double*>row)[0] = (<double*>rows)[slots[i]]
-        elif writes_whole:
+        if writes_whole:
             memcpy(rows + slots[i] * size, row, size)
         elif slots[i] >= 0:
             memcpy(row, rows + slots[i] * size, size)
@@ -195,29 +176,10 @@ cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
     return 0
 
 
-def aligned(allocate, tuple shape):
-    """Return a new array that starts at a cache line, if its rows are worth that.
-
-    A row that straddles one line more is slower to fetch, and to add to.
-    """
-    cdef ptrdiff_t axis, size = 1
-    for axis in range(1, len(shape)):
-        size *= <ptrdiff_t>shape[axis]
-    if size * sizeof(double) < CACHE_LINE:
-        return allocate(shape)
-    size *= <ptrdiff_t>shape[0]
-    cdef Py_buffer buffer
-    memory = allocate(size + CACHE_LINE // sizeof(double))
-    PyObject_GetBuffer(memory, &buffer, PyBUF_SIMPLE)
-    cdef ptrdiff_t start = line_aligned(<double*>buffer.buf) - <double*>buffer.buf
-    PyBuffer_Release(&buffer)
-    return memory[start : start + size].reshape(shape)
-
-
 def gather(list arrays, slots, ptrdiff_t spare=0):
     """Return these rows of each array, zeros for a slot of -1, and `spare` zeros."""
     allocate, n_rows = np.zeros if spare else np.empty, len(slots) + spare
-    parts = [aligned(allocate, (n_rows,) + array.shape[1:]) for array in arrays]
+    parts = [allocate((n_rows,) + array.shape[1:]) for array in arrays]
     for array, part in zip(arrays, parts):
         copy_rows(array, slots, part, False)
     return parts

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skadanorm._adanorm.kernel.columns import aligned
 from skadanorm._adanorm.kernel.scaling import copier
 from skadanorm._adanorm.kernel.table import combine
 from skadanorm._base.typing import Array
@@ -13,11 +12,6 @@ from skadanorm._base.typing import Array
 # The rows of `intercepts`. The distance is measured from START; CORRECTION belongs to
 # the average.
 CURRENT, AVERAGE, START, CORRECTION = range(4)
-
-# Vector instructions are faster on a table that starts at a cache line. Up to this
-# many values, moving it there costs a short call more than it gains.
-SMALL_TABLE = 128
-CACHE_LINE = 64
 
 
 @dataclass(slots=True)
@@ -40,6 +34,7 @@ class Iterate:
     lag: float = 0.0  # with a half-life: the average's recent loss less the iterate's
     class_rates: Array | None = None  # (4, n_classes): see kernel/priors.pxd
     n_counted: int = 0  # the rows in `class_rates`
+    run: Array | None = None  # (3,): a stream's latest rows of one class, as there
     offset: Array | None = None  # (n_slots, n_scores): fixed, in the caller's units
     is_part: bool = False  # whether the table holds only some of the model's columns
 
@@ -57,18 +52,15 @@ class Iterate:
         copy.lazy_terms = self.lazy_terms.copy()
         if self.class_rates is not None:
             copy.class_rates = self.class_rates.copy()
+        if self.run is not None:
+            copy.run = self.run.copy()
         return copy
 
     def lay_out(self, by_column: bool) -> None:
         """Put side by side in memory what a sparse, or a dense, step reads together."""
-        table = self.table if by_column else self.table.T
-        is_misplaced = table.size > SMALL_TABLE and not by_column
-        if not table.flags.c_contiguous or (
-            is_misplaced and table.ctypes.data % CACHE_LINE
-        ):
-            moved = aligned(np.empty, table.shape)
-            moved[:] = table
-            self.table = moved if by_column else moved.T
+        self.table = (np.ascontiguousarray if by_column else np.asfortranarray)(
+            self.table
+        )
 
     def which(self, average: bool) -> int:
         """Return whether the model is the AVERAGE or the CURRENT iterate."""

@@ -24,12 +24,44 @@ cdef struct ClassRates:
     double* missed
 
 
+# The latest rows of a stream, which all have one class: `Iterate.run`.
+cdef struct Run:
+    double code
+    double surprise  # minus the logarithm of the chance that shuffled rows do this
+    double discounted  # the rows' worth that all bursts so far have lost
+
+
+cdef enum:
+    BURST = 7  # this surprise comes by chance about once in a thousand runs
+
+
 cdef inline double sum_of(const double* values, ptrdiff_t n) noexcept nogil:
     cdef ptrdiff_t c
     cdef double total = 0
     for c in range(n):
         total += values[c]
     return total
+
+
+cdef inline double burst_factor(
+    Run* run, ClassRates* rates, int code, double weight
+) noexcept nogil:
+    """Return the factor on a row's weight, which falls in a long run of one class.
+
+    Nothing in such a burst says where the class ends, so its steps would soon give it
+    every row. Its rows still count in full towards the frequency of the class.
+    """
+    cdef double total = sum_of(rates.totals, rates.n_classes)
+    cdef double factor, one_row = total / max(rates.n_rows, 1)
+    if code != run.code:
+        run.code, run.surprise = code, 0
+    elif total > 0:
+        run.surprise += log((total + one_row) / (rates.totals[code] + one_row))
+    factor = BURST / max(run.surprise, BURST)
+    factor *= factor
+    run.discounted += 1 - factor
+    rates.totals[code] += (1 - factor) * weight
+    return factor
 
 
 cdef inline void count_row(

@@ -39,7 +39,6 @@ cdef class RowReader:
 
     cdef set_scaling(self, scaling, bint expand)
     cdef void look_ahead(self, const int64_t* rows, ptrdiff_t left) noexcept nogil
-    cdef void fetch_part(self, ptrdiff_t part, ptrdiff_t n_parts) noexcept nogil
     cdef void fetch_cells(
         self, int64_t i, const double* table, ptrdiff_t stride
     ) noexcept nogil

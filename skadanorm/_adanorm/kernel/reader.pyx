@@ -117,11 +117,6 @@ cdef class RowReader:
         self.upcoming = self.data + start * self.value_bytes
         prefetch_span(self.upcoming, size * self.value_bytes)
 
-    cdef void fetch_part(self, ptrdiff_t part, ptrdiff_t n_parts) noexcept nogil:
-        """Start to fetch one of the equal parts of an upcoming dense row."""
-        cdef ptrdiff_t size = self.width * self.value_bytes // n_parts
-        prefetch_span(self.upcoming + part * size, size)
-
     cdef void fetch_cells(
         self, int64_t i, const double* table, ptrdiff_t stride
     ) noexcept nogil:

@@ -36,7 +36,12 @@ class StepRule:
     average: bool
     fit_intercept: bool
     standardize: bool | str
-    # Whether `fit` may choose blocks of rows, and whether it has: see `in_blocks`.
+    # With "auto", `alpha` and `standardize` hold only until the rows decide them.
+    chooses_alpha: bool = False
+    chooses_scaling: bool = False
+    allows_whitening: bool = False
+    # Whether `fit` may choose blocks of rows, which the vectorised kernel takes whole,
+    # and whether it has.
     allows_blocks: bool = False
     is_blocked: bool = False
 
@@ -66,7 +71,6 @@ class StepRule:
             object.__setattr__(self, name, value)
 
     def in_blocks(self, size: int) -> "StepRule":
-        """Return this rule for mini-batches that the vectorised kernel takes whole."""
         return replace(self, batch_size=size, is_blocked=True)
 
     def damped_norms(self, row_norm: float) -> tuple[float, float]:

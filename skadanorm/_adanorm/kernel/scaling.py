@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from skadanorm._adanorm.kernel.rule import StepRule
-from skadanorm._adanorm.kernel.statistics import BLOCK, WILD, scale_columns
+from skadanorm._adanorm.kernel.statistics import scale_columns
 from skadanorm._base.typing import Array
 
 # The intercept's constant feature is as large as a typical one, but at least as large
@@ -18,6 +18,10 @@ from skadanorm._base.typing import Array
 MOST_FEATURES_PER_CONSTANT = 100
 MOST_ROBUST_FEATURES_PER_CONSTANT = 30
 
+# Up to this many columns make a table, in which one with two values is a category. Any
+# more are taken for words, of which the rare ones tell the most.
+TABLE_WIDTH = 512
+
 # A column's weight falls no further than this share of all. It counts for nothing by
 # then, and underflow would garble the scale that its coefficients go with.
 FORGOTTEN_SHARE = 1e-50
@@ -25,8 +29,6 @@ FORGOTTEN_SHARE = 1e-50
 # The first columns of `Statistics.flaws`, which flaws.pxd describes, and their number.
 MISSING, SPOILED, IS_MUTED, N_FLAWS = 0, 1, 2, 8
 
-# The weight, the mean and the summed squared deviation of each column's values.
-Moments: TypeAlias = tuple[Array, Array, Array]
 T = TypeVar("T")
 
 
@@ -44,23 +46,27 @@ class Statistics:
     class_totals: Array
     plain: Array | None  # (n_slots, 3): the moments of each column's nonzero values
     # (n_slots, 7): the same with wild values pulled in, for the full blocks and for the
-    # rest, and the number of values. Unless the scaling is robust, only for warnings.
+    # rest, and the number of values.
     robust: Array | None
     norms: Array | None  # (1, 7): the same for the norms of unstandardised rows
     flaws: Array | None  # (n_slots, N_FLAWS), for standardised rows
-    square_total: float = 0.0  # of those rows, as they are
+    pairs: Array | None  # (n_slots, 2): the first two nonzero values, in a table
     weight_unit: float = 1.0  # weights count in it, so that their squares stay in range
     n_rows: int = 0
 
     @classmethod
     def empty(
-        cls, n_classes: int, n_slots: int, standardize: bool | str
+        cls, n_classes: int, n_slots: int, n_features: int, standardize: bool | str
     ) -> "Statistics":
+        is_robust = standardize == "robust"
         plain = np.zeros((n_slots, 3)) if standardize is True else None
+        robust = np.zeros((n_slots, 7)) if is_robust else None
         norms = None if standardize else np.zeros((1, 7))
         flaws = np.zeros((n_slots, N_FLAWS)) if standardize else None
-        robust = np.zeros((n_slots, 7))
-        return cls(standardize, np.zeros(n_classes), plain, robust, norms, flaws)
+        pairs = (
+            np.zeros((n_slots, 2)) if is_robust and n_features <= TABLE_WIDTH else None
+        )
+        return cls(standardize, np.zeros(n_classes), plain, robust, norms, flaws, pairs)
 
     def copy(self) -> "Statistics":
         """Return a copy that shares only the arrays with a row for each slot."""
@@ -72,7 +78,6 @@ class Statistics:
     def forget(self, retention: float) -> None:
         """Scale down the weight of every row seen so far."""
         self.class_totals *= retention
-        self.square_total *= retention
         if self.flaws is not None:
             self.flaws[:, :IS_MUTED] *= retention
         least = FORGOTTEN_SHARE * self.class_totals.sum()
@@ -83,22 +88,6 @@ class Statistics:
                 kept = np.where(moments[:, at] > least, retention, 1.0)
                 moments[:, at] *= kept
                 moments[:, at + 2] *= kept
-
-    def merged(self, other: "Statistics") -> "Statistics":
-        """Return the statistics of the rows of both, which must share a weight unit."""
-        plain = None
-        if self.plain is not None and other.plain is not None:
-            plain = np.column_stack(_pool(tuple(self.plain.T), tuple(other.plain.T)))
-        return replace(
-            self,
-            class_totals=self.class_totals + other.class_totals,
-            plain=plain,
-            flaws=None if self.flaws is None else self.flaws + other.flaws,
-            robust=_merge_robust(self.robust, other.robust, about_zero=False),
-            norms=_merge_robust(self.norms, other.norms, about_zero=True),
-            square_total=self.square_total + other.square_total,
-            n_rows=self.n_rows + other.n_rows,
-        )
 
     def typical_square(self) -> float:
         """Return the mean squared norm of unstandardised rows, wild ones pulled in."""
@@ -127,6 +116,36 @@ class Scaling:
     # With robust scaling, a new column's scale is `new_gain` over its unit.
     new_gain: float = 0.0
     new_unit: float = 0.0
+    # While `fit` runs: the matrix that multiplies each gradient, and its inverse.
+    whitening: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        statistics: Statistics,
+        class_factors: Array,
+        n_features: int,
+        rule: StepRule,
+    ) -> "Scaling":
+        """Return the scaling that suits the rows seen."""
+        scaling = cls(class_factors, statistics.weight_unit, float(rule.fit_intercept))
+        if rule.standardize:
+            scale_columns(scaling, statistics, rule)
+            scaling.find_filled()
+        else:
+            scaling.row_square = statistics.typical_square()
+        if rule.fit_intercept and scaling.row_square > 0 and rule.eta0 is None:
+            # The balance of the classes is what drifts fastest, so the intercept then
+            # gets as much of each step as all features together.
+            most = MOST_FEATURES_PER_CONSTANT
+            if rule.standardize == "robust":
+                most = MOST_ROBUST_FEATURES_PER_CONSTANT
+            peers = 1 if rule.forgets else min(n_features, most)
+            scaling.constant = math.sqrt(scaling.row_square / peers)
+        return scaling
+
+    def copy(self) -> "Scaling":
+        return _copy_scaling(self)
 
     @property
     def row_norm(self) -> float:
@@ -139,75 +158,15 @@ class Scaling:
             is_filled = np.abs(self.center * self.scale) > self.largest_lazy_mean
             self.filled = np.flatnonzero(is_filled).astype(np.int64)
 
-    def to_caller(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
-        """Return the model that gives the same scores on rows in the caller's units."""
-        if self.scale is None:
-            return coef, intercept
-        coef = coef * self.scale
-        return coef, intercept - coef @ self.center
-
     def from_caller(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
-        """Undo `to_caller`. A column without a scale counts as constant."""
+        """Return a model of the caller's rows as one of the scaled rows.
+
+        A column without a scale counts as constant.
+        """
         if self.scale is None:
             return coef, intercept
-        return _divide(coef, self.scale), intercept + coef @ self.center
+        scaled = np.divide(coef, self.scale, out=0.0 * coef, where=self.scale > 0)
+        return scaled, intercept + coef @ self.center
 
 
-_copy_statistics, copy_scaling = copier(Statistics), copier(Scaling)
-
-
-def choose_scaling(
-    statistics: Statistics, class_factors: Array, n_features: int, rule: StepRule
-) -> Scaling:
-    """Return the scaling that suits the rows seen."""
-    scaling = Scaling(class_factors, statistics.weight_unit, float(rule.fit_intercept))
-    if rule.standardize:
-        scale_columns(scaling, statistics, rule)
-        scaling.find_filled()
-    else:
-        scaling.row_square = statistics.typical_square()
-    if rule.fit_intercept and scaling.row_square > 0 and rule.eta0 is None:
-        # The balance of the classes is what drifts fastest, so the intercept then
-        # gets as much of each step as all features together.
-        most = MOST_FEATURES_PER_CONSTANT
-        if rule.standardize == "robust":
-            most = MOST_ROBUST_FEATURES_PER_CONSTANT
-        peers = 1 if rule.forgets else min(n_features, most)
-        scaling.constant = math.sqrt(scaling.row_square / peers)
-    return scaling
-
-
-def robust_moments(robust: Array) -> Moments:
-    """Return the moments of all values that went into robust moments."""
-    return _pool(tuple(robust.T[:3]), tuple(robust.T[3:6]))
-
-
-def _pool(first: tuple[Array, ...], second: tuple[Array, ...]) -> Moments:
-    """Return the moments of two groups together."""
-    pooled = first[0] + second[0]
-    share, gap = _divide(second[0], pooled), second[1] - first[1]
-    between = first[0] * share * gap**2
-    return pooled, first[1] + share * gap, first[2] + second[2] + between
-
-
-def _merge_robust(a: Array | None, b: Array | None, about_zero: bool) -> Array | None:
-    """Pool them; but a side too short to have seen through wild values may yield."""
-    if a is None or b is None:
-        return None
-    sides = np.array([robust_moments(a), robust_moments(b)])
-    weight, mean, deviations = sides.transpose(1, 0, 2)
-    variance = _divide(deviations, weight)
-    centers = 0 * mean if about_zero else mean
-    own, about_other = (variance + (mean - c) ** 2 for c in (centers, centers[::-1]))
-    yields = (np.array([a[:, 6], b[:, 6]]) < 2 * BLOCK) & (own[::-1] > 0)
-    yields &= about_other > WILD**2 * own[::-1]
-    yields &= ~yields[::-1]
-    mean, variance = (np.where(yields, v[::-1], v) for v in (mean, variance))
-    pooled = _pool(*zip(weight, mean, variance * weight, strict=True))
-    return np.column_stack([*pooled, np.zeros((len(a), 3)), a[:, 6] + b[:, 6]])
-
-
-def _divide(numerator: Array, denominator: Array) -> Array:
-    """Divide, with zero where the denominator is zero."""
-    result = np.zeros(numerator.shape)
-    return np.divide(numerator, denominator, out=result, where=denominator > 0)
+_copy_statistics, _copy_scaling = copier(Statistics), copier(Scaling)

@@ -1,8 +1,7 @@
 from libc.stdint cimport int64_t
 
-from skadanorm._adanorm.kernel.deferred cimport Queue
 from skadanorm._adanorm.kernel.flaws cimport Flaws
-from skadanorm._adanorm.kernel.priors cimport ClassRates
+from skadanorm._adanorm.kernel.priors cimport ClassRates, Run
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader
 from skadanorm._adanorm.kernel.table cimport Table
 
@@ -15,6 +14,7 @@ cdef void* zeros(size_t count, size_t size) except NULL
 cdef class Scorer(Table):
     cdef RowReader reader
     cdef bint is_sparse, centers_lazily, scores_average
+    cdef bint takes_average  # the loss and its slopes are the average's
 
     # The rule and the scaling.
     cdef bint is_exponential
@@ -28,7 +28,7 @@ cdef class Scorer(Table):
     cdef double square_sum, lag
     cdef int64_t n_averaged
     cdef ClassRates rates  # `totals` is NULL unless the intercept follows them
-    cdef Queue queue  # for a large dense model only
+    cdef Run* run  # NULL unless the rows of a burst count for less
     cdef Flaws* flaws  # NULL unless wild cells are blamed for errors
 
     # Sums over the rows of the step in the making, and over those of the pass.

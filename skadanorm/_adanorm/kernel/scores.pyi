@@ -4,11 +4,12 @@ from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import Scaling
 from skadanorm._base.typing import Array
 
-def blame_rows(
+def evaluate(
     reader: RowReader,
     rows: Array,
     iterate: Iterate,
     scaling: Scaling,
     rule: StepRule,
-    flaws: Array,
-) -> None: ...
+    flaws: Array | None = None,
+    gradient: Array | None = None,
+) -> tuple[float, float]: ...

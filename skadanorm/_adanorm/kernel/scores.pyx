@@ -7,10 +7,9 @@ from libc.math cimport INFINITY, fabs, isnan
 from libc.string cimport memset
 
 from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_doubles
-from skadanorm._adanorm.kernel.deferred cimport flush_queue, multiply_queue
 from skadanorm._adanorm.kernel.flaws cimport wild
 from skadanorm._adanorm.kernel.losses cimport damping, exponential_loss, log_loss
-from skadanorm._adanorm.kernel.priors cimport count_row
+from skadanorm._adanorm.kernel.priors cimport burst_factor, count_row
 from skadanorm._adanorm.kernel.vectors cimport (
     add_scaled, dot, soft, soft_dot, sparse_dots, sparse_soft_dots
 )
@@ -53,6 +52,7 @@ cdef class Scorer(Table):
             self.rates.observed = self.rates.totals + n
             self.rates.predicted = self.rates.totals + 2 * n
             self.rates.missed = self.rates.totals + 3 * n
+            self.run = <Run*>change_doubles(iterate.run)
         self.scores_average = self.retention < 1 or self.rates.totals != NULL
 
         self.products = <double*>zeros(4 * self.k, sizeof(double))
@@ -62,11 +62,6 @@ cdef class Scorer(Table):
 
     def __dealloc__(self):
         PyMem_Free(self.products)
-
-    cdef int fold(self) except -1 nogil:
-        flush_queue(&self.queue, self.cells)
-        self.reader.work += self.k * self.width
-        return Table.fold(self)
 
     cdef double span(self) noexcept nogil:
         """Return the number of rows since the average began."""
@@ -86,12 +81,22 @@ cdef class Scorer(Table):
         score(self, row)
         if self.is_sparse and left > 2 and not self.is_part:  # a part is in the cache
             self.reader.fetch_cells(rows[2], self.cells, self.column_stride)
-        add_intercepts(self)
+        for c in range(self.k):
+            self.slopes[c] = self.products[c] + (
+                self.intercepts[CURRENT][c] + self.offset_scores[c]
+            )
         if self.flaws != NULL and row.square > wild * wild:
             blame_wild_cells(self, row)
+        if self.takes_average:
+            for c in range(self.k):
+                self.slopes[c] = self.average_scores[c] + self.intercepts[AVERAGE][c]
         loss = loss_and_slopes(self, self.slopes, row.code)
 
         weight = row.weight * self.per_weight_unit
+        if self.run != NULL and self.class_factors[row.code] > 0:
+            weight *= burst_factor(
+                self.run, &self.rates, row.code, weight * self.class_factors[row.code]
+            )
         count_weight(self, weight, portion)
         weight *= self.class_factors[row.code]
         if row.square > self.clipped_norm * self.clipped_norm:
@@ -99,7 +104,7 @@ cdef class Scorer(Table):
                 self.square_sum = INFINITY
             weight *= damping(row.square, self.clipped_norm, self.wild_norm)
         self.loss += weight * loss
-        if self.scores_average:
+        if self.scores_average and not self.takes_average:
             judge_average(self, row.code, weight, loss)
         for c in range(self.k):
             self.slopes[c] *= weight * portion
@@ -107,35 +112,43 @@ cdef class Scorer(Table):
         return self.reader.spend(self.k * row.size)
 
 
-def blame_rows(
-    RowReader reader, const int64_t[::1] rows, iterate, scaling, rule, flaws
+def evaluate(
+    RowReader reader,
+    const int64_t[::1] rows,
+    iterate,
+    scaling,
+    rule,
+    flaws=None,
+    double[:, ::1] gradient=None,
 ):
-    """Add to `flaws` the errors that wild cells cause, and take no step."""
+    """Return the model's summed loss without the penalty, and the rows' weight.
+
+    No step is taken. `flaws` gain the errors that wild cells cause. `gradient`, which
+    has a row for each slot and then one for the intercept, gains that of the loss, but
+    for what sparse rows owe to the lazy means.
+    """
     cdef Row row
-    cdef ptrdiff_t i
+    cdef ptrdiff_t i, j, column
+    cdef double* sums = NULL if gradient is None else &gradient[0, 0]
     reader.set_scaling(scaling, False)
     iterate.lay_out(by_column=reader.is_sparse)
-    cdef Scorer scorer = Scorer(reader, iterate, scaling, rule)
-    scorer.flaws = <Flaws*>change_doubles(flaws)
+    cdef Scorer self = Scorer(reader, iterate, scaling, rule)
+    self.flaws = <Flaws*>change_doubles(flaws)
+    self.scores_average = self.takes_average = iterate.which(rule.average) == AVERAGE
+    self.square_norm = self.absolute_norm = 0
     with nogil:
         for i in range(rows.shape[0]):
-            reader.look_ahead(&rows[i], rows.shape[0] - i)
-            reader.read_raw(rows[i], &row)
-            reader.scale_row(&row)
-            if row.square > wild * wild:
-                score(scorer, &row)
-                add_intercepts(scorer)
-                blame_wild_cells(scorer, &row)
-            reader.spend(scorer.k * row.size)
-
-
-cdef inline void add_intercepts(Scorer self) noexcept nogil:
-    """Put the row's whole scores in `slopes`."""
-    cdef ptrdiff_t c
-    for c in range(self.k):
-        self.slopes[c] = self.products[c] + (
-            self.intercepts[CURRENT][c] + self.offset_scores[c]
-        )
+            self.differentiate(&rows[i], rows.shape[0] - i, 1, &row)
+            if sums == NULL:
+                continue
+            add_scaled(sums + self.width * self.k, 1, self.slopes, self.k)
+            if self.k == 1 and row.columns == NULL:
+                add_scaled(sums, self.slopes[0], row.values, row.size)
+                continue
+            for j in range(row.size):
+                column = j if row.columns == NULL else row.columns[j]
+                add_scaled(sums + column * self.k, row.values[j], self.slopes, self.k)
+    return self.loss, self.loss_weight
 
 
 cdef void blame_wild_cells(Scorer self, const Row* row) noexcept nogil:
@@ -176,13 +189,10 @@ cdef inline void multiply(Scorer self, const Row* row) noexcept nogil:
         )
         return
     for c in range(k):
-        if self.queue.rows != NULL:  # then add_to_class does not fetch
-            self.reader.fetch_part(c, k)
         cells = self.cells + c * self.class_stride
         self.products[c] = dot(cells, row.values, row.size)
         if self.scores_average:
             self.products[k + c] = dot(cells + self.width, row.values, row.size)
-    multiply_queue(&self.queue, row, self.products)
 
 
 cdef void multiply_soft(

@@ -7,9 +7,6 @@ WILD: int
 BLOCK: int
 EARLY: int
 
-def add_squares(
-    squares: Array, codes: Array, weights: Array, rows: Array, statistics: Statistics
-) -> None: ...
 def add_rows(
     reader: RowReader,
     rows: Array,
@@ -17,5 +14,6 @@ def add_rows(
     scaling: Scaling,
     limit: float = ...,
     follows_levels: bool = False,
+    is_stream: bool = False,
 ) -> tuple[int, bool]: ...
 def scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None: ...

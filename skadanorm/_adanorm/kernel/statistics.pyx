@@ -6,14 +6,14 @@ is no zero: its row does not count for that column.
 """
 
 from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 import numpy as np
 
 from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_int64
 from skadanorm._adanorm.kernel.flaws cimport Flaws, Moments, wild
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
-from skadanorm._adanorm.kernel.vectors cimport dot, prefetch
+from skadanorm._adanorm.kernel.vectors cimport dot
 
 # A wild value counts as one at this many spreads. Up to a ninth of the values can then
 # be wild, while a lasting change of scale still gets through.
@@ -21,16 +21,14 @@ cdef double WILD_COUNTS_AS = 3
 
 cdef enum:
     # Values are judged by the blocks before theirs. Nothing guards the first block, so
-    # among the early values a far narrower block overrules those before it.
+    # among the early values a far narrower block overrules those before it. So it does
+    # at any time if those were all equal, which makes them a code such as -999.
     block = 16
     early = 128
-    # Where robust moments serve only for a warning, one row in so many will do.
-    STRIDE = 8
     # A column has moved to a new level after a block of wild values that are at most
     # this many rows apart. If a ninth of its values are wild by chance, that takes
     # about a billion rows.
     RUN_GAP = 3
-    AHEAD = 16  # rows between a prefetch and its use
 
 # A column whose spread is below this share of its mean holds only rounding error.
 cdef double CONSTANT_SPREAD = 1e-13
@@ -72,19 +70,23 @@ cdef inline double spread(const Moments* m, bint about_zero) noexcept nogil:
     return m.deviations + (m.weight * m.mean * m.mean if about_zero else 0)
 
 
-cdef inline void add_robustly(
+cdef inline bint add_robustly(
     RobustMoments* m, double value, double weight, bint about_zero
 ) noexcept nogil:
+    """Return whether the earlier values have been overruled."""
     cdef double center = 0 if about_zero else m.closed.mean
     # Values that have all been equal can only be judged by their size.
     cdef double squares = spread(&m.closed, about_zero or m.closed.deviations == 0)
     cdef double gap = value - center
+    if gap != 0 and m.count > block and m.closed.deviations + m.open.deviations == 0:
+        if m.open.weight > 0 and m.open.mean == center and not about_zero:  # the code's last block ends here
+            m.closed, m.open = all_values(m), Moments(0, 0, 0)
+            m.count += block - <int64_t>m.count % block
     if gap * gap * m.closed.weight > wild * wild * squares:
         value = center + copysign(WILD_COUNTS_AS * sqrt(squares / m.closed.weight), gap)
     add_value(&m.open, value, weight)
     m.count += 1
-    if <int64_t>m.count % block == 0:
-        close_block(m, about_zero)
+    return <int64_t>m.count % block == 0 and close_block(m, about_zero)
 
 
 cdef inline Moments all_values(const RobustMoments* m) noexcept nogil:
@@ -95,14 +97,46 @@ cdef inline Moments all_values(const RobustMoments* m) noexcept nogil:
     return both
 
 
-cdef void close_block(RobustMoments* m, bint about_zero) noexcept nogil:
+cdef bint close_block(RobustMoments* m, bint about_zero) noexcept nogil:
     cdef double ratio = m.closed.weight / m.open.weight
     cdef double squares = ratio * spread(&m.open, about_zero)
-    if m.count <= early and 0 < wild * wild * squares < spread(&m.closed, about_zero):
+    cdef double before = spread(&m.closed, about_zero)
+    if before == 0:
+        before = m.closed.weight * (m.open.mean - m.closed.mean) ** 2
+    elif m.count > early:
+        before = 0
+    cdef bint overrules = 0 < wild * wild * squares < before
+    if overrules:
         m.closed.mean = m.open.mean
         m.closed.deviations = ratio * m.open.deviations
     m.closed = all_values(m)
     m.open.weight = m.open.mean = m.open.deviations = 0
+    return overrules
+
+
+cdef inline void note_value(double* pair, double value) noexcept nogil:
+    """Keep a column's first two nonzero values; a third makes the second infinite."""
+    if pair[0] == 0:
+        pair[0] = value
+    elif value != pair[0] and value != pair[1]:
+        pair[1] = value if pair[1] == 0 else INFINITY
+
+
+cdef inline bint follows_zeros(
+    const RobustMoments* m, Flaws* flaws, int64_t n_rows
+) noexcept nogil:
+    """If a late column's first block is a narrow run, the zeros before it were a code."""
+    if m.count == 1:
+        flaws.last_row = n_rows
+    if m.count != block or flaws.last_row < n_rows - block * RUN_GAP:
+        return False
+    cdef double before = flaws.last_row * m.closed.weight / block
+    if before < flaws.missing + m.closed.weight or not (
+        0 < wild * wild * m.closed.deviations < spread(&m.closed, True)
+    ):
+        return False
+    flaws.missing = before
+    return True
 
 
 cdef inline double shared_unit(double own, double typical) noexcept nogil:
@@ -160,46 +194,14 @@ cdef bint follow_levels(
         f.last_row, f.last_code = n_rows, row.code
         if f.run.weight < block:
             continue
-        gap = f.run.mean - m.mean if plain != NULL else 0
         if plain != NULL:
-            move_level(plain + column, &f.run, gap)
-        robust[column].closed = all_values(robust + column)
-        robust[column].open = Moments(0, 0, 0)
-        move_level(&robust[column].closed, &f.run, gap)
+            move_level(plain + column, &f.run, f.run.mean - m.mean)
+        else:
+            robust[column].closed, robust[column].open = m, Moments(0, 0, 0)
+            move_level(&robust[column].closed, &f.run, 0)
         f.spoiled = max(f.spoiled, MOVE_SPOILS * total)
         f.run, has_moved = Moments(0, 0, 0), True
     return has_moved
-
-
-def add_squares(
-    const double[::1] squares,
-    const int32_t[::1] codes,
-    const double[::1] weights,
-    const int64_t[::1] rows,
-    statistics,
-):
-    """As `add_rows`, for unstandardised rows whose squared norms are known.
-
-    The columns' moments, which then serve only for a warning, stay as they are.
-    """
-    cdef double[::1] class_totals = statistics.class_totals
-    cdef RobustMoments* norms = <RobustMoments*>change_doubles(statistics.norms)
-    cdef double weight, square_total = 0, unit = statistics.weight_unit
-    cdef int64_t i, row
-    with nogil:
-        for i in range(rows.shape[0]):
-            row = rows[min(i + AHEAD, rows.shape[0] - 1)]
-            prefetch(&weights[row])
-            prefetch(&codes[row])
-            prefetch(&squares[row])
-            row = rows[i]
-            weight = weights[row] / unit
-            class_totals[codes[row]] += weight
-            square_total += weight * squares[row]
-            if squares[row] > 0 and weight > 0:
-                add_robustly(norms, sqrt(squares[row]), weight, True)
-    statistics.square_total += square_total
-    statistics.n_rows += rows.shape[0]
 
 
 def add_rows(
@@ -209,12 +211,14 @@ def add_rows(
     scaling,
     double limit=INFINITY,
     bint follows_levels=False,
+    bint is_stream=False,
 ):
     """Add rows to `statistics`, up to the first that shows `scaling` to be wrong.
 
     That is one whose scaled square exceeds `limit`, or that ends a column's move to a
     new level. Return the number of rows added, and whether the last was such a row.
-    With robust scaling, a column's first value also sets its scale.
+    A stream also stops at the first row of a class. With robust scaling, a column's
+    first value also sets its scale.
     """
     cdef const int64_t* order = read_int64(rows)
     cdef double* class_totals = change_doubles(statistics.class_totals)
@@ -224,11 +228,12 @@ def add_rows(
     cdef RobustMoments* norms = <RobustMoments*>change_doubles(statistics.norms)
     cdef Flaws* flaws = <Flaws*>change_doubles(statistics.flaws)
     cdef bint scales_rows = limit < INFINITY or follows_levels
-    cdef double square_total = statistics.square_total, unit = statistics.weight_unit
+    cdef double* pairs = change_doubles(statistics.pairs)
+    cdef double unit = statistics.weight_unit
     cdef double value, square, new_gain = scaling.new_gain, new_unit = scaling.new_unit
-    cdef bint is_robust = statistics.standardize == "robust", exceeded = False, surveys
+    cdef bint exceeded = False, is_first = False, has_moved
     cdef int64_t done = 0, n_rows = statistics.n_rows
-    cdef ptrdiff_t j, column, size, n = len(rows)
+    cdef ptrdiff_t j, column, n = len(rows)
     cdef ptrdiff_t n_classes = len(statistics.class_totals)
     cdef Row row
     if new_gain > 0:
@@ -236,35 +241,36 @@ def add_rows(
     if scales_rows:
         reader.set_scaling(scaling, False)
     with nogil:
-        while done < n and not exceeded:
+        while done < n and not (exceeded or is_first):
             reader.look_ahead(order + done, n - done)
             reader.read_raw(order[done], &row)
             row.weight /= unit
+            is_first = is_stream and class_totals[row.code] == 0
             class_totals[row.code] += row.weight
-            surveys = robust != NULL and (
-                is_robust or n_rows < early or (plain != NULL and n_rows % STRIDE == 0)
-            )
-            size = row.size if (surveys or plain != NULL) and row.weight > 0 else 0
-            for j in range(size):
+            for j in range(row.size if flaws != NULL and row.weight > 0 else 0):
                 value = row.values[j]
                 column = j if row.columns == NULL else row.columns[j]
-                if value != value and flaws != NULL:
+                if value != value:
                     flaws[column].missing += row.weight
-                    continue
-                if value != 0 and plain != NULL:
+                elif value != 0 and plain != NULL:
                     add_value(plain + column, value, row.weight)
-                if value != 0 and surveys:
+                elif value != 0:
                     if new_gain > 0 and robust[column].count == 0:
                         scale[column] = new_gain / shared_unit(fabs(value), new_unit)
-                    add_robustly(robust + column, value, row.weight, False)
+                    has_moved = add_robustly(robust + column, value, row.weight, False)
+                    if pairs != NULL:
+                        note_value(pairs + 2 * column, value)
+                    if pairs != NULL and is_stream:
+                        exceeded |= has_moved and follows_levels or follows_zeros(
+                            robust + column, flaws + column, n_rows
+                        )
             if norms != NULL:
                 square = dot(row.values, row.values, row.size)
-                square_total += row.weight * square
                 if square > 0 and row.weight > 0:
                     add_robustly(norms, sqrt(square), row.weight, True)
             if scales_rows:
                 reader.scale_row(&row)
-                exceeded = row.square > limit
+                exceeded |= row.square > limit
             if follows_levels and row.square > wild * wild:
                 exceeded |= follow_levels(
                     reader, &row, n_rows, class_totals, n_classes, plain, robust, flaws
@@ -272,7 +278,7 @@ def add_rows(
             reader.spend(4 * row.size)
             done += 1
             n_rows += 1
-    statistics.square_total, statistics.n_rows = square_total, n_rows
+    statistics.n_rows = n_rows
     return done, exceeded
 
 
@@ -303,7 +309,8 @@ def scale_columns(scaling, statistics, rule):
     cdef const Moments* plain = <Moments*>change_doubles(statistics.plain)
     cdef const RobustMoments* robust = <RobustMoments*>change_doubles(statistics.robust)
     cdef const Flaws* flaws = <Flaws*>change_doubles(statistics.flaws)
-    cdef ptrdiff_t j, n = len(statistics.robust)
+    cdef const double* pairs = change_doubles(statistics.pairs)
+    cdef ptrdiff_t j, n = len(statistics.flaws)
     cdef bint centers = rule.fit_intercept, centers_all = plain != NULL and rule.l1 == 0
     cdef double total = statistics.class_totals.sum(), row_square = 0, lazy_square = 0
     cdef double share, absent, mean, variance, wanted, size, seen
@@ -332,6 +339,12 @@ def scale_columns(scaling, statistics, rule):
         wanted = 1  # the variance of the scaled column
         if plain != NULL:
             wanted = min(share / RARE_SHARE, 1)
+        elif pairs != NULL and (pairs[2 * j + 1] == 0) != (absent == 0) and (
+            pairs[2 * j + 1] < INFINITY and centers
+        ):
+            # Two values, of which one may be zero. By its deviation, a rare category
+            # would escape the penalty.
+            wanted = variance / ((pairs[2 * j] - pairs[2 * j + 1]) / 2) ** 2
         elif share < SPARSE_SHARE:
             wanted = share * rarity_gain(max(share, new_share)) ** 2
             if robust[j].count < block:

@@ -5,14 +5,12 @@ cimport cython
 from cpython.mem cimport PyMem_Free
 from libc.math cimport fabs, pow, sqrt
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from skadanorm._adanorm.kernel.blocks cimport Block, BlockReader
-from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_int64
-from skadanorm._adanorm.kernel.deferred cimport (
-    Gradient, enqueue, flush_queue, flush_sparse, gather_sparse
-)
-from skadanorm._adanorm.kernel.flaws cimport Flaws
+from skadanorm._adanorm.kernel.buffers cimport change_doubles, read_doubles, read_int64
+from skadanorm._adanorm.kernel.deferred cimport Gradient, flush_sparse, gather_sparse
+from skadanorm._adanorm.kernel.flaws cimport Flaws, wild
 from skadanorm._adanorm.kernel.losses cimport draw_from_ball
 from skadanorm._adanorm.kernel.priors cimport (
     average_recency, log_corrections, log_priors
@@ -21,19 +19,24 @@ from skadanorm._adanorm.kernel.reader cimport Row, RowReader, lazy_mean
 from skadanorm._adanorm.kernel.scores cimport (
     AVERAGE, CORRECTION, CURRENT, START, Scorer, count_weight, zeros
 )
-from skadanorm._adanorm.kernel.vectors cimport (
-    CACHE_LINE, QUEUE, add_scaled, add_to_pair, dot, line_aligned, sparse_add
-)
+from skadanorm._adanorm.kernel.vectors cimport add_scaled, add_to_pair, dot, sparse_add
 
 # The average is a difference of terms 1 / scale times its size: this costs 3 digits.
 cdef double SMALLEST_SCALE = 1e-3
 # U grows as 1 / fade, which costs no digits but must stay in range.
 cdef double SMALLEST_FADE = 1e-50
-# With this many coefficients the table outgrows the first cache, and writing it is the
-# main cost. Dense rows then wait in a queue, and are added to it together.
-cdef ptrdiff_t LARGE_MODEL = 2048
 # Under an L1 penalty, norms are measured whenever the steps have grown by this share.
 cdef double MEASURE_LIFE = 0.25
+
+
+cdef inline double whiten(
+    const double* matrix, const double* vector, double* out, ptrdiff_t size
+) noexcept nogil:
+    """Multiply the vector by the matrix, and return the product of the two vectors."""
+    cdef ptrdiff_t j
+    for j in range(size):
+        out[j] = dot(matrix + j * size, vector, size)
+    return dot(out, vector, size)
 
 
 @cython.final
@@ -53,6 +56,9 @@ cdef class Pass(Scorer):
     cdef Gradient gradient  # for mini-batches and noise only
     cdef double* noise_draw
     cdef BlockReader blocks  # or None
+    # See `Scaling.whitening`; NULL without. `reach` is the squared distance under it.
+    cdef const double* whitening
+    cdef double reach
 
     def __cinit__(self, RowReader reader, iterate, scaling, rule):
         cdef double row_norm = scaling.row_norm
@@ -79,24 +85,20 @@ cdef class Pass(Scorer):
                 reader, self.k, row_norm, scaling.center, scaling.scale
             )
             self.blocks.set_loss(scaling, rule)
+            self.whitening = read_doubles(scaling.whitening)
+            if self.whitening != NULL:  # the gradient of one score, then all steps
+                self.gradient.values = <double*>zeros(
+                    size * (self.width + 1), sizeof(double)
+                )
         elif self.batch_size > 1 or self.noise > 0:
             self.gradient.values = <double*>zeros(self.k * self.width, sizeof(double))
             self.gradient.columns = <ptrdiff_t*>zeros(self.width, sizeof(ptrdiff_t))
             self.gradient.is_listed = <char*>zeros(self.width, 1)
-        elif 1 < self.k and LARGE_MODEL <= self.k * self.width and not (
-            self.is_sparse or self.scores_average or self.l1 > 0
-        ):
-            self.queue.k, self.queue.width = self.k, self.width
-            self.queue.factors = <double*>zeros(
-                QUEUE * (2 * self.k + self.width) + CACHE_LINE, sizeof(double)
-            )
-            self.queue.rows = line_aligned(self.queue.factors + QUEUE * 2 * self.k)
         if self.noise > 0:
             self.noise_draw = <double*>zeros(self.k * (self.width + 1), sizeof(double))
 
     def __dealloc__(self):
         PyMem_Free(self.slope_sums)
-        PyMem_Free(self.queue.factors)
         PyMem_Free(self.gradient.values)
         PyMem_Free(self.gradient.columns)
         PyMem_Free(self.gradient.is_listed)
@@ -167,9 +169,7 @@ cdef class Pass(Scorer):
             if self.constant > 0:
                 moved = self.intercepts[CURRENT][c] - self.intercepts[AVERAGE][c]
                 self.intercepts[AVERAGE][c] += pull * moved
-                moved = self.intercepts[CURRENT][c] - self.intercepts[START][c]
-                moved *= self.per_constant
-                square += moved * moved
+                square += self.moved(c) * self.moved(c)
         self.fade *= 1 - pull
         self.share += pull * (self.scale - self.share)
         self.n_steps += 1
@@ -180,7 +180,8 @@ cdef class Pass(Scorer):
             if age >= MEASURE_LIFE * min(self.measured_at, self.memory):
                 self.measure(pow(0.5, age / self.memory))
                 self.measured_at = self.n_steps
-        self.distance = max(retention * self.distance, sqrt(square + self.square_norm))
+        square = square + self.square_norm if self.whitening == NULL else self.reach
+        self.distance = max(retention * self.distance, sqrt(square))
         return self.fold() if self.fade < SMALLEST_FADE else 0
 
     cdef void follow_priors(self) noexcept nogil:
@@ -220,8 +221,6 @@ cdef class Pass(Scorer):
             self.factors[k + c] = undo * self.factors[c]
         if self.is_sparse:
             sparse_add(self.cells, k, self.factors, row.columns, row.values, row.size)
-        elif self.queue.rows != NULL:
-            enqueue(&self.queue, self.cells, &row, self.factors)
         else:
             for c in range(k):
                 self.add_to_class(c, self.factors[c], self.factors[k + c], row.values)
@@ -277,14 +276,58 @@ cdef class Pass(Scorer):
         self.loss += self.blocks.differentiate(&self.intercepts[CURRENT][0])
         self.blocks.kernel.find_gradient(block, self.slope_sums)
         count_weight(self, self.blocks.weight, 1)
+        self.reader.spend(self.k * self.width * size)
+        if self.whitening != NULL:
+            return self.step_whitened(portion)
         self.gradient_dot_coef = block.gradient_dot_coef * portion
         self.gradient_square = block.gradient_square * portion * portion
         for c in range(self.k):
             self.intercept_gradient[c] = self.slope_sums[c] * portion * self.constant
         factor = self.begin_step(1)
         self.add_block(factor * portion)
-        self.reader.spend(self.k * self.width * size)
         return self.end_step(factor, 1)
+
+    cdef int step_whitened(self, double portion) except -1 nogil:
+        """Take the step that whitened rows would give, on a table whose scale is 1."""
+        cdef ptrdiff_t c, width = self.width, size = width + 1
+        cdef double* gradient = self.gradient.values
+        cdef double* coef
+        cdef double rate = 0, square = 0, outward = 0
+        for c in range(self.k):
+            coef = self.cells + c * self.class_stride
+            self.blocks.read_gradient(c, portion, gradient)
+            add_scaled(gradient, self.l2 * self.step_weight, coef, width)
+            gradient[width] = self.slope_sums[c] * portion * self.constant
+            square += whiten(self.whitening, gradient, gradient + (c + 1) * size, size)
+            outward += dot(gradient, coef, width) + gradient[width] * self.moved(c)
+        if square > 0:
+            # Whitening can make a row wild that is tame in each of its columns.
+            rate = min(wild * portion * self.step_weight * sqrt(self.row_square / square), 1)
+            self.square_sum += rate * rate * square
+            rate *= max(self.eta, self.distance) / sqrt(self.square_sum)
+        self.reach = max(self.reach + rate * (rate * square - 2 * outward), 0)
+        self.square_norm = self.step_weight = 0
+        for c in range(self.k):
+            coef, gradient = self.cells + c * self.class_stride, gradient + size
+            add_scaled(coef, -rate, gradient, width)
+            add_scaled(coef + width, rate * self.share / self.fade, gradient, width)
+            self.intercepts[CURRENT][c] -= rate * gradient[width] * self.constant
+            self.square_norm += dot(coef, coef, width)
+        self.add_block(0)
+        return self.end_step(0, 1)
+
+    cdef void measure_reach(self) noexcept nogil:
+        cdef ptrdiff_t c, size = self.width + 1
+        cdef double* model = self.gradient.values
+        for c in range(self.k):
+            memcpy(model, self.cells + c * self.class_stride, self.width * sizeof(double))
+            model[self.width] = self.moved(c)
+            self.reach += whiten(self.whitening + size * size, model, model + size, size)
+
+    cdef inline double moved(self, ptrdiff_t c) noexcept nogil:
+        """Return how far the weight of the constant feature is from its start."""
+        cdef double gap = self.intercepts[CURRENT][c] - self.intercepts[START][c]
+        return gap * self.per_constant
 
     cdef inline void add_block(self, double factor) noexcept nogil:
         """Add a multiple of the block's gradient to V, and hand it the new iterate."""
@@ -329,7 +372,7 @@ cdef class Pass(Scorer):
             )
         self.gradient_square = max(square, 0)
 
-    cdef int run(
+    cdef int take_steps(
         self, const int64_t* rows, ptrdiff_t left, ptrdiff_t batch_size
     ) except -1 nogil:
         cdef ptrdiff_t c
@@ -341,6 +384,8 @@ cdef class Pass(Scorer):
             log_priors(&self.rates, self.score_unit, self.priors)
         if self.blocks is not None:
             self.add_block(0)
+        if self.whitening != NULL:
+            self.measure_reach()
         while left > 0:
             batch_size = min(batch_size, left)
             if self.blocks is not None:
@@ -350,7 +395,6 @@ cdef class Pass(Scorer):
             else:
                 self.step_on_batch(rows, left, batch_size)
             rows, left = rows + batch_size, left - batch_size
-        flush_queue(&self.queue, self.cells)
         memset(self.priors, 0, self.k * sizeof(double))
         if self.rates.n_rows > 0:
             log_corrections(
@@ -374,7 +418,7 @@ def run_pass(RowReader reader, rows, iterate, scaling, rule, flaws=None):
     cdef Pass run = Pass(reader, iterate, scaling, rule)
     run.flaws = <Flaws*>change_doubles(flaws)
     with nogil:
-        run.run(order, n_rows, batch_size)
+        run.take_steps(order, n_rows, batch_size)
     run.store(iterate)
     iterate.square_sum, iterate.head_start = run.square_sum, run.head_start
     iterate.distance, iterate.lag = run.distance, run.lag

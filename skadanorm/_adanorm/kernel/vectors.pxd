@@ -1,6 +1,6 @@
 # cython: cdivision=True
 cdef extern from "../../_base/vectors.h" nogil:
-    enum: CACHE_LINE, QUEUE
+    enum: CACHE_LINE
     void prefetch(const void* address)
     void prefetch_far(const void* address)
     double dot(const double* a, const double* b, ptrdiff_t n)
@@ -22,7 +22,6 @@ cdef extern from "../../_base/vectors.h" nogil:
         const char* upcoming,
         ptrdiff_t size,
     )
-    void add_queue(double* out, const double* factors, const double* x, ptrdiff_t n)
     void sparse_dots(
         double* out,
         const double* table,
