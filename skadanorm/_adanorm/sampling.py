@@ -8,10 +8,11 @@ import scipy.sparse as sp
 
 from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS, has_vectors
 from skadanorm._adanorm.kernel.reader import RowReader
-from skadanorm._adanorm.kernel.scaling import TABLE_WIDTH, Scaling
+from skadanorm._adanorm.kernel.scaling import TABLE_WIDTH
 from skadanorm._adanorm.kernel.shuffle import shuffled
 from skadanorm._adanorm.losses import blocks, scaled_rows
 from skadanorm._adanorm.settings import Schedule
+from skadanorm._adanorm.state import State, with_indices
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import content_keys, distinct_rows
 
@@ -51,12 +52,15 @@ class Visits:
         widest = TABLE_WIDTH + COLUMNS_PER_NONZERO * nonzeros / some.shape[0]
         return has_vectors() and n_features <= widest
 
-    def in_scaled_order(self, scaling: Scaling) -> tuple["Visits", Array]:
+    def in_scaled_order(self, state: State) -> tuple["Visits", Array]:
         """Return them and their keys, in an order that no unit or level changes."""
-        parts = blocks(self.X, 1, self.rows)
-        keys = np.concatenate(
-            [content_keys(scaled_rows(X, scaling)[0]) for _, X in parts]
-        )
+        parts = []
+        for _, X in blocks(self.X, 1, self.rows):
+            X, _ = scaled_rows(X, state.scaling)
+            if state.index is not None:  # nor the layout: keys go by column, not slot
+                X = with_indices(X, state.index.columns[X.indices], state.n_features)
+            parts.append(content_keys(X))
+        keys = np.concatenate(parts)
         order = np.lexsort((self.codes[self.rows], keys))
         return replace(self, rows=self.rows[order]), keys[order]
 

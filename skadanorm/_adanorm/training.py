@@ -139,7 +139,7 @@ class Training:
         return replace(plan, rows=visits[: max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)])
 
     def _choose_alpha(self, rule: StepRule) -> None:
-        sample, keys = self._sample.in_scaled_order(self.state.scaling)
+        sample, keys = self._sample.in_scaled_order(self.state)
         share = len(keys) / len(self.plan.rows)
         choose_alpha(sample, keys, self.state, rule, share, self.plan.weight_unit)
         if share == 1 and self.schedule.shuffle:  # then no unit changes any step

@@ -151,7 +151,7 @@ def _first_state(
     sample = Visits(X, codes, weights, np.arange(len(codes), dtype=np.int64))
     sample = plan = plan_epochs(sample, replace(schedule, shuffle=True), seed)
     if rule.chooses_alpha:
-        sample, keys = sample.in_scaled_order(state.scaling)
+        sample, keys = sample.in_scaled_order(state)
         choose_alpha(sample, keys, state, rule, share, unit * plan.weight_unit)
     return state, replace(sample, rows=scrambled(sample.rows))
 

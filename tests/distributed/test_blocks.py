@@ -124,7 +124,7 @@ def test_sparse_blocks_may_be_cut_by_column(container):
 def test_missing_cells_pass_only_if_allowed():
     frame = FRAME.assign(signal=FRAME["label"].astype("Int64").where(IDS % 7 > 0))
     X, y, _ = columns(dd.from_pandas(frame, npartitions=3), "frames")
-    found, *_ = gather(partitions(X, y, standardize=True))
+    found, *_ = gather(partitions(X, y))
     assert_array_equal(np.isnan(found[:, 1]), IDS % 7 == 0)
     with pytest.raises(ValueError, match="NaN"):
-        gather(partitions(X, y))
+        gather(partitions(X, y, standardize=False))
