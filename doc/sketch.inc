@@ -24,8 +24,8 @@ Exemplars
 Cleaning
     Before a solve, near-copies become one row, as they would fill each other's lists of
     neighbours. These are rows of one class within 3% of the median distance to a 50th
-    neighbour, if there are clearly more such pairs than chance gives. Then unlabeled
-    prototypes are left out whose squared distance to others, or spread, is over 25 times
+    neighbour, if there are clearly more such pairs than chance gives. Then unlabeled *junk* is
+    left out: prototypes whose squared distance to others, or spread, is over 25 times
     what nine tenths of the weight stay within. A tight cluster stays however far it is, and
     so do scattered rows if most labels of some class are as scattered. No label is dropped.
 
@@ -34,7 +34,7 @@ The sketch has these limits:
 - A stream's hinge sees at most ``4 * budget_labeled`` rows, where ``fit`` sees all. These
   exemplars take four times the memory of the
   labeled centres.
-- *Junk*, meaning unlabeled rows far from all others, is recognised while it is under a tenth of the unlabeled weight and is scattered.
+- Junk is recognised while it is under a tenth of the unlabeled weight and is scattered.
   It can still hold far more than its share of a stream's prototypes: up to half, when it
   comes first.
 - Copies with more noise than the radius above count as separate rows.
