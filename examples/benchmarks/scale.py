@@ -65,7 +65,7 @@ def costs(data):
     for n_rows in data.some([100_000, 1_000_000]):
         yield cost("Ten Gaussian clouds", *clouds(data.rows(n_rows), 32, 10))
     X, y = clouds(data.rows(1_000_000), 32, 10)
-    yield cost('The same, metric="learned"', X, y, metric="learned")
+    yield cost('The same, metric="euclidean"', X, y, metric="euclidean")
     yield cost("news20, sparse", *data.split("news20", 20_000)[:2])
     n_steps = data.rows(100_000)
     for maintenance in "removal", "projection":

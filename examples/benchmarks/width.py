@@ -28,10 +28,10 @@ def widths(data):
             X, y = table(3000, width, is_category)
             X, y, test = X[:2000], y[:2000], (X[2000:], y[2000:])
             y_few = mask_labels(y, 200, random_state=0)
-            model = BudgetedS3VMClassifier(metric="learned", random_state=0)
+            model = BudgetedS3VMClassifier(random_state=0)
             forest = ExtraTreesClassifier(random_state=0)
             forest.fit(X[y_few >= 0], y[y_few >= 0])
-            yield cost(title, X, y, metric="learned") | {
+            yield cost(title, X, y) | {
                 "Nonzeros": f"{X.size:,}",
                 "Error (%)": figure(error(model.fit(X, y_few), *test), 2),
                 "ExtraTrees' error (%)": figure(error(forest, *test), 2),
