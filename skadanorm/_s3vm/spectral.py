@@ -33,6 +33,7 @@ from skadanorm._s3vm.svm.width import choose_width
 
 Labeled = TypeVar("Labeled", Prototypes, Rows)
 PEAK_MATRICES = 10  # square ones, over all support vectors, that are alive at once
+COARSE = 0.5  # with fewer clusters a label, folds judge C better than a posterior
 
 from_record = Sketch.from_record
 
@@ -143,7 +144,7 @@ def _solve(
     is_clustered, n_classes = labels.points.spreads.any(), len(labels.counts)
     # Below 1, a posterior sees only clusters of the rows, and has less to say.
     resolution = min(len(labels) / len(rows), 1) if is_clustered else 1
-    is_coarse = resolution < 0.5 and len(rows) >= N_FOLDS * n_classes
+    is_coarse = resolution < COARSE and len(rows) >= N_FOLDS * n_classes
     if len(unlabeled) or metric.is_learned or labels.copies.max() > 1:
         basis = posterior.basis if posterior else _basis(unlabeled, labels, settings)
         posterior = posterior or Posterior.of(basis, labels, metric, settings)
@@ -169,6 +170,11 @@ def _solve(
         return svm.alone(fitted), labels.counts if isinstance(prior, str) else prior
     svm, calibration = svm.cross_validated(may_change_C) if is_coarse else (svm, None)
     targets, shares, C_graph = predictive(posterior, prior, others)
+    # The posterior may lack a part of the classes' weights, which multiplies the odds.
+    lacking = np.log(labels.class_weights * labels.counts / posterior.labels.counts)
+    # n labels of a class cannot show odds beyond n to 1, so it is held to that.
+    lacking /= max(np.ptp(lacking) / np.log1p(labels.counts.mean()), 1)
+    targets = replace(targets, logits=targets.logits + lacking)
     expansion = svm.following(targets, resolution**2, calibration)
     return replace(expansion, C_graph=settings.C_graph or C_graph), shares
 

@@ -50,12 +50,9 @@ def from_format_1(stored: Record) -> Record:
 
 def from_format_2(stored: Record) -> Record:
     """That format did not treat empty texts apart."""
-    predictor = stored.get("predictor")
-    return (
-        stored | {"predictor": predictor | {"is_spherical": False}}
-        if predictor
-        else stored
-    )
+    if predictor := stored.get("predictor"):
+        return stored | {"predictor": predictor | {"is_spherical": False}}
+    return stored
 
 
 def from_format_3(stored: Record) -> Record:

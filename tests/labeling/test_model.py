@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 
 from skadanorm.labeling._model import conditioned
 from tests.labeling.data import blobs, small_pool
@@ -40,3 +41,12 @@ def test_a_confirmed_label_pulls_harder(metric, most, C_graph, monkeypatch):
     assert (
         np.mean(pool.confirm(odd).estimator_.decision_function(X[odd]) - doubted) > 0.05
     )
+
+
+def test_class_weights_act_as_they_do_in_fit():
+    X, y = blobs([150, 150], spread=6)
+    pool = small_pool(X, class_weight={1: 8}, class_prior=[0.5, 0.5])
+    model = pool.add(range(60), y[:60]).estimator_
+    expected = clone(model).fit(X, pool.y_).predict_proba(X)[:, 1].mean()
+    assert expected > 0.7
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(expected, abs=0.03)

@@ -17,6 +17,7 @@ from tests.s3vm.training import every_way, fit, stream
 WINE, CULTIVARS = load_wine(return_X_y=True)
 PIXELS = digits()[0][:400]
 NORMAL = np.random.default_rng(0).normal(size=(400, 60))
+ONE_HOT = sp.eye(1200, format="csr")[::3]
 WITH_GAP = PIXELS.copy()
 WITH_GAP[201, 30] = np.nan
 KINDS = {
@@ -27,7 +28,9 @@ KINDS = {
     "a wide table": (NORMAL * np.logspace(0, 4, 60), "learned"),
     "a standardised table": (scale(NORMAL), "learned"),
     "codes": (np.digitize(NORMAL, [-1, 0, 1]), "learned"),
-    "one-hot columns": (sp.eye(1200, format="csr")[::3], "learned"),
+    "one-hot columns": (ONE_HOT, "learned"),
+    "years beside them": (sp.hstack([1990 + PIXELS[:, 3:5], ONE_HOT]), "learned"),
+    "word counts": ((20 * documents(400)[0]).ceil(), "euclidean"),
     "a missing cell": (WITH_GAP, "learned"),
 }
 

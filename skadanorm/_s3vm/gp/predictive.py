@@ -18,6 +18,7 @@ SOFT_SLOPE = 6.0  # of the soft labels by which the classes are whitened
 # The kernel of separate clusters gets these odds if its classes then cut this many
 # times fewer edges. Smaller gains are common on graphs that mean nothing.
 GAP_ODDS, CLEAR_GAP = 1e3, 2.0
+GAP_SHIFT = 0.003  # so small that the kernel is nearly constant on each cluster
 GAP_LABELS = 50  # more can choose that kernel by themselves
 # Scores shrink where the variance is over this multiple of the labels' upper quartile.
 USUAL_VARIANCE = 1.25
@@ -72,14 +73,11 @@ def predictive(
         fitted = logits + offsets, basis.shares, 0 * offsets
         offsets += match_shares(shares, *fitted, LARGEST_CORRECTION)
 
-    # n labels of a class cannot show odds beyond n to 1, so its weight is held to that.
-    costs = np.log(labels.class_weights)
-    costs /= max(np.ptp(costs) / np.log1p(labels.counts.mean()), 1)
     points = concatenate(basis.anchors, labels.points)
     weights = np.append(len(basis.shares) * basis.shares, labels.weights)
     targets = Targets(
         Prototypes(points.centers, weights, points.spreads, points.codes),
-        np.vstack([logits, slopes * at_labels.scores]) + costs,
+        np.vstack([logits, slopes * at_labels.scores]),
         calibration.floor,
         np.append(latent.explained * familiar, np.ones(len(labels))),
     )
@@ -108,7 +106,7 @@ def _with_gap(posterior: Posterior) -> Posterior:
     basis, labels = posterior.basis, posterior.labels
     if basis.graph is None or len(labels) > GAP_LABELS:
         return posterior
-    trial = posterior.with_term(basis.graph_term(0.003, GAP_ODDS))
+    trial = posterior.with_term(basis.graph_term(GAP_SHIFT, GAP_ODDS))
     cuts = [basis.graph.cut(each.at_anchors.means) for each in (posterior, trial)]
     misses = [
         (each.fit.left_out.argmax(axis=1) != labels.codes)

@@ -28,11 +28,8 @@ def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Laten
         return latent, at_labels
     # In this unit the labels' sites stand at their signs, as the soft labels will.
     precision, shift = posterior.fit.sites.sum(axis=1)
-    unit, n_classes = (
-        shift / precision / posterior.labels.own_part / 2,
-        len(class_shares),
-    )
-    means = latent.means / unit
+    unit = shift / precision / posterior.labels.own_part / 2
+    means, n_classes = latent.means / unit, len(class_shares)
     # Given the labels, the soft ones are noisy observations of one more process.
     noises = 1 / (SOFT_LABELS_PER_CLASS * n_classes * shares + 1e-12)
     inverse = _inverse(posterior.covariance(latent, latent), noises)
@@ -40,9 +37,8 @@ def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Laten
     def train(limit: float) -> tuple[Array, Array]:
         left_out, offsets = means, np.zeros(n_classes)
         for _ in range(ROUNDS):
-            logits = (
-                left_out * CONFIDENCE / (2 * _amplitude(left_out, shares, class_shares))
-            )
+            amplitude = _amplitude(left_out, shares, class_shares)
+            logits = left_out * CONFIDENCE / (2 * amplitude)
             offsets = match_shares(class_shares, logits, shares, offsets, limit)
             soft = 2 * (softmax(logits + offsets, axis=1) - 1 / n_classes)
             duals = inverse @ (soft - means).astype(np.float32)
@@ -56,9 +52,8 @@ def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Laten
     of_labels = at_labels.means / unit + posterior.covariance(at_labels, latent) @ duals
     # Soft labels are no evidence, so the means keep their size.
     factor = _size(latent.means, shares) / _size(trained, shares)
-    return replace(latent, means=factor * trained), replace(
-        at_labels, means=factor * of_labels
-    )
+    latent = replace(latent, means=factor * trained)
+    return latent, replace(at_labels, means=factor * of_labels)
 
 
 def _inverse(covariance: Array, noises: Array) -> Array:

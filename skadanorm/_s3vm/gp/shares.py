@@ -11,6 +11,7 @@ from skadanorm._s3vm.gp.labels import Labels
 CONCENTRATIONS = 2.0 ** np.arange(-1, 9)
 # Shares are not exact: an offset of 1 may leave a log-ratio this far off.
 SLACK = 0.1
+FITTING_STEPS = 5
 BIAS_DEVIATION = 2.0  # of the log of the factor by which a class was favoured
 # How far the labeled rows' mean logits lie from the pool's, in standard deviations: if
 # they were picked by class, and just because the anchors are means and not rows.
@@ -36,7 +37,7 @@ def match_shares(
     This is iterative proportional fitting, with a pull towards no offset.
     """
     odds = softmax(logits, axis=1)
-    for _ in range(5):
+    for _ in range(FITTING_STEPS):
         factors = np.exp(offsets)
         predicted = (weights / (odds @ factors)) @ odds * factors + 1e-12
         offsets = (offsets + np.log(class_shares / predicted)) / (1 + SLACK)

@@ -37,7 +37,9 @@ def suitable_metric(sample: Matrix) -> str:
         return "euclidean"
     n_rows, width = cells.shape
     if width >= 1000 and cells.nnz <= 0.05 * n_rows * width:
-        return "euclidean" if is_whole and cells.max() > 1 else "learned"
+        # Many words recur in a text. A table has a few numbers beside its categories.
+        n_counted = len(np.unique(cells.indices[cells.data > 1]))
+        return "euclidean" if is_whole and n_counted >= FEWEST_SIGNALS else "learned"
     columns = np.sort(cells.toarray(), axis=0)
     n_levels = 1 + np.count_nonzero(np.diff(columns, axis=0), axis=0)
     columns, n_levels = columns[:, n_levels > 1], n_levels[n_levels > 1]

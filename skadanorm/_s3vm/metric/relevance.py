@@ -84,11 +84,8 @@ def learn_components(
         scales[varying] = stretch.scales
         return Stretch(scales, varying[stretch.linked], stretch.links).components()
 
-    folds, rounds, path = (
-        deal(codes, N_FOLDS, rows),
-        np.eye(ROUNDS + 1),
-        _Path.of(labels),
-    )
+    folds, path = deal(codes, N_FOLDS, rows), _Path.of(labels)
+    rounds = np.eye(ROUNDS + 1)
     if np.bincount(folds, minlength=N_FOLDS).min() < 2:
         whole = root(Stretch.of(path.scales(rounds.mean(axis=0))))
         return whole, [(everyone, whole)]

@@ -20,6 +20,9 @@ BULK_SHARE = 0.9  # of the rows, which are never junk and set the usual distance
 # Near-copies are within this share of the median distance to a 50th neighbour, which is
 # far enough down the list not to be a copy. Tight clusters reach a tenth.
 COPY_RADIUS = 0.03
+REFERENCE_NEIGHBOR = 50
+LEAST_COPY_PAIRS = 10  # fewer do no harm, and may be chance
+HEAVIEST = 5  # a weight's cap, in multiples of the 95th percentile
 
 
 def clean(labeled: Prototypes, unlabeled: Prototypes) -> tuple[Prototypes, Prototypes]:
@@ -70,7 +73,7 @@ def usual_distance(prototypes: Prototypes, gaps: Array) -> float:
 
 def capped_weights(weights: Array) -> Array:
     """Cap the largest weights: one much repeated row says little about all others."""
-    return np.minimum(weights, 5 * np.quantile(weights, 0.95, method="lower"))
+    return np.minimum(weights, HEAVIEST * np.quantile(weights, 0.95, method="lower"))
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
@@ -97,10 +100,8 @@ def is_spherical(prototypes: Prototypes) -> bool:
 
 def copy_distance(distances: Array) -> float:
     """Return the squared distance of near-copies, given those between prototypes."""
-    rank, probes = (
-        min(50, len(distances) // 4),
-        distances[:: len(distances) // N_PROBES + 1],
-    )
+    rank = min(REFERENCE_NEIGHBOR, len(distances) // 4)
+    probes = distances[:: len(distances) // N_PROBES + 1]
     return COPY_RADIUS**2 * float(np.median(np.partition(probes, rank)[:, rank]))
 
 
@@ -115,7 +116,7 @@ def _merge_near_copies(
     is_copy = may_merge & (distances[first, second] < limit)
     # Some rows are that close by chance, but then as many pairs or more lie between one
     # radius and two. Copies must be clearly more.
-    if is_copy.sum() < 2 * (may_merge & ~is_copy).sum() + 10:
+    if is_copy.sum() < 2 * (may_merge & ~is_copy).sum() + LEAST_COPY_PAIRS:
         return prototypes
     links = is_copy[is_copy], (first[is_copy], second[is_copy])
     groups = connected_components(

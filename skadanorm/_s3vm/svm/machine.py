@@ -23,6 +23,7 @@ from skadanorm._s3vm.svm.admm import Design, Solution, solve_hinge
 
 DEFAULT_MAX_ITER = 500
 CACHE_BYTES = 200 * 2**20  # of the labeled rows' kernel values; the rest is recomputed
+BLOCK_ROWS = 512  # of those values stay in the processor's cache
 # The cost of missing a target at a point of average weight: enough to follow closely.
 FOLLOWING_COST = 30.0
 LARGEST_TARGET = 3.0  # class weights must not drive the scores beyond all margins
@@ -192,7 +193,7 @@ class SVM:
 
     @cached_property
     def _design(self) -> Design:
-        rows, size = self.rows, 512
+        rows, size = self.rows, BLOCK_ROWS
         cache: dict[int, Array] = {}
 
         def blocks() -> Iterator[tuple[slice, Array]]:

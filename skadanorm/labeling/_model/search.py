@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import solve
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
@@ -89,7 +88,7 @@ def _scorer(
 
     gram = kernel(gamma * pairwise_distances(centers), nodes.spreads)
     gram += np.diag(NOISE / nodes.weights)
-    duals = solve(gram, nodes.codes - PRIOR_MEAN, assume_a="pos")
+    duals = np.linalg.solve(gram, nodes.codes - PRIOR_MEAN)  # SciPy's holds the GIL
 
     def score(coordinates: Matrix, spreads: Array) -> Array:
         exponents = to_nodes.measure(to_nodes.shift(metric.project(coordinates)))

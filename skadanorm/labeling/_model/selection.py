@@ -105,13 +105,9 @@ def _given(posterior: Posterior, points: Prototypes) -> tuple[Array, Array, Arra
 
 def _prior(basis: Basis, points: Prototypes) -> tuple[Array, Array, Array]:
     """Return the same without labels."""
-    nodes, weights = (
-        basis.place(points),
-        np.ones(len(basis.terms) + 1) / len(basis.terms),
-    )
-    own, anchors = (
-        [term.at(at) for term in basis.terms] for at in (nodes, basis.nodes)
-    )
+    nodes, terms = basis.place(points), basis.terms
+    weights = np.ones(len(terms) + 1) / len(terms)
+    own, anchors = ([term.at(at) for term in terms] for at in (nodes, basis.nodes))
     effects = prior_covariance(own, anchors, weights) * np.sqrt(basis.shares)
     return effects, prior_covariance(own, own, weights), np.ones(len(points))
 
