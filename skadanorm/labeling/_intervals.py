@@ -10,6 +10,7 @@ from skadanorm._base.typing import Array
 
 RISK = 0.1  # the chance that a stated interval or bound is wrong
 TAIL = RISK / 2
+FEW_DRAWN = 3  # fewer cannot carry the margin of a part without errors, of 2.3 rows
 
 
 def share_interval(n_hits: int, n_misses: int, n_unknown: int = 0) -> Bunch:
@@ -33,14 +34,10 @@ def count_intervals(
     one drawn, and a column for each class. The model's count is corrected by its two
     kinds of error, whose limits add in quadrature (Zou and Donner's method).
     """
-    n_drawn = is_predicted.sum(axis=0)
-    extra, fewest_extra, most_extra = _errors(
-        (is_predicted & ~is_member).sum(axis=0), n_drawn, n_predicted
-    )
+    is_wrong = is_predicted != is_member
+    extra, fewest_extra, most_extra = _errors(is_wrong, is_predicted, n_predicted)
     missed, fewest_missed, most_missed = _errors(
-        (~is_predicted & is_member).sum(axis=0),
-        len(is_predicted) - n_drawn,
-        n_rows - n_predicted,
+        is_wrong, ~is_predicted, n_rows - n_predicted
     )
     estimates = n_predicted - extra + missed
     below = np.hypot(most_extra - extra, missed - fewest_missed)
@@ -60,21 +57,23 @@ def first_true(holds: Callable[[Array], Array], low: Array, high: Array) -> Arra
     return low
 
 
-def _errors(n_seen: Array, n_drawn: Array, n_rows: Array) -> tuple[Array, Array, Array]:
-    """Return the estimate and limits of the errors among all rows.
+def _errors(is_wrong: Array, is_in: Array, n_rows: Array) -> tuple[Array, Array, Array]:
+    """Return the estimate and limits of the errors in a part of the rows.
 
-    These are mid-p limits of the hypergeometric law. Two exact limits, added, would
-    cover far more often than they state.
+    The lower limit is exact, by the hypergeometric law. The upper one is mid-p, since
+    the other part's margin makes up for that, unless that part is next to empty.
     """
+    n_seen, n_drawn = (is_wrong & is_in).sum(axis=0), is_in.sum(axis=0)
+    ties = np.where(len(is_in) - n_drawn < FEW_DRAWN, 1, 0.5)
     seen = np.arange(n_seen.max() + 1)[:, np.newaxis]
-    weights = (seen < n_seen) + 0.5 * (seen == n_seen)
 
-    def mid_p(n_errors: Array) -> Array:
+    def chance_of_fewer(n_errors: Array, share_of_ties: Array | int) -> Array:
+        weights = (seen < n_seen) + share_of_ties * (seen == n_seen)
         logs = hypergeom.logpmf(seen, n_rows, n_errors, n_drawn)
         return (weights * np.exp(logs)).sum(axis=0)
 
     most = n_rows - (n_drawn - n_seen)
-    low = first_true(lambda n_errors: mid_p(n_errors) < 1 - TAIL, n_seen, most)
-    high = first_true(lambda n_errors: mid_p(n_errors + 1) <= TAIL, n_seen, most)
+    low = first_true(lambda n: chance_of_fewer(n, 0) < 1 - TAIL, n_seen, most)
+    high = first_true(lambda n: chance_of_fewer(n + 1, ties) <= TAIL, n_seen, most)
     estimate = n_seen * n_rows / np.maximum(n_drawn, 1)
     return estimate, np.minimum(low, estimate), np.maximum(high, estimate)

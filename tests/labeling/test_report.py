@@ -8,6 +8,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import binomtest
 
+from skadanorm.labeling._intervals import count_intervals
 from skadanorm.labeling._threshold import last_cut
 from tests.labeling.data import scripted_pool
 
@@ -65,6 +66,21 @@ def test_every_statement_holds_nine_times_in_ten(
     # One figure's share of 60 draws has a standard error of 0.04.
     assert min(map(np.mean, hits.values())) >= 0.82
     assert np.mean(list(hits.values())) >= 0.9
+
+
+@pytest.mark.parametrize(("n_found", "n_false"), [(0, 0), (40, 0), (10, 20)])
+@pytest.mark.parametrize("n_drawn", [100, 300])
+def test_the_count_of_a_class_of_13_percent_holds_over_all_audits(
+    n_found, n_false, n_drawn
+):
+    sizes = [n_found, n_false, 390 - n_found, 2610 - n_false]
+    draws = np.random.default_rng(0).multivariate_hypergeometric(sizes, n_drawn, 20_000)
+    draws, weights = np.unique(draws, axis=0, return_counts=True)
+    cells = (np.arange(n_drawn)[:, None, None] >= draws.cumsum(axis=1)).sum(axis=2)
+    said = np.full(len(draws), n_found + n_false)
+    _, low, high = count_intervals(said, 3000, cells < 2, cells % 2 == 0)
+    holds = (low.round() <= 390) & (high.round() >= 390)
+    assert 0.9 <= np.average(holds, weights=weights) < 0.95
 
 
 def test_a_model_just_short_of_the_accuracy_passes_one_time_in_ten():
