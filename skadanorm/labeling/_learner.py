@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from skadanorm._base.typing import Array
@@ -10,6 +11,8 @@ from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._log import State
 from skadanorm.labeling._model import BudgetedS3VMClassifier, Conditioned, Index
 from skadanorm.labeling._template import with_renamed_classes
+
+DRY_RUN = 20  # answers without a find, from which on a search also looks further off
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,9 @@ class Learner:
 
     def find(self, n: int, code: int, reserved: Array) -> Array:
         """Return the open rows most likely of a class; `reserved` ones come last."""
-        return self._conditioned.find(n, code, self.answers.skipped, reserved)
+        latest = np.array([*self.state.answers][-DRY_RUN:])
+        is_dry = code not in self.answers.codes_at(latest)
+        return self._conditioned.find(n, code, self.answers.skipped, reserved, is_dry)
 
     @cached_property
     def suspicions(self) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RationalQuadratic
 
@@ -63,3 +64,18 @@ def test_added_rows_merge_into_the_sketch_until_the_pool_has_doubled():
     assert weights @ index.prototypes.centers == pytest.approx(rows.sum(axis=0))
     assert_array_equal(index.cells.originals[400:], range(5))
     assert pool.extend(X[400:])._learner.index.n_sketched == 605
+
+
+@pytest.mark.parametrize(("batch", "n_draws"), [(30, 5), (1, 1)])
+def test_the_bound_holds_where_a_kind_of_row_is_unlike_every_find(batch, n_draws):
+    """Like a letter in two fonts, each of which lies nearer to other letters."""
+    for seed in range(n_draws):
+        X, cluster = make_blobs(900, 8, centers=30, random_state=seed)
+        far = np.linalg.norm(X - X[0], axis=1).argmax()
+        y = np.isin(cluster, cluster[[0, far]]).astype(int)
+        pool = small_pool(X, budget_unlabeled=50).add(0, 1)
+        while (left := pool.remaining(1)).high > left.found / 4:
+            if left.found > 30:  # from one row of the other kind, the rest is easy
+                break
+            read(pool, y, 1, batch)
+        assert left.found > 30

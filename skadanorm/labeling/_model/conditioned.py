@@ -56,7 +56,9 @@ class Conditioned:
         return candidates.complete(self._with_scarce(ranked, candidates, n), n)
 
     @one_threaded_blas()
-    def find(self, n: int, code: int, skipped: Array, reserved: Array) -> Array:
+    def find(
+        self, n: int, code: int, skipped: Array, reserved: Array, is_dry: bool
+    ) -> Array:
         """Return the open rows most likely of a class; `reserved` ones come last."""
         found, asked = self.rows[self.codes == code], np.union1d(self.rows, skipped)
         # Copies count too: each is one more row of the class.
@@ -65,7 +67,8 @@ class Conditioned:
         candidates = Candidates(self.index, asked, np.flatnonzero(is_open))
         if n == 0 or len(candidates.fresh) == 0:
             return candidates.complete(candidates.fresh, n)
-        return candidates.complete(search.rank(candidates, found, n, self.seed), n)
+        ranked = search.rank(candidates, found, n, self.seed, is_dry)
+        return candidates.complete(ranked, n)
 
     @one_threaded_blas()
     def suspicions(self) -> Array:

@@ -4,6 +4,10 @@ The classifier's posterior is a poor guide to the last few: it learns how common
 is from labels that were sought for being of it, and trusts the graph, which the odd
 members do not follow. So rows are ranked by a Gaussian-process regression on the same
 labels, whose prior says that a row is not of the class. It needs no other class.
+
+That order leaves a kind of row that is unlike every find to the very end, whereas the
+bound on what is left assumes that no row comes later than at random. So a search that
+has run dry takes turns with a second order, which goes where nothing has been read.
 """
 
 from collections.abc import Callable
@@ -33,7 +37,9 @@ MOST_SCORED, RANDOM_SHARE = 20_000, 0.25
 N_PROBES = 200  # anchors whose variance is measured
 
 
-def rank(candidates: Candidates, found: Array, n: int, seed: int) -> Array:
+def rank(
+    candidates: Candidates, found: Array, n: int, seed: int, is_dry: bool = False
+) -> Array:
     """Order at least n fresh rows, given the asked ones that are of the class."""
     index, rows = candidates.index, candidates.asked
     codes = np.isin(rows, found).astype(np.int32)
@@ -45,9 +51,8 @@ def rank(candidates: Candidates, found: Array, n: int, seed: int) -> Array:
     def score(coordinates: Matrix, spreads: Array) -> Array:
         return np.sum([each(coordinates, spreads) for each in scorers], axis=0)
 
-    fresh = candidates.fresh
+    fresh, rng = candidates.fresh, np.random.default_rng([seed, len(rows)])
     if len(fresh) > max(MOST_SCORED, n):
-        rng = np.random.default_rng([seed, len(candidates.asked)])
         of_cells = score(index.anchors.centers, index.anchors.spreads)
         of_cells[index.cells.anchors[found]] = np.inf
         priorities = of_cells[index.cells.anchors[fresh]]
@@ -59,7 +64,33 @@ def rank(candidates: Candidates, found: Array, n: int, seed: int) -> Array:
         score(index.rows(block).features(), np.zeros(len(block)))
         for block in np.array_split(fresh, len(fresh) // 1000 + 1)
     ]
-    return fresh[np.argsort(-np.concatenate(scores), kind="stable")]
+    ranked = fresh[np.argsort(-np.concatenate(scores), kind="stable")]
+    if not is_dry:
+        return ranked
+    some = rng.choice(candidates.fresh, min(len(fresh), MOST_NODES), replace=False)
+    others = some[_unlike_misses(index, nodes, some, min(n // 2 + 1, len(some)))]
+    # The turns go by the rows read, since a reader may ask for one row at a time.
+    turns = np.insert(ranked, np.arange(len(others)) + len(rows) % 2, others)
+    return turns[np.sort(np.unique(turns, return_index=True)[1])]
+
+
+def _unlike_misses(index: Index, nodes: Prototypes, rows: Array, n: int) -> list[int]:
+    """Pick rows that are far from any miss, for how far they are from a find.
+
+    Each pick is taken for a miss, so that the next goes elsewhere.
+    """
+    coordinates = index.metric.project(index.rows(rows).features())
+    to_rows = Distances(coordinates, None, index.X.dtype)
+
+    def distances(points: Matrix) -> Array:
+        return to_rows.measure(to_rows.shift(points)).clip(min=1e-6)
+
+    to_nodes, picks = distances(index.metric.project(nodes.centers)), []
+    to_miss, to_find = (to_nodes[nodes.codes == code].min(axis=0) for code in (0, 1))
+    for _ in range(n):
+        picks.append(int(np.argmax(to_miss / to_find)))
+        to_miss = np.minimum(to_miss, distances(coordinates[picks[-1:]])[0])
+    return picks
 
 
 def _metrics(index: Index, nodes: Prototypes) -> list[Metric]:
