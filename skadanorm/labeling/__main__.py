@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from skadanorm.labeling._model import BudgetedS3VMClassifier
 from skadanorm.labeling._pool import LabelPool
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import plain
+from skadanorm.labeling._rows import plain
 from skadanorm.labeling._terminal.dialogue import HELP, Dialogue, printable, say
 from skadanorm.labeling._terminal.features import text_encoder
 

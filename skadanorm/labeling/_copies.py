@@ -10,7 +10,7 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm.labeling._log import ANSWERS, OPEN, Answer, Event, State, answer_events
-from skadanorm.labeling._project.rows import key_of
+from skadanorm.labeling._rows import key_of
 
 
 def number_texts(X: Any) -> Array | None:

@@ -8,13 +8,15 @@ from pathlib import Path
 import skadanorm
 
 ROOT = Path(skadanorm.__file__).parent
+# They lie in the pool's folder, but stand above the front ends that use the pool.
+ENTRANCES = ROOT / "labeling" / "__init__.py", ROOT / "labeling" / "__main__.py"
 
 
 def imported_folders():
     """Map each folder below the top to the others that its modules import from."""
     edges = defaultdict(set)
     for path in ROOT.glob("*/**/*.py"):
-        own = path.parent.relative_to(ROOT).as_posix()
+        own = (path if path in ENTRANCES else path.parent).relative_to(ROOT).as_posix()
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith(
                 "skadanorm."

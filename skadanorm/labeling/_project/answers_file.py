@@ -17,7 +17,7 @@ from typing import Any
 from skadanorm.labeling._answers import builtin
 from skadanorm.labeling._log import ANSWERS, Event, Log
 from skadanorm.labeling._old_formats import lines_from_version_1
-from skadanorm.labeling._project.rows import Rows, fingerprint
+from skadanorm.labeling._rows import Rows, fingerprint
 
 if sys.platform == "darwin":
     import fcntl

@@ -19,7 +19,7 @@ from skadanorm.labeling._log import (
 )
 from skadanorm.labeling._project.answers_file import AnswersFile, check_labels
 from skadanorm.labeling._project.planner import DRAWS, Plan, Proposal, Task, start_plan
-from skadanorm.labeling._project.rows import Rows, folded, plain
+from skadanorm.labeling._rows import Rows, folded, plain
 
 
 class Card(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from skadanorm.labeling._audit import can_grow, goes_on
 from skadanorm.labeling._project.planner import AUDIT_SIZE, describe_remaining
 from skadanorm.labeling._project.project import Card, Project
-from skadanorm.labeling._project.rows import plain
+from skadanorm.labeling._rows import plain
 
 HELP = """Type a class, its start or its number. Enter takes the class in brackets. Or:
   /skip  /undo        pass over this text; take the last answer back

@@ -9,7 +9,7 @@ import numpy as np
 
 from skadanorm.labeling._log import Answer
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._rows import Rows
 from skadanorm.labeling._terminal.features import pickled
 from skadanorm.labeling._terminal.labels import check_labels, spelled_alike
 from skadanorm.labeling._terminal.table import Table, read_table

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from skadanorm.labeling._project.rows import plain
+from skadanorm.labeling._rows import plain
 
 # What people, R, pandas, databases and spreadsheets write in place of nothing.
 MISSING_MARKS = {"", "-", "--", "-1", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}

@@ -12,7 +12,7 @@ from skadanorm.labeling._audit import can_grow
 from skadanorm.labeling._log import State
 from skadanorm.labeling._project.planner import AUDIT_SIZE, DRAWS, describe_remaining
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import UNREADABLE
+from skadanorm.labeling._rows import UNREADABLE
 
 IMAGE_SIDE = 1000  # in pixels, at most
 LISTED_ROWS = 50

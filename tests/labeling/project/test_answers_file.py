@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from skadanorm.labeling._project.answers_file import AnswersFile
 from skadanorm.labeling._project.project import Project
-from skadanorm.labeling._project.rows import Rows
+from skadanorm.labeling._rows import Rows
 
 from .tickets import ALL, TEXTS, TRUTH, give, labels_of, new_pool, open_project
 
