@@ -45,7 +45,7 @@ def count_intervals(
     return estimates, estimates - below, estimates + above
 
 
-def first_true(holds: Callable[[Array], Array], low: Array, high: Array) -> Array:
+def _first_true(holds: Callable[[Array], Array], low: Array, high: Array) -> Array:
     """Return the least integers in [low, high) from which on a test holds, or high."""
     while np.any(low < high):
         middle = (low + high) // 2
@@ -73,7 +73,7 @@ def _errors(is_wrong: Array, is_in: Array, n_rows: Array) -> tuple[Array, Array,
         return (weights * np.exp(logs)).sum(axis=0)
 
     most = n_rows - (n_drawn - n_seen)
-    low = first_true(lambda n: chance_of_fewer(n, 0) < 1 - TAIL, n_seen, most)
-    high = first_true(lambda n: chance_of_fewer(n + 1, ties) <= TAIL, n_seen, most)
+    low = _first_true(lambda n: chance_of_fewer(n, 0) < 1 - TAIL, n_seen, most)
+    high = _first_true(lambda n: chance_of_fewer(n + 1, ties) <= TAIL, n_seen, most)
     estimate = n_seen * n_rows / np.maximum(n_drawn, 1)
     return estimate, np.minimum(low, estimate), np.maximum(high, estimate)

@@ -5,6 +5,7 @@ a find, had it been drawn at random. A search is assumed to do no worse than tha
 bound is the largest number under which the finds were not implausibly few.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from sklearn.utils import Bunch
 from skadanorm._base.typing import Array
 from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._evidence import PICKED, RANDOM
-from skadanorm.labeling._intervals import RISK, first_true
+from skadanorm.labeling._intervals import RISK
 
 # The search's test sets the chance of a find against this share of it. With 0, one late
 # find would undo all evidence; with more, a run without finds would prove less.
@@ -144,9 +145,7 @@ def _extrapolated(is_find: Array, n_unread: int) -> float:
 
 def _least(holds: Callable[[int], Any], most: int) -> int:
     """Return the least count from which on a test holds, or `most`."""
-    return int(
-        first_true(lambda n: np.array(holds(int(n))), np.array(0), np.array(most))
-    )
+    return bisect_left(range(most), True, key=holds)
 
 
 def _since(flags: Array) -> Array:

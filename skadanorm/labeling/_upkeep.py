@@ -276,7 +276,7 @@ class PoolUpkeep(StoredMixin):
         events = as_step(events)
         log = self._log.then(events)
         if self._file and events:
-            self._file.append(log.events[len(self._log.events) :])
+            self._file.save(log)
         self._commit(log)
         return events[0].step if events else ""
 

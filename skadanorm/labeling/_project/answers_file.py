@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -44,25 +44,29 @@ class AnswersFile:
     def __init__(self, path: Any, rows: Rows, notices: list[str]) -> None:
         self.path = Path(path).expanduser().absolute()  # a notebook may change folder
         self.rows, self.notices = rows, notices
-        self._content: bytes | None = None  # what the log has seen of the file
+        # What the file last held, and its log: one value, which no interrupt can split.
+        self._seen: tuple[bytes, Log] | None = None
         self._told: set[str] = set()
         self._fingerprint = cache(lambda n_rows: fingerprint(rows.keys[:n_rows]))
 
     def follow(self, log: Log, check: Callable[[Log], None]) -> Log:
         """Return the log with what the file has gained, and save what that lacks."""
         content = self.path.read_bytes() if self.path.exists() else b""
-        if self._content and not content:  # deleted, with the answers to other rows
-            content = _append(self.path, self._content)
-        if content != self._content:
-            saved = Log.of(self._read(content), len(self.rows))
-            check(log := saved.then(log.missing_in(saved)))
-            # Even with nothing to save, so that a wrong path fails before any work.
-            self.append(log.events[len(saved.events) :], content)
+        if self._seen:
+            # A file that was deleted gets its answers to other rows back too.
+            content, log = content or _append(self.path, self._seen[0]), self._seen[1]
+            if content == self._seen[0]:
+                return log
+        saved = Log.of(self._read(content), len(self.rows))
+        check(log := saved.then(log.missing_in(saved)))
+        # Even with nothing to save, so that a wrong path fails before any work.
+        self.save(log, (content, saved))
         return log
 
-    def append(self, events: Sequence[Event], content: bytes | None = None) -> None:
-        """Return once the events are on the disk, after the content last seen."""
-        content = self._content or b"" if content is None else content
+    def save(self, log: Log, seen: Any = None) -> None:
+        """Return once the events that the log has gained are on the disk."""
+        content, saved = seen or self._seen
+        events = log.events[len(saved.events) :]
         time = {"time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}
         lines = [HEADER] * (not content.strip())
         lines += [
@@ -73,9 +77,8 @@ class AnswersFile:
         for line in lines:
             text += json.dumps(line, ensure_ascii=False) + "\n"
         # If another writer came between, this is not the file, which is then reread.
-        self._content = content + _append(
-            self.path, text.encode(errors="backslashreplace")
-        )
+        content += _append(self.path, text.encode(errors="backslashreplace"))
+        self._seen = content, log
 
     def _line(self, event: Event) -> dict[str, Any]:
         action, rows, value, facts, step = event
@@ -117,13 +120,10 @@ class AnswersFile:
             except (KeyError, TypeError, ValueError):
                 bad_lines.append(line["number"])
                 continue
-            if event.action == "begin" and line.get("version", 0) not in range(
-                VERSION + 1
-            ):
+            if (version := line.get("version", 0)) not in range(VERSION + 1):
                 raise ValueError(
-                    f"{self.path} is in version {line['version']} of the format, but "
-                    f"this release of skadanorm reads versions up to {VERSION}. "
-                    "Upgrade skadanorm to open it."
+                    f"{self.path} is in version {version} of the format, but this "
+                    f"release reads up to {VERSION}. Upgrade skadanorm to open it."
                 )
             if event.rows or event.action not in ANSWERS:
                 events.append(event)
@@ -143,9 +143,9 @@ class AnswersFile:
                 "these. A row is recognised by what it shows, so show the same texts "
                 f"or columns as before, or choose {remedy}"
             )
-        for notice in self._notices(events, bad_lines, len(absent)):
-            self.notices += {notice} - self._told
-            self._told.add(notice)
+        notices = [*self._notices(events, bad_lines, len(absent))]
+        self.notices += [notice for notice in notices if notice not in self._told]
+        self._told.update(notices)
         return events[1:] if events and events[0].action == "begin" else events
 
     def _notices(

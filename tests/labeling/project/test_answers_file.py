@@ -186,7 +186,7 @@ def test_an_answer_that_cannot_be_written_stays_on_show(path, monkeypatch):
         raise OSError("No space left on device")
 
     project = open_project(path)
-    monkeypatch.setattr(AnswersFile, "append", fail)
+    monkeypatch.setattr(AnswersFile, "save", fail)
     with pytest.raises(OSError, match="No space"):
         give(project, 5, "next")
     assert project.card.row == 5

@@ -2,7 +2,9 @@
 
 import pickle
 import random
+import sys
 from copy import copy
+from itertools import count
 
 import numpy as np
 import pytest
@@ -26,6 +28,27 @@ def figures(pool):
     except ValueError as error:
         report = str(error)
     return reference, left, pool._pending().tolist(), report
+
+
+def is_cut_off(n_lines, call, *arguments):
+    """Make a call, but interrupt it once it has run so many lines of the package."""
+    lines, tracer = count(), sys.gettrace()
+
+    def trace(frame, event, _):
+        if event == "line" and next(lines) == n_lines:
+            raise KeyboardInterrupt
+        # What a generator raises while it is being dropped is only printed.
+        is_ours = frame.f_globals["__name__"].startswith("skadanorm.labeling")
+        return trace if is_ours and frame.f_code.co_name != "<genexpr>" else None
+
+    sys.settrace(trace)
+    try:
+        call(*arguments)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(tracer)
+    return False
 
 
 class Sitting:
@@ -109,6 +132,17 @@ class Sitting:
             for row in rows[: self.rng.randrange(6)]:
                 self.cell_adds(row, self.rng.choice(NAMES))
 
+    def is_killed(self, n_lines=None):
+        """Amid an answer, the kernel is interrupted, or it dies and starts again."""
+        deed = "label", self.pick()[0], self.rng.choice(NAMES)
+        n_lines = self.rng.randrange(300) if n_lines is None else n_lines
+        was_cut_off = is_cut_off(n_lines, self.pool.add, *deed[1:])
+        self.restart() if self.rng.randrange(2) else self.project.refresh()
+        if Reference.read(self.pool) != self.now:
+            self.deeds.append(deed)
+        assert was_cut_off or self.now.labels[deed[1]] == deed[2]
+        return was_cut_off
+
     def ends_audit(self):
         self.project.end_audit()
 
@@ -181,6 +215,7 @@ DEEDS = {
     Sitting.ends_audit: 0.5,
     Sitting.cell_extends: 0.5,
     Sitting.restart: 1,
+    Sitting.is_killed: 2,
     Sitting.unpickles: 0.5,
     Sitting.deletes_the_file: 0.5,
     Sitting.joins_another_file: 1,
@@ -199,6 +234,15 @@ def test_the_pool_equals_the_reference_and_a_pool_resumed_from_the_file(tmp_path
     for sitting in play(tmp_path, seed, 25):
         sitting.check()
     sitting.check_anew()
+
+
+def test_killed_at_any_line_of_code_it_loses_at_most_the_answer_being_given(tmp_path):
+    sitting, n_lines = Sitting(tmp_path, 0), 0
+    while sitting.is_killed(n_lines):
+        resumed = sitting.open(sitting.path).pool
+        assert Reference.read(resumed) == Reference.read(sitting.pool) == sitting.now
+        n_lines += 1
+    assert n_lines > 100
 
 
 def test_killed_at_any_byte_it_loses_at_most_the_answer_being_written(tmp_path):
