@@ -1,36 +1,45 @@
-The :doc:`widget <widget>` and the :doc:`terminal <terminal>` keep answers in a text file, which
+The :doc:`widget <widget>` and the :doc:`terminal <terminal>` keep a pool's log in a text file, which
 every later release reads. It is UTF-8, with one JSON object on each line. Lines are only ever
-appended, and take effect in their order, so a row's last answer counts.
+appended, and take effect in their order. An answer is on the disk before the next row is shown.
 
 .. code-block:: json
 
-   {"format": "skadanorm answers", "version": 1}
-   {"action": "label", "label": "billing", "text": "I was charged twice.", "row": 0, "key": "a4c11f987c5120ec", "time": "2026-12-27T11:30:00Z"}
-   {"action": "rename", "old": "billing", "new": "payments", "time": "2026-12-27T11:30:09Z"}
+   {"format": "skadanorm answers", "version": 2}
+   {"action": "label", "label": "billing", "text": "I was charged twice.", "row": 0, "key": "a4c11f987c5120ec", "step": "3f9c01d27be4", "time": "2026-12-27T11:30:00Z"}
 
-The first line names the format, and a later version is refused. That line may occur again, so two
-files can be joined with ``cat``. Every other line has an ``action``:
+The first line names the format, and a later version is refused. Every other line has an ``action``,
+and a ``step`` that the lines of one call share. ``text``, ``row`` and ``time`` are only for people.
 
-``label``, with ``key`` and ``label``
-    The row has this label: a string, a number or a boolean.
-``confirm``, with ``key`` and ``label``
-    The same, and the user has checked it.
-``skip``, with ``key``
-    The row has no label, and is not to be suggested.
-``clear``, with ``key``
-    The row has no answer, as after an undo.
-``rename``, with ``old`` and ``new``
-    The rows that have the label ``old`` at this point get ``new``.
-``audit``, with ``keys`` and ``pool``
-    An audit drew these rows, in this order. ``pool`` is the digest of all rows' keys, sorted
-    and joined by spaces. The audit is resumed only if it still matches.
+``label`` or ``confirm``, with ``key`` and ``label``
+    The row has this string, number or boolean as its label; ``confirm`` if the user has checked it.
+``skip`` or ``clear``, with ``key``
+    The row is not to be suggested, or has no answer any more.
+``rename``, with ``names``
+    In each pair of classes, the first becomes the second.
+``search``, with ``label`` and ``keys``
+    A search for that class offered these rows.
+``audit``, with ``keys``, ``seed``, ``sizes`` and ``witnesses``
+    An audit began with these rows. The lines before it, the seed and the pool's sizes give its
+    model, and ``witnesses`` are that model's largest probabilities on the first rows.
+``draw`` with ``keys``, or ``end``; both with ``of``
+    The audit of that step drew more rows, or gave up its unanswered ones.
+``undo``, with ``of``
+    The lines of that step have no effect.
+``join``, with ``parts``
+    So many of the last parts, described below, are one from here on.
 ``export``
     The terminal wrote its table here, so what differs in that table is an edit.
 
-An answer's line has ``search`` if a search for that class offered the row. ``text`` (the row's
-first 120 characters), ``row`` (its position at the time) and ``time`` (UTC) are only for people.
-A line that cannot be read is passed over, and its number is shown to the user. Answers to rows that
-the pool lacks are ignored, but a file that holds only such answers is refused.
+Searches and audits have ``n_rows`` and ``pool``, the digest of all keys then, sorted and joined by
+spaces. An audit counts while those are the pool's first rows, and a search while they are all of them.
+
+Files can be joined with ``cat``. Each header begins a *part*, whose renames act on its own answers. A
+later part's answer wins, but a skip replaces no label. Unreadable lines are reported and passed over.
+Answers to rows that the pool lacks are ignored, but a file with no others is refused.
+
+Version 1 has no steps. Its ``rename`` has ``old`` and ``new``, and an answer names its ``search``. An
+``audit`` line adds to the last audit, unless other rows were answered since, or that one is finished
+and the labels have doubled.
 
 A row's ``key`` is the *digest* of what it shows: the first 16 hexadecimal digits of the SHA-256
 of the bytes below. Among equal rows, the second's key ends in ``-2``, and so on.

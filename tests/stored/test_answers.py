@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from skadanorm.labeling import LabelPool
+from skadanorm.labeling._project.answers_file import VERSION
 from skadanorm.labeling._project.project import Project
 
 # Even rows are of one class, and odd ones of the other.
@@ -22,33 +23,31 @@ SHOW = [
     "I was charged twice.",
     *(f"text {row}" for row in range(7, 24)),
 ]
+# The labeled rows after the first seven, the audit's open rows, and its labels.
+EXPECTED = {1: ([9, 12, 15], [20], 2), 2: ([8, 9, 11, 14, 17], [18], 3)}
 
 
 def stored(version):
     return Path(__file__).with_name(f"answers{version}.jsonl")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_stored_file_resumes(tmp_path, version):
+    later, pending, n_audited = EXPECTED[version]
     path = shutil.copy(stored(version), tmp_path)
     project = Project(LabelPool(X, random_state=5), SHOW, path)
     pool = project.pool
     assert project.notices == []
-    assert pool.y_[:13].tolist() == ["even", "ödd"] * 3 + [
-        "even",
-        -1,
-        -1,
-        "ödd",
-        -1,
-        -1,
-        "even",
+    assert pool.y_.tolist() == [
+        ["even", "ödd"][row % 2] if row < 7 or row in later else -1 for row in range(24)
     ]
     assert pool.skipped_.tolist() == [7]
     assert [r for r, a in project.answers.items() if a.action == "confirm"] == [2]
     assert pool._log.state.evidence.read[9] == "ödd"
-    assert project.audit_rows == [20]
+    assert project.audit_rows == pending
     report = pool.report()
-    assert (report.n_labels, report.n_audited, report.accuracy.estimate) == (8, 2, 1)
+    assert (report.n_labels, report.n_audited) == (8, n_audited)
+    assert report.accuracy.estimate == 1
     assert Path(path).read_bytes() == stored(version).read_bytes()
 
 
