@@ -6,6 +6,7 @@ at which a model that just fails everywhere passes anywhere with a chance of RIS
 an early error does not end the search, and the last cut that passes may be taken.
 """
 
+from bisect import bisect
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +15,6 @@ from scipy.stats import binom
 from skadanorm._base.typing import Array
 from skadanorm.labeling._intervals import RISK
 
-BISECTIONS = 12
 # About the level that audits of some hundred rows get. It only serves advice.
 USUAL_LEVEL = RISK / 5
 
@@ -47,12 +47,11 @@ def _allowed_errors(n_rows: int, error_rate: float) -> Array:
     def allowed(level: float) -> Array:
         return binom.ppf(level, np.arange(1, n_rows + 1), error_rate).astype(int) - 1
 
-    low, high = RISK / n_rows, RISK  # Bonferroni's level is safe
-    for _ in range(BISECTIONS):
-        level = np.sqrt(low * high)
-        is_safe = _chance_to_pass(allowed(level), error_rate) <= RISK
-        low, high = (level, high) if is_safe else (low, level)
-    return allowed(low)
+    levels = np.geomspace(RISK / n_rows, RISK, n_rows)  # from Bonferroni's, a safe one
+    n_safe = bisect(
+        levels, RISK, 1, key=lambda x: _chance_to_pass(allowed(x), error_rate)
+    )
+    return allowed(levels[n_safe - 1])
 
 
 def _chance_to_pass(allowed: Array, error_rate: float) -> float:
