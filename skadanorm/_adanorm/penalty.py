@@ -10,7 +10,8 @@ from skadanorm._adanorm.kernel.iterate import Iterate
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import MOST_FEATURES_PER_CONSTANT
 from skadanorm._adanorm.kernel.shuffle import shuffled
-from skadanorm._adanorm.sampling import SAMPLE_ROWS, Visits, scrambled
+from skadanorm._adanorm.losses import decision_scores, log_probabilities
+from skadanorm._adanorm.sampling import SAMPLE_ROWS, Visits
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stopping import STEPS_PER_MEASURE
 from skadanorm._adanorm.whitening import Curvature
@@ -23,6 +24,8 @@ RATIO = 4
 STEEP_GAIN = 0.2
 # The path ends when a step lowers the held-out loss by less than this share.
 LEAST_GAIN = 0.005
+# A held-out row costs at most this, or one wild row would choose the penalty for all.
+LARGEST_LOSS = 10
 
 
 def choose_alpha(
@@ -67,24 +70,23 @@ def _walk(
     reader = sample.reader()
     table, *others = state.slot_arrays
     models = [state.copy([table.copy(), *others]) for _ in folds]
-    mixed = replace(sample, rows=scrambled(sample.rows))
     is_narrow, first = sample.suits_blocks(state.n_features), rule.alpha
     steps, losses = [0], [math.inf]
     while RATIO ** -steps[-1] > np.finfo(float).eps:
         rule = replace(rule, alpha=first / RATIO ** steps[-1])
-        curvature = Curvature.of(mixed, models[0], rule)
-        whitening = curvature.whitening(rule.l2)
-        stepping = (
-            rule.in_blocks(BLOCK_ROWS) if is_narrow or whitening is not None else rule
-        )
-        loss = 0.0
+        loss, is_whitened = 0.0, True
         for model, (order, held) in zip(models, folds, strict=True):
-            model.scaling.whitening, model.iterate.n_averaged = whitening, 0
-            if whitening is None:  # such steps must grow to keep up with the penalty
+            if is_whitened:  # by its own rows: the held-out ones would flatter it
+                own = replace(sample, rows=order[: len(sample.rows) - len(held)])
+                curvature = Curvature.of(own, model, rule)
+            whitening = model.scaling.whitening = curvature.whitening(rule.l2)
+            is_whitened, model.iterate.n_averaged = whitening is not None, 0
+            if not is_whitened:  # such steps must grow to keep up with the penalty
                 model.iterate.square_sum /= math.sqrt(RATIO)
+            stepping = rule.in_blocks(BLOCK_ROWS) if is_narrow or is_whitened else rule
             model.step_through(reader, order, stepping)
             model.fold()
-            loss += model.mean_loss(reader, held, stepping) / len(folds)
+            loss += _held_out_loss(model, sample, held, rule) / len(folds)
         if loss < min(losses):
             state.iterate = _mean([model.iterate for model in models], table)
         gain = 1 - loss / losses[-1] if losses[-1] else 0
@@ -99,6 +101,16 @@ def _walk(
             return following
         steps.append(following)
     return _lowest(steps, losses[1:])
+
+
+def _held_out_loss(model: State, sample: Visits, rows: Array, rule: StepRule) -> float:
+    coef, intercept = model.model(average=True)
+    scores = decision_scores(sample.X[rows], coef.T, intercept, model.scaling.center)
+    logs = log_probabilities(scores, rule.loss)[
+        np.arange(len(rows)), sample.codes[rows]
+    ]
+    weights = sample.weights[rows]
+    return float(np.minimum(-logs, LARGEST_LOSS) @ weights / weights.sum())
 
 
 def _mean(iterates: list[Iterate], table: Array) -> Iterate:
