@@ -52,7 +52,8 @@ cdef inline double burst_factor(
     every row. Its rows still count in full towards the frequency of the class.
     """
     cdef double total = sum_of(rates.totals, rates.n_classes)
-    cdef double factor, one_row = total / max(rates.n_rows, 1)
+    cdef ptrdiff_t c
+    cdef double factor, usual, one_row = total / max(rates.n_rows, 1)
     if code != run.code:
         run.code, run.surprise = code, 0
     elif total > 0:
@@ -61,6 +62,11 @@ cdef inline double burst_factor(
     factor *= factor
     run.discounted += 1 - factor
     rates.totals[code] += (1 - factor) * weight
+    # Nor does it tell the rates to come: the recent ones give way to those of all rows.
+    for c in range(rates.n_classes if factor < 1 else 0):
+        usual = (1 - factor) * rates.totals[c] / rates.n_rows
+        rates.observed[c] = factor * rates.observed[c] + usual
+        rates.predicted[c] = factor * rates.predicted[c] + usual
     return factor
 
 
