@@ -248,7 +248,7 @@ def _count_until_due(
         limit = _memory(state, rule) * square
     follows_levels = bool(rule.standardize) and state.scaled_rows > EARLY
     count, exceeded = add_rows(
-        reader, rows, statistics, state.scaling, limit, follows_levels, True
+        reader, rows, statistics, state.scaling, limit, follows_levels
     )
     return start + count, exceeded or statistics.n_rows >= due
 

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from skadanorm._adanorm import sampling
 from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
-from skadanorm._adanorm.kernel.columns import ColumnIndex
+from skadanorm._adanorm.kernel.columns import ColumnIndex, gather
 from skadanorm._adanorm.kernel.iterate import CORRECTION
 from skadanorm._adanorm.kernel.rule import StepRule
-from skadanorm._adanorm.kernel.statistics import add_rows
+from skadanorm._adanorm.kernel.statistics import EARLY, add_rows
 from skadanorm._adanorm.model import Start
 from skadanorm._adanorm.penalty import choose_alpha
 from skadanorm._adanorm.sampling import SAMPLE_ROWS, Batch, Visits, scrambled
@@ -130,13 +130,16 @@ class Training:
 
     def _survey(self, rule: StepRule) -> Visits:
         """Choose the scaling and the starting point, and return a sample."""
-        plan, state, visits = self.plan, self.state, scrambled(self.plan.rows)
-        reader = self.reader
+        plan, visits = self.plan, scrambled(self.plan.rows)
+        size = max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)
+        counted = plan
         if not rule.standardize:  # only the norms count
-            reader = replace(plan, X=np.sqrt(self.squares)[:, np.newaxis]).reader()
-        add_rows(reader, visits, state.statistics, state.scaling)
-        state.begin_fit(rule)
-        return replace(plan, rows=visits[: max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)])
+            counted = replace(plan, X=np.sqrt(self.squares)[:, np.newaxis])
+        add_rows(counted.reader(), visits[:size], self.state.statistics)
+        if size < len(visits):
+            _count_the_rest(replace(counted, rows=visits[size:]), self.state, rule)
+        self.state.begin_fit(rule)
+        return replace(plan, rows=visits[:size])
 
     def _choose_alpha(self, rule: StepRule) -> None:
         sample, keys = self._sample.in_scaled_order(self.state)
@@ -196,6 +199,30 @@ class Training:
             state.fold()
         if not self.rule.fit_intercept:
             state.iterate.intercepts[:] = 0
+
+
+def _count_the_rest(rest: Visits, state: State, rule: StepRule) -> None:
+    """Add the rows beyond the sample to the statistics.
+
+    Robust moments cost more than two epochs, so the sample's stand for all rows, except
+    in the columns that have hardly varied in it.
+    """
+    statistics, X = state.statistics, rest.X
+    if statistics.robust is not None:
+        state.rescale(rule, None, statistics.class_totals)
+        is_known = (statistics.robust[:, -1] > EARLY) & (state.scaling.scale != 0)
+    if statistics.robust is None or is_known.sum() < 7 / 8 * state.n_features:
+        add_rows(rest.reader(), rest.rows, statistics)
+        return
+    slots = np.flatnonzero(~is_known).astype(np.int64)
+    part = state.copy(gather(state.slot_arrays, slots))
+    rest = replace(rest, X=X[:, slots] if sp.issparse(X) else X.take(slots, axis=1))
+    add_rows(rest.reader(), rest.rows, part.statistics)
+    totals = part.statistics.class_totals
+    statistics.forget(totals.sum() / statistics.class_totals.sum())
+    statistics.class_totals, statistics.n_rows = totals, part.statistics.n_rows
+    for whole, counted in zip(state.slot_arrays, part.slot_arrays, strict=True):
+        whole[slots] = counted
 
 
 def _index_of_used_columns(X: Matrix, start: Start | None) -> ColumnIndex | None:

@@ -299,7 +299,7 @@ def _statistics_of_partition(
     index: int, part: Visits, n_classes: int, rule: StepRule
 ) -> Statistics:
     state = State.blank(n_classes, part.X.shape[1], None, rule, seed=0)
-    add_rows(part.reader(), scrambled(part.rows), state.statistics, state.scaling)
+    add_rows(part.reader(), scrambled(part.rows), state.statistics)
     return state.statistics
 
 

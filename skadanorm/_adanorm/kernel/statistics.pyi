@@ -11,9 +11,8 @@ def add_rows(
     reader: RowReader,
     rows: Array,
     statistics: Statistics,
-    scaling: Scaling,
+    scaling: Scaling | None = None,
     limit: float = ...,
     follows_levels: bool = False,
-    is_stream: bool = False,
 ) -> tuple[int, bool]: ...
 def scale_columns(scaling: Scaling, statistics: Statistics, rule: StepRule) -> None: ...

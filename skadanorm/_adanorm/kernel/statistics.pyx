@@ -79,7 +79,8 @@ cdef inline bint add_robustly(
     cdef double squares = spread(&m.closed, about_zero or m.closed.deviations == 0)
     cdef double gap = value - center
     if gap != 0 and m.count > block and m.closed.deviations + m.open.deviations == 0:
-        if m.open.weight > 0 and m.open.mean == center and not about_zero:  # the code's last block ends here
+        if m.open.weight > 0 and m.open.mean == center and not about_zero:
+            # The last block of a code ends here.
             m.closed, m.open = all_values(m), Moments(0, 0, 0)
             m.count += block - <int64_t>m.count % block
     if gap * gap * m.closed.weight > wild * wild * squares:
@@ -208,17 +209,16 @@ def add_rows(
     RowReader reader,
     rows,
     statistics,
-    scaling,
+    scaling=None,
     double limit=INFINITY,
     bint follows_levels=False,
-    bint is_stream=False,
 ):
     """Add rows to `statistics`, up to the first that shows `scaling` to be wrong.
 
     That is one whose scaled square exceeds `limit`, or that ends a column's move to a
     new level. Return the number of rows added, and whether the last was such a row.
-    A stream also stops at the first row of a class. With robust scaling, a column's
-    first value also sets its scale.
+    Only a stream has a `scaling`. It also stops at the first row of a class, and with
+    robust scaling a column's first value sets its scale.
     """
     cdef const int64_t* order = read_int64(rows)
     cdef double* class_totals = change_doubles(statistics.class_totals)
@@ -230,13 +230,15 @@ def add_rows(
     cdef bint scales_rows = limit < INFINITY or follows_levels
     cdef double* pairs = change_doubles(statistics.pairs)
     cdef double unit = statistics.weight_unit
-    cdef double value, square, new_gain = scaling.new_gain, new_unit = scaling.new_unit
+    cdef bint is_stream = scaling is not None
+    cdef double value, square, new_gain = 0, new_unit = 0
     cdef bint exceeded = False, is_first = False, has_moved
     cdef int64_t done = 0, n_rows = statistics.n_rows
     cdef ptrdiff_t j, column, n = len(rows)
     cdef ptrdiff_t n_classes = len(statistics.class_totals)
     cdef Row row
-    if new_gain > 0:
+    if is_stream and scaling.new_gain > 0:
+        new_gain, new_unit = scaling.new_gain, scaling.new_unit
         scale = change_doubles(scaling.scale)
     if scales_rows:
         reader.set_scaling(scaling, False)
