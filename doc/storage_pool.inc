@@ -28,6 +28,12 @@ records below. Its current model is not stored, but solved again when it is next
      - The name of its last step, or None.
    * - ``encoder.options``
      - Its other parameters.
+   * - ``guesses.values``
+     - The distinct guesses, as they were given.
+   * - ``guesses.n_renames``
+     - How many renames came before each.
+   * - ``guesses.of_rows``
+     - Each row's place among them, or -1.
    * - ``log.events``
      - Tuples of action, rows, value, facts and step, as in :ref:`a file of answers <answers_file>`.
    * - ``log.sizes``
@@ -40,5 +46,5 @@ records below. Its current model is not stored, but solved again when it is next
      - The frozen models of the last audit and of the reported one, each with the audit's name.
 
 A subject's record has the fields of ``Subject`` in ``labeling/_audit.py``. An
-:class:`~skadanorm.labeling.AuditReport` holds the attributes that ``labeling/_report.py`` lists, and a
-:class:`~skadanorm.labeling.RenamedClassifier` its two parameters.
+:class:`~skadanorm.labeling.AuditReport` holds the attributes that ``labeling/_report.py`` lists, with up
+to 5,000 of the pool's rows, and a :class:`~skadanorm.labeling.RenamedClassifier` its two parameters.

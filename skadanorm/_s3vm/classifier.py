@@ -261,8 +261,8 @@ class BudgetedS3VMClassifier(
         past, known = getattr(self, "_model", None), getattr(self, "classes_", ())
         if isinstance(past, CompactModel):
             raise ValueError(
-                "This model came from compact(), which dropped what training needs. "
-                "Call partial_fit on the original, or fit to start afresh."
+                "This model came from compact() or from a pool's guesses, and only "
+                "predicts. Go on with the original or the pool, or fit to start afresh."
             )
         if past is not None:
             training.check_same_method(settings, past)

@@ -126,7 +126,7 @@ class Answers:
             if label != self.by_row.get(row, OPEN).label
         ]
 
-    def read_names(self, mapping: Any) -> dict[Any, Any]:
+    def read_names(self, mapping: Any, classes: list[Any]) -> dict[Any, Any]:
         """Return `rename`'s mapping, in Python's own types."""
         if not isinstance(mapping, Mapping):
             raise TypeError(
@@ -135,9 +135,10 @@ class Answers:
         for old, new in mapping.items():
             if not _is_single(new):
                 raise ValueError(f"The new name of {old!r} must be one label: {new!r}.")
-        classes = self.classes.tolist()
+            if old not in classes:
+                self.code_of(old)
         return {
-            classes[self.code_of(old)]: builtin(new) for old, new in mapping.items()
+            classes[classes.index(old)]: builtin(new) for old, new in mapping.items()
         }
 
     def _marker(self, rows: Array, given: Labels, unlabeled: Any) -> Any:

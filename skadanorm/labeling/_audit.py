@@ -1,5 +1,6 @@
 """The model that an audit tests, the rows that it draws, and its accuracy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,8 @@ from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._intervals import share_interval
 from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import OPEN, Audit, Log, State
-from skadanorm.labeling._models import probability_blocks, under_names
+from skadanorm.labeling._model import fit_update, update
+from skadanorm.labeling._models import BLOCK_ROWS, probability_blocks, under_names
 
 # The smallest batch that the manual advises. After so many other answers the user is
 # training again, and a draw is taken to be about the new model.
@@ -39,22 +41,43 @@ class Subject:
     excluded: Array  # the rows that were labeled or skipped
     predictions: Array | None = None  # of the drawn rows, as positions in `names`
     is_other: bool = False  # solved again from a file, and not as it was at first
+    guessed: Record | None = None  # in a pool with guesses; see `_with_guesses`
+    fixed: tuple[Array, Array] | None = None  # every row's verdict, in a view of those
     verdicts_by_names: dict[Any, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, learner: Learner) -> "Subject":
-        """Freeze a learner's model."""
-        model, answers = learner.estimator, learner.answers
-        names, n_rows = model.classes_.tolist(), len(learner.index)
-        return cls(model, names, len(answers.rows), n_rows, answers.asked)
+    def of(cls, learner: Learner, n_first: int, first: Sequence[int] = ()) -> "Subject":
+        """Freeze a learner's model, for an audit that begins with so many rows.
+
+        A model that has learned a row's guess does better on it than on a new row. So
+        the estimator gets no guess of the rows that come first in the audit's order.
+        """
+        answers, n_rows, guessed = learner.answers, len(learner.index), None
+        if learner.has_guesses and len(answers.asked) < n_rows:
+            order = _order(n_rows, answers.asked, learner.seed, first)
+            order = np.append(np.array(first, np.int64), order)
+            unseen = order[: np.clip(n_first, len(order) // 4, (len(order) + 1) // 2)]
+            guesses = replace(learner.guesses, unseen=unseen)
+            model = replace(learner, guesses=guesses).estimator
+            guessed = _with_guesses(learner, unseen, model)
+        else:
+            model = learner.estimator
+        names, n_labels = model.classes_.tolist(), len(answers.rows)
+        return cls(model, names, n_labels, n_rows, answers.asked, guessed=guessed)
 
     @classmethod
     def again(cls, audit: Audit, log: Log, learner: Learner) -> "Subject":
         """Solve the model of an audit that was read from a file."""
         facts = {"seed": learner.seed, "witnesses": np.nan} | audit.start.facts
         state = log.before(audit.place, facts["n_rows"])
-        sizes = facts.get("sizes", [facts["n_rows"]])
-        subject = cls.of(learner.at(state, sizes, facts["seed"]))
+        sizes, first = facts.get("sizes", [facts["n_rows"]]), audit.start.rows
+        learner = learner.at(state, sizes, facts["seed"])
+        if facts.get("has_guesses") and not learner.has_guesses:
+            raise ValueError(
+                "The audited model had guesses, and this pool has none. Give them "
+                "again, or begin a new audit."
+            )
+        subject = cls.of(learner, len(first), first)
         witnesses = subject.witnesses(learner.index.X, audit.start.rows)
         # Up to the last digit of a threshold in the report.
         is_same = np.allclose(witnesses, facts["witnesses"], atol=1e-4)
@@ -62,7 +85,7 @@ class Subject:
 
     def to_record(self) -> Record:
         """Return the fields that are stored."""
-        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-2]}
 
     @cached_property
     def rows(self) -> Array:
@@ -76,16 +99,24 @@ class Subject:
         """
         drawn = audit.drawn if audit else {}
         n_wanted = max(n - sum(row not in state.answers for row in drawn), 0)
-        rng = np.random.default_rng([seed, self.n_rows, len(self.excluded)])
-        order = rng.permutation(self.n_rows)
-        order = order[~np.isin(order, [*self.excluded, *drawn])]
+        order = _order(self.n_rows, self.excluded, seed, [*drawn])
         places = np.flatnonzero(~np.isin(order, [*state.answers]))[:n_wanted]
         return order[: places.max(initial=-1) + 1].tolist()
 
     def sample(self, audit: Audit, answers: Answers) -> Array:
         """Return the audit's sample, but for rows that another writer got to first."""
-        sample = np.array(audit.sample(answers.by_row), np.int64)
+        return self.within(np.array(audit.sample(answers.by_row), np.int64))
+
+    def within(self, sample: Array) -> Array:
+        """Return those of these rows that the audit speaks for."""
         return sample[~np.isin(sample, self.excluded)]
+
+    def on_unseen(self) -> "Subject":
+        """Return the view of the rows that are new to the estimator."""
+        if self.guessed is None:
+            return self
+        others = np.delete(np.arange(self.n_rows), self.guessed["unseen"])
+        return replace(self, excluded=others)
 
     def witnesses(self, X: Matrix, rows: tuple[int, ...]) -> list[float]:
         """Return figures that only the same model repeats."""
@@ -95,6 +126,8 @@ class Subject:
 
     def verdicts(self, X: Matrix, rows: Array) -> tuple[Array, Array]:
         """Return each row's class, as a position in `names`, and its probability."""
+        if self.fixed is not None:
+            return self.fixed[0][rows], self.fixed[1][rows]
         model = under_names(for_checked_features(self.estimator), self.names)
         positions = np.array([self.names.index(c) for c in model.classes_.tolist()])
         parts = [
@@ -107,6 +140,8 @@ class Subject:
     def all_verdicts(self, X: Matrix) -> tuple[Array, Array]:
         """Return the verdicts on `rows`, which are worked out once."""
         names = tuple(self.names)
+        if self.fixed is not None:
+            return self.verdicts(X, self.rows)
         if names not in self.verdicts_by_names:
             self.verdicts_by_names[names] = self.verdicts(X, self.rows)
         return self.verdicts_by_names[names]
@@ -127,6 +162,34 @@ class Subject:
         """Return the pool's classes, then the model's others; and the model's codes."""
         classes = list(dict.fromkeys(answers.classes.tolist() + self.names))
         return classes, np.array([classes.index(name) for name in self.names])
+
+
+def _order(n_rows: int, excluded: Array, seed: int, drawn: Sequence[int]) -> Array:
+    """Return the rows that are yet to be drawn, in the order in which they will be."""
+    order = np.random.default_rng([seed, n_rows, len(excluded)]).permutation(n_rows)
+    return order[~np.isin(order, [*excluded, *drawn])]
+
+
+def _with_guesses(learner: Learner, unseen: Array, model: Any) -> Record:
+    """Freeze the verdicts that use guesses: on the pool's rows, and as on new ones."""
+    codes, n_classes = learner.guess_codes, len(learner.classes)
+    verdicts = np.zeros(len(codes), np.int32), np.zeros(len(codes))
+    table, start = np.zeros((n_classes + 1, n_classes)), 0
+    for block in learner.probabilities(np.arange(len(codes))):
+        rows = slice(start, start := start + len(block))
+        verdicts[0][rows], verdicts[1][rows] = block.argmax(axis=1), block.max(axis=1)
+        np.add.at(table, codes[rows], block)
+
+    some = unseen[:BLOCK_ROWS]
+    blind = for_checked_features(model).predict_proba(learner.index.X[some])
+    wanted = np.vstack([*learner.probabilities(some)])
+    guessed = fit_update(blind, codes[some], wanted, table[:-1])
+    as_new = verdicts[0].copy(), verdicts[1].copy()
+    updated = update(guessed, blind, codes[some])
+    as_new[0][some], as_new[1][some] = updated.argmax(axis=1), updated.max(axis=1)
+    spellings = learner.guesses.spellings(codes)
+    rule = guessed | {"spellings": spellings}
+    return {"unseen": some, "in_pool": verdicts, "as_new": as_new, "update": rule}
 
 
 def reported(state: State) -> Audit | None:

@@ -1,15 +1,27 @@
 """What the model makes of a log's state."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from skadanorm._base.typing import Array
+from skadanorm._data.features import for_checked_features
+from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._log import State
-from skadanorm.labeling._model import BudgetedS3VMClassifier, Conditioned, Index
+from skadanorm.labeling._model import (
+    BudgetedS3VMClassifier,
+    Conditioned,
+    Guessed,
+    Index,
+    Smoother,
+)
+from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._template import with_renamed_classes
 
 DRY_RUN = 20  # answers without a find, from which on a search also looks further off
@@ -24,6 +36,7 @@ class Learner:
     sizes: list[int]  # the number of rows at first, and after each `extend`
     seed: int
     state: State
+    guesses: Guesses
 
     def at(self, state: State, sizes: list[int], seed: int) -> "Learner":
         """Return the learner of another state, as a pool with that past had it."""
@@ -32,7 +45,8 @@ class Learner:
             index = Index.of(X[: sizes[0]], self.template, seed)
             for end in sizes[1:]:
                 index = index.extended(X[len(index) : end], self.template, seed)
-        return replace(self, index=index, sizes=sizes, seed=seed, state=state)
+        guesses = self.guesses.first(len(index))
+        return Learner(self.template, index, sizes, seed, state, guesses)
 
     def is_of(self, state: State) -> bool:
         """Whether another state gives the same model, as after a search or a draw."""
@@ -46,6 +60,28 @@ class Learner:
         """The state's answers, as arrays."""
         return Answers(self.state.answers)
 
+    @cached_property
+    def guessed(self) -> list[Any]:
+        """Today's class of each of `guesses.values`, or None."""
+        return self.guesses.classes(self.answers.classes.tolist(), self.state.renames)
+
+    @property
+    def has_guesses(self) -> bool:
+        """Whether a row's guess names a class."""
+        return any(label is not None for label in self.guessed)
+
+    @cached_property
+    def classes(self) -> Array:
+        """The classes of the labels and of the guesses, sorted."""
+        labeled = self.answers.classes
+        guessed = {*self.guessed} - {None, *labeled.tolist()}
+        return np.array(sorted([*labeled, *guessed])) if guessed else labeled
+
+    @cached_property
+    def guess_codes(self) -> Array:
+        """Each row's guess, as a position in `classes`."""
+        return self.guesses.codes(self.guessed, self.classes.tolist())
+
     def suggest(self, n: int, reserved: Array) -> Array:
         """Return up to n open rows that teach most; `reserved` ones come last."""
         return self._conditioned.suggest(n, self.answers.skipped, reserved)
@@ -54,6 +90,7 @@ class Learner:
         """Return the open rows most likely of a class; `reserved` ones come last."""
         latest = np.array([*self.state.answers][-DRY_RUN:])
         is_dry = code not in self.answers.codes_at(latest)
+        code = self._label_codes[code]
         return self._conditioned.find(n, code, self.answers.skipped, reserved, is_dry)
 
     @cached_property
@@ -64,24 +101,48 @@ class Learner:
     @cached_property
     def estimator(self) -> BudgetedS3VMClassifier:
         """The fitted model. Hand out only copies of it."""
-        classes = self.answers.classes
-        if len(classes) < 2:
-            raise NotFittedError(
-                "A model needs labels of at least two classes, and the pool has "
-                f"{len(classes)}. Call rows = pool.suggest(n), label them, and pass "
-                "them to pool.add(rows, labels)."
-            )
+        self._check_classes()
         template = reduce(with_renamed_classes, self.state.renames, self.template)
-        return self._conditioned.classifier(template, classes)
+        return self._conditioned.classifier(template, self.classes)
+
+    def probabilities(self, rows: Array) -> Iterator[Array]:
+        """Yield these rows' probabilities in blocks, with their guesses heeded."""
+        self._check_classes()
+        if not isinstance(self._conditioned, Guessed):
+            model = for_checked_features(self.estimator)
+            return probability_blocks(model, self.index.X, rows)
+        return self._conditioned.probabilities(rows)
 
     @property
     def is_solved(self) -> bool:
         """Whether `estimator` is at hand."""
         return "estimator" in self.__dict__
 
+    def _check_classes(self) -> None:
+        if len(self.classes) < 2:
+            raise NotFittedError(
+                "A model needs labels of at least two classes, and the pool has "
+                f"{len(self.classes)}. Call rows = pool.suggest(n), label them, and "
+                "pass them to pool.add(rows, labels)."
+            )
+
+    @cached_property
+    def _label_codes(self) -> Array:
+        """The position in `classes` of each class that has a label."""
+        return np.searchsorted(self.classes, self.answers.classes).astype(np.int32)
+
     @cached_property
     def _conditioned(self) -> Conditioned:
-        answers = self.answers
-        return Conditioned(
-            self.index, answers.rows, answers.codes, answers.is_confirmed, self.seed
-        )
+        answers, n_classes = self.answers, len(self.classes)
+        codes = self._label_codes[answers.codes]
+        given = self.index, answers.rows, codes, answers.is_confirmed, self.seed
+        if not self.has_guesses or n_classes < 2:
+            return Conditioned(*given)
+        cache, key = self.guesses.cache, (*self.guessed, *self.classes.tolist())
+        if (smoother := cache.get(key)) is None:
+            codes = self.guess_codes.copy()
+            codes[self.guesses.unseen] = UNLABELED
+            smoother = Smoother.of(self.index, codes, n_classes, self.seed)
+            cache.clear()
+            cache[key] = smoother
+        return Guessed(*given, smoother)

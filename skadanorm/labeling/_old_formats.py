@@ -7,6 +7,7 @@ import numpy as np
 
 from skadanorm._base.storage import Record, unpack_matrix
 from skadanorm.labeling._answers import as_labels
+from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._log import Event, Log, search_event
 from skadanorm.labeling._model import upgrade_format_2, upgrade_format_3
 from skadanorm.labeling._rows import fingerprint
@@ -104,6 +105,7 @@ def from_format_3(stored: Record) -> Record:
         if (rows := tuple(audit["drawn"].tolist())) in names
     ]
     return upgrade_format_3(stored) | {
+        "guesses": Guesses.of(None, n_rows, None).to_record(),
         "log": {
             "events": events,
             "sizes": [n_rows],

@@ -12,17 +12,17 @@ from sklearn.utils import Bunch
 from skadanorm._base.parameters import check_flag, check_integer, draw_seed
 from skadanorm._base.storage import Record, Upgrade
 from skadanorm._base.typing import Array
-from skadanorm._data.features import for_checked_features
 from skadanorm.labeling import _old_formats
 from skadanorm.labeling._answers import read_y
 from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject, can_grow, goes_on, reported
 from skadanorm.labeling._copies import number_texts, repeats
 from skadanorm.labeling._encoder import Encoder
+from skadanorm.labeling._figures import make_report
+from skadanorm.labeling._guesses import Guesses, like_labels, renamed_guess
 from skadanorm.labeling._learner import Index, Learner
 from skadanorm.labeling._log import Audit, Event, Log, as_step, renamed, search_event
-from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._remaining import count_remaining
-from skadanorm.labeling._report import AuditReport, make_report
+from skadanorm.labeling._report import AuditReport
 from skadanorm.labeling._template import read_rows, read_template
 from skadanorm.labeling._upkeep import PoolUpkeep
 
@@ -42,6 +42,11 @@ class LabelPool(PoolUpkeep):
     y : array-like of shape (n_samples,), default=None
         The labels so far, with the other rows marked as the estimator's `unlabeled`
         says.
+    guesses : array-like of shape (n_samples,), default=None
+        A class for each row from a language model, rules or an old model; None or -1
+        for none. They are evidence, and the labels show how far to believe them. Case,
+        spaces and quotes do not matter, and refusals and other stray texts are set
+        aside with a warning. See :doc:`/guesses`.
     estimator : BudgetedS3VMClassifier or Pipeline, default=None
         The parameters of the model; None for the defaults. It is cloned. A Pipeline
         must end in a BudgetedS3VMClassifier, and its transformers are fitted once, on
@@ -74,6 +79,7 @@ class LabelPool(PoolUpkeep):
         X: Any,
         y: Any = None,
         *,
+        guesses: Any = None,
         estimator: Any = None,
         random_state: Any = None,
     ) -> None:
@@ -86,8 +92,12 @@ class LabelPool(PoolUpkeep):
         n_rows = X.shape[0]
         events, self._marks_by_missing = read_y(y, n_rows, template.unlabeled)
         self._log, self._lock = Log.of(as_step(events), n_rows), RLock()
+        guesses = Guesses.of(guesses, n_rows, template.unlabeled)
         index, self._subjects = Index.of(X, template, seed), {}
-        self._learner = Learner(template, index, [n_rows], seed, self._log.state)
+        self._learner = Learner(
+            template, index, [n_rows], seed, self._log.state, guesses
+        )
+        guesses.warn_of_strays(self._learner.guess_codes)
 
     def suggest(self, n: int, *, find: Any = None) -> Array:
         """Return the rows that are most worth labelling. Asking again repeats them.
@@ -198,7 +208,7 @@ class LabelPool(PoolUpkeep):
         """Draw rows at random to test the model, which is frozen at the first draw.
 
         Label them through `add`, then call `report`. Later draws add to the same audit,
-        and start with its unanswered rows. It needs labels of two classes.
+        and start with its unanswered rows. It needs two classes.
 
         Parameters
         ----------
@@ -261,15 +271,8 @@ class LabelPool(PoolUpkeep):
         now = copy(self)
         subject, sample = now._audited()
         is_last = reported(now._log.state) is now._log.state.audits[-1]
-        X, answers = now._learner.index.X, now._learner.answers
-        return make_report(
-            subject,
-            sample,
-            X,
-            answers,
-            now._encoder,
-            is_last and can_grow(now._log.state),
-        )
+        grows = is_last and can_grow(now._log.state)
+        return make_report(subject, sample, now._learner, now._encoder, grows)
 
     def accuracy(self) -> Bunch:
         """Return the accuracy that `report` gives, without its pass over all rows.
@@ -304,7 +307,8 @@ class LabelPool(PoolUpkeep):
                 f"The audit covers only the first {subject.n_rows} rows, since "
                 "the others were added after it. Audit again to cover all."
             )
-        return subject.accuracy(X, sample, now._learner.answers)
+        subject = subject.on_unseen()
+        return subject.accuracy(X, subject.within(sample), now._learner.answers)
 
     @property
     def suspicion_(self) -> Array:
@@ -315,11 +319,27 @@ class LabelPool(PoolUpkeep):
         return suspicion
 
     @property
+    def probabilities_(self) -> Array:
+        """For each row, the probability of each of `classes_`.
+
+        They come from the labels, the features and the guesses. A labeled row has its
+        label. It raises `NotFittedError` until there are two classes.
+        """
+        learner, answers = self._learner, self._learner.answers
+        probabilities = np.vstack(
+            [*learner.probabilities(np.arange(len(learner.index)))]
+        )
+        probabilities[answers.rows] = (
+            answers.classes[answers.codes, None] == learner.classes
+        )
+        return probabilities
+
+    @property
     def estimator_(self) -> Any:
         """A copy of the model so far. The first look after `add` solves it.
 
         It is a Pipeline that reads raw rows, if the pool was given one. It raises
-        `NotFittedError` until two classes have a label.
+        `NotFittedError` until two classes have a label or a guess.
         """
         return self._encoder.before(deepcopy(self._learner.estimator))
 
@@ -333,7 +353,8 @@ class LabelPool(PoolUpkeep):
 
     def __dir__(self) -> list[str]:
         # Notebooks read every attribute that is listed, which would run the solve.
-        hidden = () if self._learner.is_solved else ("estimator_", "suspicion_")
+        hidden = ["probabilities_"]
+        hidden += [] if self._learner.is_solved else ["estimator_", "suspicion_"]
         return [name for name in super().__dir__() if name not in hidden]
 
     def __copy__(self) -> Self:
@@ -345,8 +366,7 @@ class LabelPool(PoolUpkeep):
 
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""
-        model = for_checked_features(self._learner.estimator)
-        return np.vstack([*probability_blocks(model, self._learner.index.X, rows)])
+        return np.vstack([*self._learner.probabilities(np.asarray(rows))])
 
     def _pending(self) -> Array:
         """Return the rows that the last audit has drawn, and that have no answer."""
@@ -359,7 +379,7 @@ class LabelPool(PoolUpkeep):
         """While `_writing`, see to it that n rows wait for the last or a new audit."""
         learner, state = self._learner, self._log.state
         audit = state.audits[-1] if adds else None
-        subject = self._subject(audit) if audit else Subject.of(learner)
+        subject = self._subject(audit) if audit else Subject.of(learner, n)
         rows = tuple(subject.draw(n, audit, state, learner.seed))
         if rows and audit:
             self._record([Event("draw", rows, audit.start.step)])
@@ -369,6 +389,7 @@ class LabelPool(PoolUpkeep):
                 "seed": learner.seed,
                 "sizes": learner.sizes,
                 "witnesses": witnesses,
+                "has_guesses": learner.has_guesses,
             }
             self._record([Event("audit", rows, None, facts | {"n_rows": state.n_rows})])
             state = self._log.state
@@ -393,8 +414,11 @@ class LabelPool(PoolUpkeep):
                 f"accuracy. {HOW_TO_AUDIT}"
             )
         subject = self._subject(audit)
-        subject = replace(subject, names=renamed(subject.names, audit.renames))
-        return subject, subject.sample(audit, self._learner.answers)
+        answers, names = self._learner.answers, renamed(subject.names, audit.renames)
+        if subject.guessed:  # labels may since have spelled its classes otherwise
+            names = [renamed_guess(name, audit.renames) for name in subject.names]
+            names = like_labels(names, answers.classes.tolist())
+        return replace(subject, names=names), subject.sample(audit, answers)
 
     def _to_records(self, attributes: Record) -> Record:
         now = copy(self)
@@ -404,6 +428,7 @@ class LabelPool(PoolUpkeep):
             "seed": learner.seed,
             **learner.index.to_record(),
             "encoder": vars(now._encoder),
+            "guesses": learner.guesses.to_record(),
             "log": {
                 "events": [*map(tuple, now._log.events)],
                 "sizes": learner.sizes,
@@ -419,7 +444,14 @@ class LabelPool(PoolUpkeep):
         log = Log.of([*map(Event._make, record["events"])], len(index))
         return {
             "_log": log,
-            "_learner": Learner(template, index, record["sizes"], seed, log.state),
+            "_learner": Learner(
+                template,
+                index,
+                record["sizes"],
+                seed,
+                log.state,
+                Guesses(**stored["guesses"]),
+            ),
             "_encoder": Encoder(**stored["encoder"]),
             "_marks_by_missing": record["marks_by_missing"],
             "_subjects": {name: Subject(**s) for name, s in record["subjects"]},

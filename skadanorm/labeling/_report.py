@@ -1,21 +1,15 @@
 """What an audit shows of its model."""
 
-import copy
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_real
-from skadanorm._base.storage import StoredMixin
-from skadanorm._base.typing import Array, Matrix
-from skadanorm._data.labels import UNLABELED
+from skadanorm._base.storage import Record, StoredMixin
+from skadanorm._base.typing import Array
 from skadanorm.labeling import _report_layout as layout
-from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject
-from skadanorm.labeling._encoder import Encoder
-from skadanorm.labeling._intervals import count_intervals, share_interval
-from skadanorm.labeling._models import under_names
+from skadanorm.labeling._apply import label_rows
 from skadanorm.labeling._threshold import last_cut, rows_needed
 
 SHOWN_ACCURACIES = 0.9, 0.95, 0.99
@@ -48,6 +42,13 @@ class AuditReport(StoredMixin):
     classes : dict
         For each label, a Bunch of three figures: ``count``, its rows in the whole pool,
         and ``precision`` and ``recall`` on the rows that had no label.
+    guess_accuracy : Bunch or None
+        In a pool with guesses, the figure for the share of all its guesses that are
+        right.
+    with_guesses : AuditReport or None
+        In a pool with guesses, the same kind of report about `probabilities_` as they
+        were when the audit began. Its `estimator` is None. The counts of both reports
+        are its own. See :doc:`/guesses`.
 
     Examples
     --------
@@ -75,6 +76,10 @@ class AuditReport(StoredMixin):
     _is_wrong: Array  # or has no label, in that order
     _goes_on: bool
     _is_other = False  # see `Subject`
+    guess_accuracy: Bunch | None = None
+    with_guesses: "AuditReport | None" = None
+    _as_new: "AuditReport | None" = None  # about new rows that come with guesses
+    _kept: Record | None = None  # for `apply`
 
     def threshold(self, accuracy: float) -> float:
         """Return the probability from which on the model's answers are good enough.
@@ -135,6 +140,53 @@ class AuditReport(StoredMixin):
         """
         return float(np.mean(self._confidences >= self.threshold(accuracy)))
 
+    def apply(self, X: Any, guesses: Any = None, accuracy: float = 0.95) -> Bunch:
+        """Label new rows by the audited model, and say which are safe to automate.
+
+        It warns if the rows are unlike the pool's. Pass a whole file at once, since
+        that shows only in many rows; they are read in batches. See :doc:`/guesses`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The new rows, in the form that the pool was made from.
+        guesses : array-like of shape (n_samples,), default=None
+            Their guesses, if the pool had guesses from the same source.
+        accuracy : float, default=0.95
+            The share of the safe rows that must be right.
+
+        Returns
+        -------
+        result : Bunch
+            Arrays of each row's ``label``, its ``probability``, and whether it is
+            ``safe``: sure enough by the audit, and like the pool's rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from skadanorm.labeling import LabelPool
+        >>> X, y = make_blobs(300, n_features=5, centers=2, random_state=0)
+        >>> pool = LabelPool(X, random_state=0).add(range(20), y[:20])
+        >>> rows = pool.audit(100)
+        >>> report = pool.add(rows, y[rows]).report()
+        >>> report.apply([X[0], X[0] + 50]).safe
+        array([ True, False])
+        """
+        if self._kept is None:
+            raise ValueError(
+                "This report was stored by a release that did not keep the pool's rows "
+                "in it. Load the pool, and call pool.report() again."
+            )
+        tested = self if guesses is None else self._as_new
+        if tested is None:
+            raise ValueError("The audited pool had no guesses, so pass none here.")
+        if tested.estimator is None and guesses is None:
+            raise ValueError("Pass guesses, or call apply on the report itself.")
+        threshold = tested.threshold(accuracy)
+        label, probability, is_familiar = label_rows(self._kept, X, guesses)
+        safe = is_familiar & (probability >= threshold)
+        return Bunch(label=label, probability=probability, safe=safe)
+
     def __repr__(self) -> str:
         return layout.as_text(self._blocks())
 
@@ -154,6 +206,24 @@ class AuditReport(StoredMixin):
         return shares[self._can_cut], 1 - errors[self._can_cut]
 
     def _blocks(self) -> list[layout.Block]:
+        pool = self.with_guesses or self
+        blocks = [
+            layout.heading(pool.n_labels, pool.n_audited, pool.n_skipped),
+            *layout.about_guesses(self.guess_accuracy),
+            layout.accuracy_line(pool.accuracy),
+            layout.class_table(pool.classes),
+            *pool._thresholds(),
+        ]
+        if self.with_guesses:
+            blocks += [layout.without_guesses(self.accuracy, self.n_audited)]
+            blocks += self._thresholds()[:1]
+        return [
+            *blocks,
+            *layout.warnings(pool.n_skipped, pool.n_uncovered),
+            *[layout.OTHER_MODEL] * self._is_other,
+        ]
+
+    def _thresholds(self) -> list[layout.Block]:
         thresholds = []
         advice: list[str] = []
         for accuracy in SHOWN_ACCURACIES:
@@ -165,115 +235,7 @@ class AuditReport(StoredMixin):
                 n_kept = len(self._audited) if self._goes_on else 0
                 advice.append(layout.advice(accuracy, size, n_kept))
         return [
-            layout.heading(self.n_labels, self.n_audited, self.n_skipped),
-            layout.accuracy_line(self.accuracy),
-            layout.class_table(self.classes),
             layout.threshold_table(thresholds),
             *layout.what_to_do(thresholds),
             *advice,
-            *layout.warnings(self.n_skipped, self.n_uncovered),
-            *[layout.OTHER_MODEL] * self._is_other,
         ]
-
-
-def make_report(
-    subject: Subject,
-    sample: Array,
-    X: Matrix,
-    answers: Answers,
-    encoder: Encoder,
-    goes_on: bool,
-) -> AuditReport:
-    """Work out every figure."""
-    report = AuditReport()
-    if subject.estimator is None:
-        raise ValueError(
-            "This pool's audit was drawn by an older release, which did not keep the "
-            f"model, so it serves only accuracy(). {HOW_TO_AUDIT}"
-        )
-    model = under_names(copy.deepcopy(subject.estimator), subject.names)
-    report.estimator, report.n_labels = encoder.before(model), subject.n_labels
-    report.accuracy = subject.accuracy(X, sample, answers)
-    report.n_audited = report.accuracy.pop("n_audited")
-
-    classes, model_codes = subject.class_codes(answers)
-    positions, confidences = subject.all_verdicts(X)
-    drawn = np.searchsorted(subject.rows, sample)
-    predictions, codes = model_codes[positions], answers.codes_at(sample)
-    outside = answers.codes_at(np.delete(np.arange(X.shape[0]), subject.rows))
-    report.n_skipped = len(sample) - report.n_audited
-    report.n_uncovered = int((outside == UNLABELED).sum())
-
-    counts = _counts(len(classes), predictions, drawn, codes, outside, answers)
-    report.classes = {
-        label: Bunch(
-            count=count, **_precision_and_recall(predictions[drawn], codes, code)
-        )
-        for code, (label, count) in enumerate(zip(classes, counts, strict=True))
-    }
-
-    order = np.argsort(-confidences[drawn], kind="stable")
-    report._confidences, report._audited = (
-        np.sort(confidences),
-        confidences[drawn][order],
-    )
-    report._is_wrong = (predictions[drawn] != codes)[order]
-    report._goes_on, report._is_other = goes_on, subject.is_other
-    return report
-
-
-def _precision_and_recall(
-    predictions: Array, codes: Array, code: int
-) -> dict[str, Bunch]:
-    said, is_member, is_unknown = predictions == code, codes == code, codes == UNLABELED
-    n_hits, n_missed = (said & is_member).sum(), (~said & is_member).sum()
-    n_false, n_maybe = (
-        (said & ~is_member & ~is_unknown).sum(),
-        (said & is_unknown).sum(),
-    )
-    recall = share_interval(n_hits, n_missed)
-    recall.low = share_interval(n_hits, n_missed + (~said & is_unknown).sum()).low
-    recall.high = share_interval(n_hits + n_maybe, n_missed).high
-    return {"precision": share_interval(n_hits, n_false, n_maybe), "recall": recall}
-
-
-def _counts(
-    n_classes: int,
-    predictions: Array,
-    drawn: Array,
-    codes: Array,
-    outside: Array,
-    answers: Answers,
-) -> list[Bunch]:
-    """Return each class's rows in the pool.
-
-    The audit speaks for the rows with `predictions`, of which the `drawn` have `codes`.
-    The pool's other rows have the codes `outside`.
-    """
-
-    def tally(values: Array) -> Array:
-        return np.bincount(values[values != UNLABELED], minlength=n_classes)
-
-    classes, is_known = np.arange(n_classes), codes != UNLABELED
-    said, is_member = predictions[drawn, None] == classes, codes[:, None] == classes
-    may_be_member = is_member | ~is_known[:, None]
-    model = tally(predictions), len(predictions)
-    estimates, lows, highs = count_intervals(
-        *model, said[is_known], is_member[is_known]
-    )
-    if not is_known.all():
-        lows = count_intervals(*model, said, is_member)[1]
-        highs = count_intervals(*model, said, may_be_member)[2]
-
-    known, n_uncovered = tally(outside), (outside == UNLABELED).sum()
-    estimates = known + estimates * (1 + n_uncovered / len(predictions))
-    lows, highs = np.round(known + lows), np.round(known + highs + n_uncovered)
-    fewest = tally(answers.codes)
-    most = fewest + len(predictions) + len(outside) - len(answers.rows)
-    lows, highs = np.clip(lows, fewest, most), np.clip(highs, fewest, most)
-    return [
-        Bunch(
-            estimate=float(np.clip(estimate, low, high)), low=int(low), high=int(high)
-        )
-        for estimate, low, high in zip(estimates, lows, highs, strict=True)
-    ]

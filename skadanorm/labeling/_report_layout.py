@@ -26,6 +26,24 @@ def heading(n_labels: int, n_audited: int, n_skipped: int) -> str:
     )
 
 
+def about_guesses(accuracy: Bunch | None) -> list[str]:
+    """State how good the guesses are, if there are any."""
+    if accuracy is None:
+        return []
+    return [
+        f"The share of right guesses is {_figure(accuracy, _share)}. The next figures "
+        "are about the pool's own answers, which use the guesses."
+    ]
+
+
+def without_guesses(accuracy: Bunch, n_audited: int) -> str:
+    """Introduce the figures of the model that sees no guess."""
+    return (
+        "On new rows without a guess, the model's accuracy is "
+        f"{_figure(accuracy, _share)}, judged by {n_audited:,} of the audited rows."
+    )
+
+
 def accuracy_line(accuracy: Bunch) -> str:
     """State the accuracy."""
     return f"Accuracy {_figure(accuracy, _share)}. Brackets hold 90% intervals."

@@ -15,6 +15,7 @@ from skadanorm._data.labels import marker_given_classes
 from skadanorm.labeling._answers import Answers, check_classes, read_positions
 from skadanorm.labeling._copies import for_copies, number_texts
 from skadanorm.labeling._encoder import Encoder
+from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import (
     OPEN,
@@ -169,14 +170,14 @@ class PoolUpkeep(StoredMixin):
         ['small', None, 'high', None]
         """
         with self._writing() as answers:
-            names = answers.read_names(mapping)
-            labels = [names.get(label, label) for label in answers.classes.tolist()]
-            self._check_names(labels)
+            classes = self._learner.classes.tolist()
+            names = answers.read_names(mapping, classes)
+            self._check_names([names.get(label, label) for label in classes])
             event = Event("rename", value=tuple(names.items()))
             self._record([event] if names else [])
         return self
 
-    def extend(self, X: Any, y: Any = None) -> Self:
+    def extend(self, X: Any, y: Any = None, guesses: Any = None) -> Self:
         """Add rows after the others. Positions, labels, skips and audits stay.
 
         Parameters
@@ -186,6 +187,8 @@ class PoolUpkeep(StoredMixin):
             has seen them, so `report` says so, and `remaining` starts afresh.
         y : array-like of shape (n_new,), default=None
             Their labels, if some have one, as `add` takes them.
+        guesses : array-like of shape (n_new,), default=None
+            Their guesses, as the pool takes them.
 
         Returns
         -------
@@ -210,14 +213,25 @@ class PoolUpkeep(StoredMixin):
             events = [] if y is None else answers.changes(rows, y, unlabeled)
             index = learner.index.extended(X, learner.template, learner.seed)
             log = Log.of(self._log.events, len(index)).then(as_step(events))
+            later = Guesses.of(guesses, len(rows), unlabeled)
+            joined = learner.guesses.then(
+                later, learner.classes, len(log.state.renames)
+            )
+            grown = Learner(
+                learner.template,
+                index,
+                [*learner.sizes, len(index)],
+                learner.seed,
+                log.state,
+                joined,
+            )
+            joined.warn_of_strays(grown.guess_codes, rows[0])
             if self._file:
                 warn(
                     f"{self._file.path.name} cannot name the new rows, so it gets no "
                     "more answers until you make a new widget that shows all rows."
                 )
-            self._learner = replace(
-                learner, index=index, sizes=[*learner.sizes, len(index)]
-            )
+            self._learner = grown
             old = self._texts
             self._texts = (
                 None if old is None or texts is None else np.append(old, texts)
@@ -233,6 +247,17 @@ class PoolUpkeep(StoredMixin):
         return learner.answers.column(
             len(learner.index), learner.template.unlabeled, self._marks_by_missing
         )
+
+    @property
+    def guesses_(self) -> Array:
+        """Each row's guess under today's name of its class, or None."""
+        learner = self._learner
+        return np.array([*learner.classes.tolist(), None], object)[learner.guess_codes]
+
+    @property
+    def classes_(self) -> Array:
+        """The classes of the labels and guesses so far, sorted."""
+        return self._learner.classes.copy()
 
     @property
     def skipped_(self) -> Array:
@@ -275,6 +300,7 @@ class PoolUpkeep(StoredMixin):
             events = events + for_copies(events, self._log.state, self._texts)
         events = as_step(events)
         log = self._log.then(events)
+        self._check_guesses(log)
         if self._file and events:
             self._file.save(log)
         self._commit(log)
@@ -283,6 +309,10 @@ class PoolUpkeep(StoredMixin):
     def _check(self, log: Log) -> None:
         labels, unlabeled = [*+log.state.counts], self._learner.template.unlabeled
         check_classes(labels, marker_given_classes(unlabeled, np.array(labels)))
+        self._check_guesses(log)
+
+    def _check_guesses(self, log: Log) -> None:
+        self._learner.guesses.classes([*+log.state.counts], log.state.renames)
 
     def _commit(self, log: Log) -> None:
         learner, state = self._learner, log.state

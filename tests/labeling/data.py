@@ -7,6 +7,7 @@ import numpy as np
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
+from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import Log
 
@@ -19,10 +20,10 @@ def blobs(sizes, *, spread=1.0, n_features=8, seed=0):
     return centers[y] + spread * rng.normal(size=(len(y), n_features)), y
 
 
-def small_pool(X, y=None, seed=0, **params):
+def small_pool(X, y=None, seed=0, guesses=None, **params):
     defaults = {"budget_unlabeled": 200, "metric": "euclidean"}
     estimator = BudgetedS3VMClassifier(**defaults | params)
-    return LabelPool(X, y, estimator=estimator, random_state=seed)
+    return LabelPool(X, y, guesses=guesses, estimator=estimator, random_state=seed)
 
 
 def label_rounds(pool, y, n_rounds, batch):
@@ -73,6 +74,11 @@ def scripted_pool(probabilities, y, seed=0):
     pool, firsts = copy.copy(_EMPTY), np.unique(y, return_index=True)[1]
     pool._log, template = Log.of([], len(y)), pool._learner.template
     pool._learner = ScriptedLearner(
-        template, Rows(X=probabilities), [len(y)], seed, pool._log.state
+        template,
+        Rows(X=probabilities),
+        [len(y)],
+        seed,
+        pool._log.state,
+        Guesses.of(None, len(y), None),
     )
     return pool.add(firsts, y[firsts])

@@ -7,6 +7,7 @@ then be placed among them.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Nodes:
     points: Prototypes
     components: Array  # principal ones, the largest first
     ties: Matrix | None  # to the nearest anchors
+    guesses: Any = None  # what a pool's guesses say of each class
 
 
 @dataclass(frozen=True)

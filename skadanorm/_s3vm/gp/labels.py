@@ -30,6 +30,7 @@ class Labels:
     precisions: Array  # of one of those; the mean in each class is 1
     class_weights: Array  # what is left of the weights, which multiplies the odds
     is_confirmed: Array  # known to be right
+    n_classes: int = 0  # if there are more than have a label
 
     @classmethod
     def of(cls, points: Prototypes, is_confirmed: Array | None = None) -> "Labels":
@@ -64,7 +65,7 @@ class Labels:
     @cached_property
     def counts(self) -> Array:
         """The number of observations of each class."""
-        return np.bincount(self.codes, self.copies)
+        return np.bincount(self.codes, self.copies, self.n_classes)
 
     @property
     def has_peers(self) -> Array:

@@ -1,7 +1,9 @@
 """A Gaussian-process classifier, conditioned on weighted labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +21,6 @@ from skadanorm._s3vm.gp.propagation import (
 )
 from skadanorm._s3vm.metric.space import Metric
 from skadanorm._s3vm.model.settings import Settings
-from skadanorm._s3vm.sketch.prototypes import Prototypes
 
 # A posterior costs the cube of its labels, so callers cluster more to this number.
 MOST_NODES = 1000
@@ -58,6 +59,7 @@ class Posterior:
     terms: list[Term]
     nodes: Nodes  # the labels, placed
     start: Array | None = None  # the sites of a similar posterior
+    mean: Callable[[Nodes], Any] = lambda nodes: 0.0  # of the prior
 
     @classmethod
     def of(
@@ -81,7 +83,8 @@ class Posterior:
         if held_out := self.terms[0].held_out:
             own = [(members, at(self.nodes)) for members, at in held_out]
             folds = [(members, [k.between(k), *self._grams[1:]]) for members, k in own]
-        return propagate(folds, self.labels, expected, self._constrain, self.start)
+        given = folds, self.labels, expected, self._constrain
+        return propagate(*given, self.start, self.mean(self.nodes))
 
     @property
     def noise(self) -> float:
@@ -102,16 +105,12 @@ class Posterior:
     @cached_property
     def at_anchors(self) -> Latent:
         """The posterior at the anchors."""
-        return self._latent(self.basis.nodes)
+        return self.at(self.basis.nodes)
 
     @cached_property
     def at_labels(self) -> Latent:
         """The posterior at the labeled points, their own labels included."""
-        return self._latent(self.nodes)
-
-    def at(self, points: Prototypes) -> Latent:
-        """Return the posterior at other points."""
-        return self._latent(self.basis.place(points))
+        return self.at(self.nodes)
 
     def covariance(self, first: Latent, second: Latent) -> Array:
         """Return the posterior covariance between two sets of points."""
@@ -141,7 +140,8 @@ class Posterior:
         gram = mixture(self._grams, self.fit.variances)
         return condition(gram, self.fit.sites, self.labels)
 
-    def _latent(self, nodes: Nodes) -> Latent:
+    def at(self, nodes: Nodes) -> Latent:
+        """Return the posterior at points that the basis has placed."""
         weights, (whitener, duals) = self.fit.variances, self._conditioned
         if nodes is self.nodes:
             kernels, cross = self.kernels, mixture(self._grams, weights)
@@ -151,7 +151,7 @@ class Posterior:
         prior = mixture([kernel.diagonal() for kernel in kernels], weights)
         whitened = cross @ whitener.T.astype(np.float32)
         removed = np.minimum(np.einsum("ij,ij->i", whitened, whitened), prior)
-        moments = cross @ duals, prior - removed, removed / prior
+        moments = self.mean(nodes) + cross @ duals, prior - removed, removed / prior
         return Latent(kernels, *moments, whitened, self.noise)
 
 

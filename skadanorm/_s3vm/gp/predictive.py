@@ -95,7 +95,7 @@ def _sampled(posterior: Posterior, rows: Rows | None) -> tuple[Array, Array]:
     some = np.random.default_rng(0).permutation(len(rows))[:SAMPLED_ROWS]
     points = rows.take(np.sort(some)).as_prototypes(sp.issparse(anchors.centers))
     weights = capped_weights(points.weights)
-    return posterior.at(points).scores, weights / weights.sum()
+    return posterior.at(posterior.basis.place(points)).scores, weights / weights.sum()
 
 
 def _with_gap(posterior: Posterior) -> Posterior:

@@ -47,11 +47,12 @@ def propagate(
     expected: Array,
     constrain: Callable[[Array], Array],
     sites: Array | None = None,
+    prior_means: Array | float = 0,
 ) -> Approximation:
     """Update the sites and the hyperparameters in turn.
 
     The variances start at the `expected` ones. `constrain` returns the nearest that are
-    allowed.
+    allowed. The sites are those of the process less its prior means.
     """
     variances, flip_rate = (
         constrain(np.maximum(expected, 1e-3)),
@@ -60,7 +61,9 @@ def propagate(
     means, spreads = 0 * labels.directions, np.full(len(labels), 1 - variances[-1])
     n_sweeps = N_SWEEPS if sites is None else WARM_SWEEPS
     if sites is None:
-        sites = _match_moments(means, spreads, labels, variances[-1], flip_rate)[0]
+        sites = _match_moments(
+            means, prior_means, spreads, labels, variances[-1], flip_rate
+        )[0]
     for _ in range(n_sweeps):
         traces, intercept = np.zeros((2, len(variances))), 0 * means[:1]
         for members, grams in folds:
@@ -77,7 +80,12 @@ def propagate(
         # The kernels are centred and the variances sum to 1, so these are the shares.
         chances = flip_rate * class_probabilities(intercept)[0][labels.codes]
         matched, *left_out = _match_moments(
-            means, spreads, labels, variances[-1], chances / (1 - flip_rate)
+            means,
+            prior_means,
+            spreads,
+            labels,
+            variances[-1],
+            chances / (1 - flip_rate),
         )
         sites = DAMPING * sites + (1 - DAMPING) * matched
         variances = constrain(_raise_evidence(variances, traces, expected, labels))
@@ -127,7 +135,12 @@ def _cavities(
 
 
 def _match_moments(
-    means: Array, variances: Array, labels: Labels, noise: float, by_flip: Array | float
+    means: Array,
+    prior_means: Array | float,
+    variances: Array,
+    labels: Labels,
+    noise: float,
+    by_flip: Array | float,
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Return the sites that give these cavities the moments of their labels.
 
@@ -135,7 +148,7 @@ def _match_moments(
     last four fields of an `Approximation` are returned too.
     """
     deviations = np.sqrt(variances + noise / labels.precisions)
-    scores = means / deviations[:, np.newaxis]
+    scores = (prior_means + means) / deviations[:, np.newaxis]
     probabilities, slopes, curvatures = label_moments(scores, labels.codes)
     flips = by_flip / (by_flip + probabilities) * ~labels.is_confirmed
     suspicions = flips * (1 - probabilities)

@@ -28,6 +28,8 @@ def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Laten
         return latent, at_labels
     # In this unit the labels' sites stand at their signs, as the soft labels will.
     precision, shift = posterior.fit.sites.sum(axis=1)
+    prior_means = posterior.mean(posterior.nodes) * posterior.labels.directions
+    shift += posterior.fit.sites[0] @ prior_means.sum(axis=1)
     unit = shift / precision / posterior.labels.own_part / 2
     means, n_classes = latent.means / unit, len(class_shares)
     # Given the labels, the soft ones are noisy observations of one more process.

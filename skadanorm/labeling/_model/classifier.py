@@ -8,17 +8,21 @@ import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm._data.labels import marker_given_classes
-from skadanorm._data.weights import check_weighted_classes
+from skadanorm._data.weights import check_weighted_classes, class_factors
 from skadanorm._s3vm import spectral, training
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
+from skadanorm._s3vm.gp.kernels import Radial
 from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.gp.predictive import Targets
 from skadanorm._s3vm.model.settings import read_settings, with_class_shares
-from skadanorm._s3vm.model.state import Counts
+from skadanorm._s3vm.model.state import CompactModel, Counts
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Rows
 from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm._s3vm.svm.machine import SVM
 from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.mixing import FLOOR
 
 
 def check_parameters(template: BudgetedS3VMClassifier) -> None:
@@ -66,6 +70,36 @@ def fitted(
     others = index.rows(np.flatnonzero(~index.cells.is_junk))
     model.solved = spectral.solve(model, rows, posterior, flips, others)
     estimator._model = model
+    return estimator
+
+
+def following(
+    template: BudgetedS3VMClassifier,
+    classes: Array,
+    index: Index,
+    rows: Rows,
+    flips: Array,
+    probabilities: Array,
+    kernel: Radial,
+) -> BudgetedS3VMClassifier:
+    """Return a copy of the template that has these probabilities at the anchors.
+
+    It only predicts, since no sketch could tell a stream what the guesses said.
+    """
+    estimator, shares = _for_classes(template, classes), index.basis.shares
+    settings = with_class_shares(index.settings, estimator.class_prior, classes)
+    odds = class_factors(estimator.class_weight, classes, shares @ probabilities)
+    if not isinstance(settings.class_prior, str):
+        odds *= settings.class_prior / (shares @ probabilities)
+    points = replace(index.anchors, weights=len(shares) * shares)
+    logits = np.log(probabilities * odds + 1e-12)
+    targets = Targets(points, logits, FLOOR, np.ones(len(points)))
+
+    centers = merge_down(index.anchors, max(settings.capacity(len(classes)))).centers
+    metric = kernel.metric if index.metric.is_learned else index.metric
+    hinge = rows, np.maximum(1 - 2 * flips, 1e-6), len(classes), settings.C or 1.0
+    svm = SVM((centers, centers[:0]), metric, kernel.gamma, *hinge, settings.max_iter)
+    estimator._model = CompactModel(svm.following(targets))
     return estimator
 
 

@@ -51,8 +51,7 @@ class Conditioned:
         candidates = Candidates.of(self.index, np.union1d(self.rows, skipped), reserved)
         if n == 0 or len(candidates.fresh) == 0:
             return candidates.complete(candidates.fresh, n)
-        posterior = self.posterior if self.n_classes > 1 else None
-        ranked = selection.rank(candidates, posterior, self.rows, skipped, n, self.seed)
+        ranked = self._rank(candidates, skipped, n)
         return candidates.complete(self._with_scarce(ranked, candidates, n), n)
 
     @one_threaded_blas()
@@ -73,7 +72,7 @@ class Conditioned:
     @one_threaded_blas()
     def suspicions(self) -> Array:
         """Return the probability that each label is wrong."""
-        if self.n_classes < 2:
+        if self.n_classes < 2 or len(self.rows) == 0:
             return np.zeros(len(self.rows))
         return self._doubts[1, self._distinct[1]] * ~self.is_confirmed
 
@@ -106,21 +105,28 @@ class Conditioned:
             doubts[:, members] = judge.fit.flips, judge.fit.suspicions
         return doubts
 
+    def _rank(self, candidates: Candidates, skipped: Array, n: int) -> Array:
+        posterior = self.posterior if self.n_classes > 1 else None
+        given = posterior, self.rows, skipped, n, self.seed
+        return selection.rank(candidates, *given, self.index.nodes)
+
     def _with_scarce(self, ranked: Array, candidates: Candidates, n: int) -> Array:
         """Give a class with few labels its share of the batch, from a search for it."""
-        counts = np.bincount(self.codes)
+        codes, counts = np.unique(self.codes, return_counts=True)
         if not 1 < len(counts) <= n or counts.min() >= SCARCE * counts.mean():
             return ranked
-        found, size = self.rows[self.codes == counts.argmin()], n // len(counts)
+        found, size = self.rows[self.codes == codes[counts.argmin()]], n // len(counts)
         sought = search.rank(candidates, found, size, self.seed)[:size]
         others = ranked[~np.isin(ranked, sought)]
         return np.insert(others, min(n - size, len(others)), sought)
 
     def _condition(self, points: Prototypes, which: Array | slice | None) -> Posterior:
         """Condition on these of the distinct labels, or else on clusters of them."""
-        index, is_confirmed = (
-            self.index,
-            np.bincount(self._distinct[1], self.is_confirmed) > 0,
-        )
-        labels = Labels.of(points, None if which is None else is_confirmed[which])
+        labels = Labels.of(points, None if which is None else self._is_confirmed[which])
+        index = self.index
         return Posterior.of(index.basis, labels, index.metric, index.settings)
+
+    @cached_property
+    def _is_confirmed(self) -> Array:
+        """Whether each distinct label is."""
+        return np.bincount(self._distinct[1], self.is_confirmed) > 0

@@ -13,7 +13,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_magnitude
 from skadanorm._data.labels import UNLABELED
 from skadanorm._s3vm import training
-from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.gp.basis import Basis, Nodes
 from skadanorm._s3vm.metric.choice import sample_of
 from skadanorm._s3vm.metric.quantiles import Quantiles
 from skadanorm._s3vm.metric.space import Metric
@@ -125,6 +125,10 @@ class Index:
         if len(positions) == 0:
             return self.anchors.take(slice(0))
         return self.rows(positions, codes).as_prototypes(self.is_sparse)
+
+    def nodes(self, positions: Array) -> Nodes:
+        """Return these rows, placed in the basis."""
+        return self.basis.place(self.points(positions))
 
     def to_record(self) -> Record:
         """Return the keys `index` and `cells` of a stored pool."""

@@ -6,10 +6,12 @@ anchors by weight and by their risk of error, that is the gain of x. A batch is 
 greedily, each row lowering the gains of its like.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skadanorm._base.typing import Array
-from skadanorm._s3vm.gp.basis import Basis
+from skadanorm._s3vm.gp.basis import Basis, Nodes
 from skadanorm._s3vm.gp.posterior import (
     START_NOISE,
     Latent,
@@ -48,17 +50,21 @@ def rank(
     skipped: Array,
     n: int,
     seed: int,
+    place: Callable[[Array], Nodes],
+    doubts: Array | None = None,
 ) -> Array:
     """Order the fresh rows: the greedy batch, others by risk, and near-copies last.
 
     With fewer than two classes there is no posterior, and the batch covers the prior.
+    `place` puts rows in the basis, and `doubts` favours rows whose guess may be wrong.
     """
     index, n_greedy = candidates.index, min(n, LARGEST_GREEDY_BATCH)
     rng, basis = np.random.default_rng([seed, len(candidates.asked)]), index.basis
-    risks = _risks(posterior.at_anchors) if posterior else np.ones(len(index.anchors))
-    # Risky cells come first, and a crowded cell gets no more draws.
     cells = index.cells.anchors[candidates.fresh]
-    rates = (risks / risks.max() + LEAST_RISK)[cells] / np.bincount(cells)[cells]
+    risks = _risks(posterior.at_anchors) if posterior else np.ones(len(index.anchors))
+    risks = risks[cells] if doubts is None else doubts[candidates.fresh]
+    # Risky cells come first, and a crowded cell gets no more draws.
+    rates = (risks / risks.max() + LEAST_RISK) / np.bincount(cells)[cells]
     rows = candidates.fresh[np.argsort(rng.exponential(size=len(cells)) / rates)]
     shortlist, rest = np.split(
         rows, [max(LEAST_SHORTLIST, SHORTLIST_PER_ROW * n_greedy)]
@@ -67,9 +73,10 @@ def rank(
     # A skip says nothing of the classes, but the rows around it are as little use.
     seen = skipped if posterior else candidates.asked
     seen = seen[rng.permutation(len(seen))[:LARGEST_GREEDY_BATCH]]
-    points, own = index.points(np.append(shortlist, seen)), slice(len(shortlist))
+    nodes, own = place(np.append(shortlist, seen)), slice(len(shortlist))
+    points = nodes.points
     effects, among, worths = (
-        _given(posterior, points) if posterior else _prior(basis, points)
+        _given(posterior, nodes) if posterior else _prior(basis, nodes)
     )
     noises = np.full(len(points), posterior.noise if posterior else START_NOISE)
     noises[len(shortlist) :][~np.isin(seen, labeled)] = SKIP_NOISE
@@ -92,9 +99,9 @@ def _risks(latent: Latent) -> Array:
     return 1 - latent.probabilities.max(axis=1) + 1e-12
 
 
-def _given(posterior: Posterior, points: Prototypes) -> tuple[Array, Array, Array]:
+def _given(posterior: Posterior, nodes: Nodes) -> tuple[Array, Array, Array]:
     """Return weighted covariances with the anchors, the points' own, and worths."""
-    anchors, latent = posterior.at_anchors, posterior.at(points)
+    anchors, latent = posterior.at_anchors, posterior.at(nodes)
     shares = posterior.basis.shares
     weights = shares * _risks(anchors) / (anchors.variances + posterior.noise)
     at_boundary = 0.5 - min((shares @ anchors.probabilities).min(), BOUNDARY_WIDTH)
@@ -103,13 +110,13 @@ def _given(posterior: Posterior, points: Prototypes) -> tuple[Array, Array, Arra
     return effects, posterior.covariance(latent, latent), worths
 
 
-def _prior(basis: Basis, points: Prototypes) -> tuple[Array, Array, Array]:
+def _prior(basis: Basis, nodes: Nodes) -> tuple[Array, Array, Array]:
     """Return the same without labels."""
-    nodes, terms = basis.place(points), basis.terms
+    terms = basis.terms
     weights = np.ones(len(terms) + 1) / len(terms)
     own, anchors = ([term.at(at) for term in terms] for at in (nodes, basis.nodes))
     effects = prior_covariance(own, anchors, weights) * np.sqrt(basis.shares)
-    return effects, prior_covariance(own, own, weights), np.ones(len(points))
+    return effects, prior_covariance(own, own, weights), np.ones(len(effects))
 
 
 def _least_distances(index: Index, points: Prototypes, positions: Array) -> Array:

@@ -28,14 +28,19 @@ def condition(metric="euclidean", basis=BASIS, labels=LABELS, **params):
 @pytest.mark.parametrize("metric", ["euclidean", "learned"])
 def test_given_its_sites_it_is_a_plain_gaussian_process(metric):
     posterior = condition(metric)
-    blocks = [k.between(k) for k in posterior.at(points(X)).kernels]
+    blocks = [
+        k.between(k) for k in posterior.at(posterior.basis.place(points(X))).kernels
+    ]
     prior = np.tensordot(posterior.fit.variances[:-1], blocks, 1) + INTERCEPT_VARIANCE
     precisions, shifts = posterior.fit.sites
     targets = LABELS.directions * (shifts / precisions)[:, np.newaxis]
     mean, covariance = reference.gaussian_process(
         prior, np.arange(30, 70), targets, 1 / precisions
     )
-    anchors, others = posterior.at_anchors, posterior.at(points(X[70:]))
+    anchors, others = (
+        posterior.at_anchors,
+        posterior.at(posterior.basis.place(points(X[70:]))),
+    )
     latents = anchors, posterior.at_labels, others
     for latent, rows in zip(latents, np.split(np.arange(80), [30, 70]), strict=True):
         assert_allclose(latent.means, mean[rows], atol=5e-3)

@@ -34,7 +34,7 @@ def to_convergence(monkeypatch):
     monkeypatch.setattr(propagation, "N_SWEEPS", 25)
 
 
-def approximate(kernels, codes, noise=None, may_flip=False, copies=1):
+def approximate(kernels, codes, noise=None, may_flip=False, copies=1, means=0):
     ones = np.ones(len(codes))
     nodes, is_confirmed = points(ones[:, np.newaxis], codes), ones > may_flip
     labels = Labels(nodes, copies * ones, ones, np.ones(codes.max() + 1), is_confirmed)
@@ -44,7 +44,9 @@ def approximate(kernels, codes, noise=None, may_flip=False, copies=1):
 
     expected = np.append(np.full(len(kernels), 0.85 / len(kernels)), 0.15)
     fold = slice(None), [kernel.astype(np.float32) for kernel in kernels]
-    return propagation.propagate([fold], labels, expected, constrain), labels
+    return propagation.propagate(
+        [fold], labels, expected, constrain, None, means
+    ), labels
 
 
 def predict(kernel, codes):
@@ -92,6 +94,18 @@ def test_data_from_the_model_gets_calibrated_probabilities(n_classes, tolerance)
     for third in np.array_split(np.argsort(sure), 3):
         stated, found = (np.array(each)[third].mean() for each in (sure, right))
         assert stated == pytest.approx(found, abs=tolerance)
+
+
+def test_a_prior_mean_gives_the_cavities_of_rejection_sampling():
+    kernel, codes = rbf(np.array([[-1, -0.5, 0.1, 0.4]]).T), np.array([0, 1, 1, 0])
+    means = np.array([[-0.5], [0.8], [0], [0.4]]) * [1, -1]
+    root = np.linalg.cholesky(prior_of(kernel, NOISE) + NOISE * np.eye(4))
+    scores = means + root @ np.random.default_rng(0).normal(size=(400_000, 4, 2))
+    is_met = scores.argmax(axis=2) == codes
+    expected = [is_met[np.delete(is_met, i, 1).all(axis=1), i].mean() for i in range(4)]
+    fitted, _ = approximate([kernel], codes, NOISE, means=means)
+    found = propagation.class_probabilities(fitted.left_out)[np.arange(4), codes]
+    assert_allclose(found, expected, atol=0.02)
 
 
 def test_cavities_are_the_posterior_without_each_site():
