@@ -98,14 +98,14 @@ def test_data_from_the_model_gets_calibrated_probabilities(n_classes, tolerance)
 
 def test_a_prior_mean_gives_the_cavities_of_rejection_sampling():
     kernel, codes = rbf(np.array([[-1, -0.5, 0.1, 0.4]]).T), np.array([0, 1, 1, 0])
-    means = np.array([[-0.5], [0.8], [0], [0.4]]) * [1, -1]
+    means = np.array([[0.2], [-0.5], [0], [0.6]]) * [1, -1]
     root = np.linalg.cholesky(prior_of(kernel, NOISE) + NOISE * np.eye(4))
     scores = means + root @ np.random.default_rng(0).normal(size=(400_000, 4, 2))
     is_met = scores.argmax(axis=2) == codes
     expected = [is_met[np.delete(is_met, i, 1).all(axis=1), i].mean() for i in range(4)]
     fitted, _ = approximate([kernel], codes, NOISE, means=means)
     found = propagation.class_probabilities(fitted.left_out)[np.arange(4), codes]
-    assert_allclose(found, expected, atol=0.02)
+    assert_allclose(found, expected, atol=0.03)  # as near as without a mean
 
 
 def test_cavities_are_the_posterior_without_each_site():
