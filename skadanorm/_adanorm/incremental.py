@@ -104,9 +104,8 @@ def _try_later_batch(estimator: Any, model: Any, rule: StepRule, given: Any) -> 
             if estimator._model is not model:
                 return False
             state = _present_state(estimator, model, known, classes, rule)
-            work = (takes_part and copy_part(state, X, rule)) or copy_all(
-                state, X, rule
-            )
+            part = copy_part(state, X, rule) if takes_part else None
+            work = part or copy_all(state, X, rule)
         try:
             return _learn(estimator, model, work, batch, rule)
         except NeedsAllColumns:

@@ -47,10 +47,8 @@ def start_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
                 f"{estimator.classes_.tolist()}, but y holds {classes.tolist()}."
             )
         start = read_start(estimator, model, len(classes), X.shape[1])
-    codes, weights = (
-        encode(labels, classes, None),
-        _weights_and_rows(sample_weight, len(keys)),
-    )
+    codes = encode(labels, classes, None)
+    weights = _weights_and_rows(sample_weight, len(keys))
     batch = Batch(X, codes, *weights, classes, estimator.class_weight)
     estimator.classes_, seed = classes, draw_seed(estimator.random_state)
     return Training(batch, (keys, squares), (rule, schedule), seed, start)
@@ -108,20 +106,14 @@ def _plain_list(labels: Any) -> list[Any] | None:
     """Return integers, booleans, floats or strings in one dimension; otherwise None."""
     if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype.kind in "biufU":
         return labels.tolist()
-    return (
-        labels
-        if type(labels) is list and {*map(type, labels)} in ({int}, {str})
-        else None
-    )
+    is_plain = type(labels) is list and {*map(type, labels)} in ({int}, {str})
+    return labels if is_plain else None
 
 
 def _few_known_codes(y: Any, classes: Array, n_rows: int) -> Array | None:
     """Return the codes of a few plain, known labels, or None for anything else."""
-    if (
-        max(n_rows, len(classes)) > FEW_ROWS
-        or len(y := _plain_list(y) or ()) != n_rows
-        or not y
-    ):
+    y = _plain_list(y) if max(n_rows, len(classes)) <= FEW_ROWS else None
+    if not y or len(y) != n_rows:
         return None
     try:
         return np.fromiter(map(classes.tolist().index, y), np.int32, n_rows)

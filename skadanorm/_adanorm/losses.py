@@ -72,9 +72,8 @@ def log_probabilities(scores: Array, loss: str) -> Array:
         scores = np.column_stack([np.zeros(len(scores)), scores])
     # Unlike SciPy's log_softmax, this keeps the tiny losses of well separated rows.
     top = np.arange(len(scores)), scores.argmax(axis=1)
-    shifted = (scores - scores[top][:, np.newaxis]) * (
-        2 if loss == "exponential" else 1
-    )
+    shifted = scores - scores[top][:, np.newaxis]
+    shifted *= 2 if loss == "exponential" else 1
     others = np.exp(shifted)
     others[top] = 0
     return shifted - np.log1p(others.sum(axis=1, keepdims=True))

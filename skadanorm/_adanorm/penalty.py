@@ -37,9 +37,8 @@ def choose_alpha(
     A visit stands for a sample weight of `unit`.
     """
     variance = state.scaling.row_square or 1.0
-    of_a_column = (
-        variance / min(state.n_features, MOST_FEATURES_PER_CONSTANT) / len(keys)
-    )
+    width = min(state.n_features, MOST_FEATURES_PER_CONSTANT)
+    of_a_column = variance / width / len(keys)
     folds = _folds(sample, keys, state.iterate.seed)
     if not folds:  # a standard normal prior on the effect of a typical column
         state.alpha = of_a_column * share / max(unit, 1)
@@ -106,11 +105,9 @@ def _walk(
 def _held_out_loss(model: State, sample: Visits, rows: Array, rule: StepRule) -> float:
     coef, intercept = model.model(average=True)
     scores = decision_scores(sample.X[rows], coef.T, intercept, model.scaling.center)
-    logs = log_probabilities(scores, rule.loss)[
-        np.arange(len(rows)), sample.codes[rows]
-    ]
-    weights = sample.weights[rows]
-    return float(np.minimum(-logs, LARGEST_LOSS) @ weights / weights.sum())
+    logs = log_probabilities(scores, rule.loss)
+    losses = np.minimum(-logs[np.arange(len(rows)), sample.codes[rows]], LARGEST_LOSS)
+    return float(losses @ sample.weights[rows] / sample.weights[rows].sum())
 
 
 def _mean(iterates: list[Iterate], table: Array) -> Iterate:
@@ -149,25 +146,18 @@ def _folds(sample: Visits, keys: Array, seed: int) -> list[tuple[Array, Array]]:
     starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
     sizes, codes = np.diff(starts, append=len(keys)), sample.codes[sample.rows]
     labels = codes[starts]
-    is_mixed, is_single = (
-        labels != codes[starts + sizes - 1],
-        np.bincount(labels)[labels] == 1,
-    )
-    order = shuffled(np.flatnonzero(~is_single).astype(np.int64), seed, 0)
+    is_mixed = labels != codes[starts + sizes - 1]
+    has_peers = np.bincount(labels)[labels] > 1
+    order = shuffled(np.flatnonzero(has_peers).astype(np.int64), seed, 0)
     if len(order) < 4 * FOLDS:
         return []
-    turns = np.full(len(starts), -1)
-    turns[order[np.argsort(labels[order], kind="stable")]] = (
-        np.arange(len(order)) % FOLDS
-    )
+    turns, by_class = np.full(len(starts), -1), np.argsort(labels[order], kind="stable")
+    turns[order[by_class]] = np.arange(len(order)) % FOLDS
     folds = []
     for turn in range(min(math.ceil(SAMPLE_ROWS / 2 / len(order)), FOLDS)):
-        rows = sample.rows[((turns != turn) | is_mixed).repeat(sizes)]
-        epochs = [
-            shuffled(rows, seed, n)
-            for n in range(math.ceil(STEPS_PER_MEASURE * BLOCK_ROWS / len(rows)))
-        ]
-        folds.append(
-            (np.concatenate(epochs), sample.rows[(turns == turn).repeat(sizes)])
-        )
+        is_held = turns == turn
+        rows = sample.rows[(~is_held | is_mixed).repeat(sizes)]
+        n_epochs = math.ceil(STEPS_PER_MEASURE * BLOCK_ROWS / len(rows))
+        visits = np.concatenate([shuffled(rows, seed, n) for n in range(n_epochs)])
+        folds.append((visits, sample.rows[is_held.repeat(sizes)]))
     return folds

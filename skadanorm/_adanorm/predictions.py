@@ -7,10 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skadanorm._adanorm.inputs import read_intercept
 from skadanorm._adanorm.losses import decision_scores, log_probabilities
-from skadanorm._adanorm.model import (
-    LOCK,
-    Model,
-)
+from skadanorm._adanorm.model import LOCK, Model
 from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.typing import Array
 from skadanorm._data.features import check_features

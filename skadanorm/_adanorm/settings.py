@@ -106,8 +106,7 @@ def _read_values(*values: Any) -> tuple[StepRule, Schedule]:
 
 def _check_standardize(value: Any) -> None:
     is_text = isinstance(value, str)
-    if not (
-        value in ("auto", "robust") if is_text else isinstance(value, bool | np.bool_)
-    ):
-        error = ValueError if is_text else TypeError
-        raise error(f"standardize must be 'auto', 'robust' or a bool, got {value!r}.")
+    if isinstance(value, bool | np.bool_) or (is_text and value in ("auto", "robust")):
+        return
+    error = ValueError if is_text else TypeError
+    raise error(f"standardize must be 'auto', 'robust' or a bool, got {value!r}.")

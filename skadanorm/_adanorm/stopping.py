@@ -71,9 +71,7 @@ class Standstill:
             return False
         before, gap = self.loss, self.gap
         self.loss, self.gap = measure(), 0
-        change = (
-            abs(before - self.loss) / gap
-        )  # a rise is noise, which epochs also lower
+        change = abs(before - self.loss) / gap  # a rise is noise, which epochs lower
         # A loss that nears its limit as 1 / epochs has this far to go.
         remaining = change * self.n_epochs
         negligible = min(self.sampling_error, LARGEST_NEGLIGIBLE_SHARE * self.loss)
@@ -86,10 +84,8 @@ def choose_watch(
     """Return what ends a fit before `max_iter`, if anything does."""
     if schedule.tol is None:
         return None
-    least_gain, n_steps = (
-        schedule.tol * prior_loss,
-        math.ceil(n_visits / rule.batch_size),
-    )
+    least_gain = schedule.tol * prior_loss
+    n_steps = math.ceil(n_visits / rule.batch_size)
     if schedule.early_stopping:
         return Plateau(least_gain, schedule.patience, 1)
     is_smooth = rule.average and (rule.is_blocked or rule.chooses_alpha)
@@ -97,9 +93,8 @@ def choose_watch(
         # A penalty leaves fewer weights free, and has an optimum worth reaching.
         share = 0 if rule.alpha else schedule.tol * UNDONE_PER_TOL
         error = share * n_weights / (2 * n_visits)
-        return Standstill(
-            least_gain / PATIENCE, error, math.ceil(STEPS_PER_MEASURE / n_steps)
-        )
+        least_gap = math.ceil(STEPS_PER_MEASURE / n_steps)
+        return Standstill(least_gain / PATIENCE, error, least_gap)
     # The noise of an epoch's loss depends on its rows, however they form blocks.
     n_steps = n_visits if rule.is_blocked else n_steps
     group_size = min(math.ceil(STEPS_PER_CHECK / n_steps), MOST_EPOCHS_PER_CHECK)

@@ -83,10 +83,8 @@ def restarted_at(state: State, start: Start, rule: StepRule) -> State:
         state.statistics.flaws[:, [SPOILED, IS_MUTED]] = 0
     values = np.zeros((state.n_slots, len(intercept)))
     values[: len(columns)] = coef.of(columns)
-    is_settled = state.scaled_rows > EARLY or not (
-        rule.standardize or rule.eta0 is None
-    )
-    movable = values * is_settled
+    has_scales = rule.standardize or rule.eta0 is None
+    movable = values * (state.scaled_rows > EARLY or not has_scales)
     if scaling.scale is not None:
         movable[scaling.scale == 0] = 0
     iterate.move_to(*scaling.from_caller(movable.T, intercept))
@@ -122,9 +120,8 @@ def with_more_classes(
 
     if len(codes) == 2:
         iterate.thresholds = tuple(value / 2 for value in iterate.thresholds)
-    iterate.table, iterate.lazy_terms = map(
-        by_score, (iterate.table, iterate.lazy_terms)
-    )
+    iterate.table = by_score(iterate.table)
+    iterate.lazy_terms = by_score(iterate.lazy_terms)
     if iterate.offset is not None:
         iterate.offset = by_score(iterate.offset)
     if iterate.class_rates is not None:
@@ -190,11 +187,9 @@ def _count_and_step(
         counted, is_due = _count_until_due(state, reader, rows, counted, rule)
         is_new = state.statistics.class_totals.tolist().count(0) < n_unseen
         # The row that calls for a change is learned after it, with its mini-batch.
-        ready = (
-            counted - 1 - (counted - 1) % rule.batch_size
-            if is_due or is_new
-            else counted
-        )
+        ready = counted
+        if is_due or is_new:
+            ready -= 1 + (counted - 1) % rule.batch_size
         if learned < ready:
             sums = state.step_through(reader, rows[learned:ready], rule, blames)
             loss, weight, learned = loss + sums[0], weight + sums[1], ready
@@ -226,9 +221,7 @@ def _memory(state: State, rule: StepRule) -> float:
 def due_at(state: State, rule: StepRule) -> int:
     """Return the number of rows at which the scaling expires."""
     if rule.standardize == "robust" and not rule.forgets:
-        return (
-            2 * state.scaled_rows or 1
-        )  # it scales a new column at once, and so lasts
+        return 2 * state.scaled_rows or 1  # it lasts, as it scales new columns at once
     return state.scaled_rows + (math.ceil(SCALING_LIFE * _memory(state, rule)) or 1)
 
 

@@ -113,9 +113,8 @@ class Training:
         rule, rows = self.rule, self._sample.rows
         if rule.standardize == "robust":
             spoiled = state.spoiled_by_column(self.reader, rows, rule)
-            state.mute_harmful_columns(
-                rule.average, spoiled * len(self.plan.rows) / len(rows)
-            )
+            share = len(rows) / len(self.plan.rows)
+            state.mute_harmful_columns(rule.average, spoiled / share)
         if self.has_converged:
             warn_if_stuck(self._sample, self.state, rule, self.loss_curve[-1])
         elif self.is_over:
@@ -151,18 +150,13 @@ class Training:
     def _choose_steps(self, rule: StepRule) -> StepRule:
         """Settle the whitening and `batch_size="auto"`."""
         plan, state = self.plan, self.state
-        state.scaling.whitening = Curvature.of(self._sample, state, rule).whitening(
-            rule.l2
-        )
+        whitening = Curvature.of(self._sample, state, rule).whitening(rule.l2)
+        state.scaling.whitening = whitening
         is_long = rule.chooses_alpha or len(plan.rows) >= LEAST_BLOCKS * BLOCK_ROWS
-        is_faster = (
-            rule.allows_blocks and is_long and plan.suits_blocks(state.n_features)
-        )
-        return (
-            rule.in_blocks(BLOCK_ROWS)
-            if is_faster or state.scaling.whitening is not None
-            else rule
-        )
+        is_faster = is_long and plan.suits_blocks(state.n_features)
+        if whitening is not None or (rule.allows_blocks and is_faster):
+            return rule.in_blocks(BLOCK_ROWS)
+        return rule
 
     @cached_property
     def _visits_in_place(self) -> Array:

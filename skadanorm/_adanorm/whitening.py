@@ -42,11 +42,8 @@ class Curvature:
         # Unpenalised, the thin directions of a short table would only fit noise, and
         # unscaled rows are to head for their largest margin.
         is_wanted = rule.alpha or (rule.standardize and len(at) > 10 * state.n_features)
-        if (
-            state.n_features > WIDEST_WHITENED
-            or rule.l1
-            or not (is_wanted and rule.allows_whitening)
-        ):
+        can_be = rule.allows_whitening and not rule.l1
+        if state.n_features > WIDEST_WHITENED or not (is_wanted and can_be):
             return cls(np.empty(0), np.empty((0, 0)))
         X = sample.X[at]
         rows, _ = scaled_rows(X.toarray() if sp.issparse(X) else X, scaling)
@@ -77,10 +74,8 @@ class Curvature:
         if curvatures.max() < HARMLESS_CONDITION * curvatures.min():
             return None
         curvatures *= (values / curvatures).sum() / values.sum()  # keeps the rows' norm
-        return (
-            np.array([self.vectors * curvatures**p for p in (-power, power)])
-            @ self.vectors.T
-        )
+        halves = np.array([self.vectors * curvatures**p for p in (-power, power)])
+        return halves @ self.vectors.T
 
     def held_back(self, coef: Array, l2: float, n_rows: int) -> float:
         """Return the loss that the penalty keeps the thin directions from gaining.
@@ -97,10 +92,12 @@ class Curvature:
 def warn_if_stuck(sample: Visits, state: State, rule: StepRule, loss: float) -> None:
     """Warn of a fit at chance if least squares on half the rows predicts the rest."""
     prior, n_weights = state.prior_loss(rule), state.iterate.table.size / 2
-    noise = min(
-        n_weights / state.statistics.n_rows / 2, prior / 4
-    )  # that a fit can gain
-    if loss < (1 - CHANCE_GAIN) * prior - noise:
+    noise = min(n_weights / state.statistics.n_rows / 2, prior / 4)  # a fit gains this
+    # A penalty that tells on a typical column may be meant to hold the model back.
+    variance = state.scaling.row_square / state.n_features
+    is_strong = max(rule.l2 / CHANCE_GAIN, (rule.l1 / CHANCE_GAIN) ** 2) > variance
+    is_meant = is_strong and not rule.chooses_alpha
+    if loss < (1 - CHANCE_GAIN) * prior - noise or is_meant:
         return
     at = sample.rows[:SAMPLE_ROWS]
     at = at[np.sort(np.unique(at, return_index=True)[1])]
@@ -110,18 +107,15 @@ def warn_if_stuck(sample: Visits, state: State, rule: StepRule, loss: float) -> 
     target = roots * (target - np.average(target, weights=roots**2))
     constant = np.full((len(at), 1), state.scaling.constant)
     stack = sp.hstack if sp.issparse(rows) else np.hstack
-    rows = stack([rows, constant])
-    rows = sp.diags(roots) @ rows
-    # A penalty that the user has set may be meant to hold the model back.
-    damp = 0 if rule.chooses_alpha else np.sqrt(4 * rule.alpha * half)
-    coef = lsqr(rows[:half], target[:half], damp, iter_lim=100)[0]
+    rows = sp.diags(roots) @ stack([rows, constant])
+    coef = lsqr(rows[:half], target[:half], iter_lim=100)[0]
     gains = target[half:] ** 2 - (target[half:] - rows[half:] @ coef) ** 2
     least = gains.mean() - 3 * gains.std() / np.sqrt(len(gains))
     if least > 3 * CHANCE_GAIN * np.mean(target**2):
         warn(
             "Training stalled at a model that is no better than chance, although the "
             "features do tell the classes apart. Some are probably too strongly "
-            "correlated, or too uneven in scale, for these settings. Decorrelate them, "
-            "for example with PCA(whiten=True).",
+            "correlated, or too uneven in scale, for these settings or this penalty. "
+            "Decorrelate them, for example with PCA(whiten=True).",
             ConvergenceWarning,
         )

@@ -111,9 +111,8 @@ def fit_partitions(estimator: Any, partitions: Partitions) -> dict[str, Any]:
     else:
         warn_if_stuck(sample, state, rule, curve[-1])
     state.end_fit(unit, factors if estimator.class_weight == "balanced" else None)
-    return fitted_attributes(_without_unseen_columns(state), rule, curve) | {
-        "margin_": margin
-    }
+    state = _without_unseen_columns(state)
+    return fitted_attributes(state, rule, curve) | {"margin_": margin}
 
 
 @dataclass(frozen=True)
@@ -135,11 +134,8 @@ def _first_state(
     *parts, is_unit = zip(
         *rows.map_reduce(_sample_partition, operator.add, share, seed), strict=True
     )
-    X = (
-        sp.vstack(parts[0], "csr")
-        if any(map(sp.issparse, parts[0]))
-        else np.vstack(parts[0])
-    )
+    is_sparse = any(map(sp.issparse, parts[0]))
+    X = sp.vstack(parts[0], "csr") if is_sparse else np.vstack(parts[0])
     codes, weights = map(np.concatenate, parts[1:])
     if rule.chooses_scaling and all(is_unit):
         rule = replace(rule, standardize=False)
@@ -206,18 +202,16 @@ class _Objective:
         return self._known[0][1:]
 
     def _unwhitened(self, table: Array) -> Array:
-        return (
-            table if self.roots is None else table @ self.roots[0]
-        ) / self.scaling.row_norm
+        table = table if self.roots is None else table @ self.roots[0]
+        return table / self.scaling.row_norm
 
     def _evaluate(self, point: Array) -> tuple[float, Array]:
         model, alpha = self.unpack(point), self.rule.alpha
         loss, gradient = self.rows.map_reduce(
             _differentiate_partition, _add, model, self.scaling, self.rule
         )
-        loss, gradient = (
-            part / self.rows.partitions.n_rows for part in (loss, gradient)
-        )
+        n_rows = self.rows.partitions.n_rows
+        loss, gradient = loss / n_rows, gradient / n_rows
         gradient[:, :-1] += alpha * model[0]
         loss += alpha / 2 * np.square(model[0]).sum()
         return float(loss), self._unwhitened(gradient).ravel()
@@ -285,14 +279,8 @@ def _sample_partition(
 ) -> list[tuple[Matrix, Array, Array, bool]]:
     draws = np.random.default_rng([seed, index]).random(len(part.rows))
     rows, (_, squares) = part.rows[draws < share], keys_and_squares(part.X)
-    return [
-        (
-            part.X[rows],
-            part.codes[rows],
-            part.weights[rows],
-            has_unit_rows(squares[part.rows]),
-        )
-    ]
+    is_unit = has_unit_rows(squares[part.rows])
+    return [(part.X[rows], part.codes[rows], part.weights[rows], is_unit)]
 
 
 def _statistics_of_partition(

@@ -103,7 +103,9 @@ def test_the_difference_of_two_dates_is_learned(n_others, container, train):
     assert train(X, y).score(X, y) > 0.99
 
 
-@pytest.mark.parametrize("params", [PLAIN, {"l1_ratio": 0.5}, {"eta0": 0.01}], ids=str)
+@pytest.mark.parametrize(
+    "params", [PLAIN, {"l1_ratio": 0.5}, {"eta0": 0.01}, {"alpha": 1e-4}], ids=str
+)
 def test_a_fit_that_cannot_find_that_difference_warns(params):
     X, y = deliveries()
     with pytest.warns(ConvergenceWarning, match="no better than chance"):

@@ -63,9 +63,8 @@ class Statistics:
         robust = np.zeros((n_slots, 7)) if is_robust else None
         norms = None if standardize else np.zeros((1, 7))
         flaws = np.zeros((n_slots, N_FLAWS)) if standardize else None
-        pairs = (
-            np.zeros((n_slots, 2)) if is_robust and n_features <= TABLE_WIDTH else None
-        )
+        is_table = is_robust and n_features <= TABLE_WIDTH
+        pairs = np.zeros((n_slots, 2)) if is_table else None
         return cls(standardize, np.zeros(n_classes), plain, robust, norms, flaws, pairs)
 
     def copy(self) -> "Statistics":
