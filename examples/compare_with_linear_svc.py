@@ -2,54 +2,45 @@
 Both estimators beside LinearSVC
 ================================
 
-Hide all but 100 labels of the handwritten digits, and tune three pipelines on the same
-``y``. ``SemiSupervisedSplit`` validates on labeled rows only, and gives every training
-fold all the unlabeled ones. ``LabeledOnlyClassifier`` drops them for the two
-supervised models.
+No model here gets a scaler or a tuned parameter. The wines are a raw table, whose
+columns run from tenths to thousands. The digits are pixels, of which all but 100 rows
+have their label hidden: the S3VM learns from those too, while ``LabeledOnlyClassifier``
+drops them for the two supervised models.
 """
 
 import pickle
+import time
 
-from sklearn.datasets import load_digits
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.datasets import load_digits, load_wine
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 from sklearn.svm import LinearSVC
 
 from skadanorm import AdaNormLogisticClassifier, BudgetedS3VMClassifier
-from skadanorm.model_selection import (
-    LabeledOnlyClassifier,
-    SemiSupervisedSplit,
-    mask_labels,
-)
+from skadanorm.model_selection import LabeledOnlyClassifier, mask_labels
 
-X, y = load_digits(return_X_y=True)
-X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
-y_few = mask_labels(y, 100, random_state=0)  # -1 marks the others
 
-contenders = {
-    "LinearSVC": (
-        LabeledOnlyClassifier(LinearSVC(max_iter=10_000, random_state=0)),
-        {"model__estimator__C": [0.1, 1, 10]},
-    ),
-    "AdaNormLogisticClassifier": (
-        LabeledOnlyClassifier(AdaNormLogisticClassifier(random_state=0)),
-        {"model__estimator__alpha": [0, 0.001, 0.01]},
-    ),
-    "BudgetedS3VMClassifier": (
-        BudgetedS3VMClassifier(budget_unlabeled=500, random_state=0),
-        {"model__C_graph": [0, 1, "auto"]},  # 0 ignores the unlabeled rows
-    ),
-}
-
-print(f"{len(y)} training rows, {sum(y_few != -1)} labeled; {len(y_test)} test rows\n")
-print(f"{'':26}{'accuracy':>9}{'fit time':>11}{'model size':>13}   chosen")
-for name, (model, grid) in contenders.items():
-    pipeline = Pipeline([("scale", MinMaxScaler()), ("model", model)])
-    search = GridSearchCV(pipeline, grid, cv=SemiSupervisedSplit(5)).fit(X, y_few)
-    kilobytes = len(pickle.dumps(search.best_estimator_)) / 1000
-    [(parameter, value)] = search.best_params_.items()
-    print(
-        f"{name:26}{search.score(X_test, y_test):9.1%}{search.refit_time_:9.3f} s"
-        f"{kilobytes:10,.0f} kB   {parameter.split('__')[-1]}={value}"
+def compare(title, X, y, n_labels):
+    X, X_test, y, y_test = train_test_split(
+        X, y, test_size=0.5, stratify=y, random_state=0
     )
+    y_few = mask_labels(y, n_labels, random_state=0)  # -1 marks the others
+    print(f"\n{title}: {len(y)} training rows, {sum(y_few != -1)} labeled")
+    print(f"{'':26}{'accuracy':>9}{'log-loss':>10}{'fit time':>11}{'model size':>13}")
+    for kind in LinearSVC, AdaNormLogisticClassifier, BudgetedS3VMClassifier:
+        model = kind(random_state=0)
+        if kind is not BudgetedS3VMClassifier:
+            model = LabeledOnlyClassifier(model)
+        start = time.perf_counter()
+        model.fit(X, y_few)
+        seconds, loss = time.perf_counter() - start, "-"
+        if hasattr(model, "predict_proba"):
+            loss = f"{log_loss(y_test, model.predict_proba(X_test)):.2f}"
+        print(
+            f"{kind.__name__:26}{model.score(X_test, y_test):9.1%}{loss:>10}"
+            f"{seconds:9.3f} s{len(pickle.dumps(model)) / 1000:10,.0f} kB"
+        )
+
+
+compare("Wines", *load_wine(return_X_y=True), n_labels=89)
+compare("Digits", *load_digits(return_X_y=True), n_labels=100)

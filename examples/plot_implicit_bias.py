@@ -57,6 +57,7 @@ X, y = X[np.isin(y, [3, 8])] / 16, y[np.isin(y, [3, 8])]
 
 paper.set_params(max_iter=3000)
 default = clone(paper).set_params(eta0="auto", average=True)
+default.set_params(alpha=0, standardize=False)  # as a float eta0 has them
 _, axes = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
 for ax, model, title in zip(
     axes, [paper, default], ["Constant eta0=1", "Default step size"], strict=True

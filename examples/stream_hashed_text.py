@@ -3,9 +3,8 @@ Learn from a stream of raw texts
 ================================
 
 ``HashingVectorizer`` needs no vocabulary, so it can turn each batch of texts into rows
-as it comes. It cannot know which words are rare; ``standardize="robust"`` finds that
-out along the way. Each batch is predicted before it is learned, and a new topic turns
-up half way.
+as it comes. It cannot know which words are rare; the model finds that out along the
+way. Each batch is predicted before it is learned, and a new topic turns up half way.
 """
 
 import pickle
@@ -43,7 +42,7 @@ def tickets(n_batches, topics):
 
 
 vectorizer = HashingVectorizer(n_features=2**20, alternate_sign=False)
-model = AdaNormLogisticClassifier(standardize="robust")
+model = AdaNormLogisticClassifier()
 print("texts  topics  accuracy on the last 10 batches")
 hits = []
 for topics in (["billing", "login", "shipping"], list(TOPICS)):
