@@ -39,11 +39,8 @@ def table(data):
     for name in data.some(SETS):
         X, y = (part[: data.rows(50_000)] for part in data.load(name))
         runs = {
-            f"half_life={half_life}": (
-                AdaNormLogisticClassifier(standardize=True, half_life=half_life),
-                X,
-            )
-            for half_life in HALF_LIVES
+            f"half_life={life}": (AdaNormLogisticClassifier(half_life=life), X)
+            for life in HALF_LIVES
         }
         sgd = SGDClassifier("log_loss", shuffle=False)
         runs["SGDClassifier"] = sgd, standardized_so_far(X)

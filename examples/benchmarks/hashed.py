@@ -34,7 +34,7 @@ def adanorm_pass(X, y, X_test, y_test):
     classes = np.unique(y)
 
     def learn(predicts):
-        model = AdaNormLogisticClassifier(standardize="robust", random_state=0)
+        model = AdaNormLogisticClassifier(random_state=0)
         for rows, labels in batches:
             model.partial_fit(rows, labels, classes)
             if predicts:

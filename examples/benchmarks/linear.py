@@ -28,6 +28,10 @@ SETS = [
     *("optdigits", "pendigits", "phishing", "shuttle", "spambase", "splice"),
     *("svmguide1", "svmguide3", "w8a", "weather"),
 ]
+TABLES = [
+    *("tab_abalone", "tab_bank", "tab_cardiotocography", "tab_gas_sensor", "segment"),
+    *("tab_hpc_jobs", "tab_telco_churn", "tab_thyroid", "tab_waveform", "spambase"),
+]
 TUNED = "Logistic regression, best C"
 
 adanorm = partial(AdaNormLogisticClassifier, random_state=0)
@@ -53,15 +57,12 @@ def measure(data, name):
             )
 
     grid = [LogisticRegression(C=C, max_iter=300) for C in (0.01, 0.1, 1, 10, 100)]
-    record("AdaNorm", X_test, adanorm().fit(X, y))
     record(TUNED, X_test, *(model.fit(X, y) for model in grid))
     record("Logistic regression", X_test, LogisticRegression().fit(X, y))
     record("SGDClassifier", X_test, sgd().fit(X, y))
     record("LinearSVC", X_test, LinearSVC(random_state=0).fit(X, y))
-    record("Raw: AdaNorm", raw_test, adanorm(standardize=True).fit(raw, y))
-    record("Raw: AdaNorm, robust", raw_test, adanorm(standardize="robust").fit(raw, y))
-    record("Raw: SGDClassifier", raw_test, sgd().fit(raw, y))
-    one_pass = feed(adanorm(standardize=True), raw, y, 256)
+    record("Raw: AdaNorm", raw_test, adanorm().fit(raw, y))
+    one_pass = feed(adanorm(), raw, y, 256)
     record("Raw, one pass: AdaNorm", raw_test, one_pass)
     if find_spec("vowpalwabbit"):
         record("Raw, one pass: Vowpal Wabbit", raw_test, VowpalWabbit().fit(raw, y))
@@ -84,6 +85,45 @@ def accuracy_tables(data):
         "linear_error": with_gaps(names, errors, 2),
         "linear_log_loss": with_gaps(names, losses, 3),
     }
+
+
+def on_a_raw_table(data, name, n_rows):
+    """Return the errors of the default, a tuned model and LinearSVC, and two losses."""
+    raw, y, raw_test, y_test = data.split(name, 6000, raw=True)
+    if sp.issparse(raw):
+        raw, raw_test = raw.toarray(), raw_test.toarray()
+    raw, y = raw[:n_rows], y[:n_rows]
+    is_known = np.isin(y_test, y)
+    raw_test, y_test = raw_test[is_known], y_test[is_known]
+    X, X_test = map(StandardScaler().fit(raw).transform, (raw, raw_test))
+
+    def loss(model, rows):
+        return log_loss(y_test, model.predict_proba(rows), labels=model.classes_)
+
+    grid = [LogisticRegression(C=C, max_iter=300) for C in np.logspace(-2, 3, 11)]
+    tuned = min((model.fit(X, y) for model in grid), key=partial(loss, rows=X_test))
+    own, peer = adanorm().fit(raw, y), LinearSVC(random_state=0).fit(raw, y)
+    tests = (own, raw_test), (tuned, X_test), (peer, raw_test)
+    return [error(*test, y_test) for test in tests] + [loss(*t) for t in tests[:2]]
+
+
+def defaults(data):
+    for n_rows in data.some([100, 500, 3000]):
+        figures = [on_a_raw_table(data, name, n_rows) for name in data.some(TABLES)]
+        own, tuned, peer, own_loss, tuned_loss = np.transpose(figures)
+        errors = {
+            "Error (%), AdaNorm": own.mean(),
+            "Error (%), tuned": tuned.mean(),
+            "Error (%), LinearSVC": peer.mean(),
+            "Worst gap to tuned": (own - tuned).max(),
+        }
+        ratios = own_loss / tuned_loss
+        losses = {"Log-loss / tuned, median": np.median(ratios), "Worst": ratios.max()}
+        yield {"Rows": f"{n_rows:,}", **fixed(errors), **fixed(losses, 2)}
+
+
+def default_tables(data):
+    return {"linear_defaults": defaults(data)}
 
 
 def text(data):

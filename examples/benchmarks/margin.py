@@ -36,7 +36,9 @@ def table(data):
             "refine_margin=True": AdaNormLogisticClassifier(
                 refine_margin=True, **shared
             ),
-            "default": AdaNormLogisticClassifier(**shared),
+            "unrefined": AdaNormLogisticClassifier(
+                alpha=0, standardize=False, **shared
+            ),
             "LinearSVC": LinearSVC(C=1e6, loss="hinge", max_iter=100_000, **shared),
         }
         gaps, times = {}, {}

@@ -49,6 +49,7 @@ BENCHMARKS = {
     "audit": trust.audit_tables,
     "extend": trust.extend_tables,
     "widget_speed": widget.tables,
+    "linear_defaults": linear.default_tables,
     "linear": linear.accuracy_tables,
     "text": linear.text_tables,
     "speed": speed.tables,

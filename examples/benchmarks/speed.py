@@ -17,6 +17,7 @@ DENSE = [  # rows, features, type, classes
     (20_000, 784, "float32", 10),
 ]
 REAL = ["cod_rna", "a9a", "covtype_15k", "letter", "phishing", "shuttle", "mnist"]
+PLAIN = {"alpha": 0.0, "standardize": False}  # nothing is chosen, as in the peers
 
 
 def noisy_labels(X, n_classes, rng):
@@ -44,7 +45,10 @@ def reading_time(X, n_epochs):
 def race(title, train, X, n_classes, rng):
     y = noisy_labels(X, n_classes, rng)
     epochs = {"max_iter": 5, "tol": None, "random_state": 0}
-    ours = seconds(train, AdaNormLogisticClassifier(**epochs), X, y, repeat=5)
+    ours, plain = (
+        seconds(train, AdaNormLogisticClassifier(**epochs, **params), X, y, repeat=5)
+        for params in ({}, PLAIN)
+    )
     peer = seconds(
         train, SGDClassifier("log_loss", n_jobs=-1, **epochs), X, y, repeat=5
     )
@@ -53,6 +57,7 @@ def race(title, train, X, n_classes, rng):
         "Rows": f"{X.shape[0]:,}",
         "Features": f"{X.shape[1]:,}",
         "AdaNorm (ms)": figure(1000 * ours),
+        "Both choices off (ms)": figure(1000 * plain),
         "SGDClassifier (ms)": figure(1000 * peer),
         "Times faster": f"{peer / ours:.1f}",
         "Reading X (ms)": figure(1000 * reading_time(X, 5)) if train is fit else "",
@@ -84,6 +89,7 @@ def time_to_accuracy(data):
             peers.append(LogisticRegression(solver="newton-cholesky"))
         model = AdaNormLogisticClassifier(random_state=0)
         ours = seconds(fit, model, X, y, repeat=3)
+        plain = AdaNormLogisticClassifier(random_state=0, **PLAIN)
         peer = min(seconds(fit, each, X, y, repeat=3) for each in peers)
         own_loss, peer_loss = (
             log_loss(y_test, each.predict_proba(X_test), labels=each.classes_)
@@ -93,6 +99,7 @@ def time_to_accuracy(data):
             "Data": name,
             "Epochs": model.n_iter_,
             "AdaNorm (ms)": figure(1000 * ours),
+            "Both choices off (ms)": figure(1000 * seconds(fit, plain, X, y, repeat=3)),
             "Reading X (ms)": figure(1000 * reading_time(X, model.n_iter_)),
             "LogisticRegression (ms)": figure(1000 * peer),
             "Times faster": f"{peer / ours:.1f}",
