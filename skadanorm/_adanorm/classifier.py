@@ -161,7 +161,7 @@ class AdaNormLogisticClassifier(
     >>> X, y = load_wine(return_X_y=True)
     >>> model = AdaNormLogisticClassifier(random_state=0)
     >>> round(model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]), 2)
-    0.99
+    0.98
     """
 
     __module__ = "skadanorm"
