@@ -4,7 +4,9 @@ import argparse
 import csv
 import io
 import sys
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
@@ -18,6 +20,8 @@ from skadanorm.labeling._terminal.features import text_encoder
 
 OPTIONS = {
     "--labels": ("COLUMN", "of labels that you have"),
+    "--guesses": ("COLUMN", "of a language model's or a rule's classes"),
+    "--apply": ("NEW_FILE", "label it by the audited model, and ask nothing"),
     "--classes": ("A,B,C", "to offer from the start, in the order of their numbers"),
     "--encoding": ("NAME", "if it is not UTF-8, UTF-16 or cp1252"),
     "--embedder": ("MODEL", "a sentence-transformers model or folder; default: tf-idf"),
@@ -27,42 +31,55 @@ OPTIONS = {
 def main() -> None:
     """Run one sitting, as the command line says."""
     parser = argparse.ArgumentParser(description="Label a table of texts.")
-    parser.add_argument("file", nargs="?", type=Path, help="CSV, xlsx, jsonl, parquet")
+    parser.add_argument("file", type=Path, help="CSV, xlsx, jsonl, parquet")
     parser.add_argument("--column", action="append", help="of texts; default: text")
     for option, (value, meaning) in OPTIONS.items():
         parser.add_argument(option, metavar=value, help=meaning)
     args = parser.parse_args()
-    if args.file is None:
-        return parser.print_help()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with _blaming(args.file), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(str(message))
         _sit(args)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Stop with a message in place of a traceback."""
+    try:
+        yield
     except ModuleNotFoundError as error:
         sys.exit(f'{error}. In a clone of skadanorm, run: pip install ".[terminal]"')
     except (OSError, ValueError) as error:
-        sys.exit(printable(f"{args.file}: {str(error).rstrip('.')}."))
+        sys.exit(printable(f"{path}: {str(error).rstrip('.')}."))
 
 
 def _sit(args: argparse.Namespace) -> None:
     from skadanorm.labeling._terminal.files import Files  # which needs the extra
 
-    files = Files(args.file, args.column or ["text"], args.encoding)
+    columns = args.column or ["text"]
+    files = Files(args.file, columns, args.encoding)
     if args.labels:
         files.table.column(args.labels)  # a wrong name fails before the slow part
+    if args.apply:
+        with _blaming(args.apply):
+            new = Files(Path(args.apply), columns, args.encoding)
     names = next(csv.reader([args.classes or ""], skipinitialspace=True))
     classes = [*filter(None, map(plain, names))]
-    say(*files.describe())
+    guesses = files.guesses(args.guesses, classes) if args.guesses else None
     # No typed label, not even -1, may be taken for "unlabeled".
     model = BudgetedS3VMClassifier(unlabeled=None)
     estimator = make_pipeline(*text_encoder(args.embedder), model)
-    pool = LabelPool(files.texts, estimator=estimator, random_state=0)
+    pool = LabelPool(files.texts, guesses=guesses, estimator=estimator, random_state=0)
     project = Project(pool, files.texts, files.beside("answers.jsonl"), classes)
-    say(*files.import_labels(project, args.labels), HELP)
+    files.import_labels(project, args.labels)
+    if args.apply:
+        return new.apply(project, args.guesses, classes)
+    say(HELP)
     with suppress(KeyboardInterrupt, EOFError):
         Dialogue(project, classes).run()
     say(f"\nYour answers are in {files.beside('answers.jsonl')}.")
-    say(*files.export(project))
+    files.export(project)
 
 
 if __name__ == "__main__":

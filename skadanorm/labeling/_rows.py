@@ -25,6 +25,7 @@ class Rows:
 
     def __init__(self, show: Any, n_rows: int) -> None:
         self.n_rows = n_rows
+        self.hidden: set[str] = set()  # columns that count for the keys alone
         self.preview = cache(self._preview)  # a function may be slow to read a row
         if callable(show):
             self._read = show
@@ -72,9 +73,15 @@ class Rows:
             )
         return _cell(item)
 
+    def shown(self, row: int) -> Any:
+        """Return the row without its hidden cells."""
+        if isinstance(item := self[row], list):
+            return [(name, cell) for name, cell in item if name not in self.hidden]
+        return item
+
     def text(self, row: int) -> str:
         """Return the row as one line."""
-        item = self[row]
+        item = self.shown(row)
         if isinstance(item, list):
             item = ", ".join(f"{name}: {value}" for name, value in item)
         elif not isinstance(item, str | PurePath):

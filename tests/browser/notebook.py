@@ -16,9 +16,10 @@ truth = NAMES[np.arange(150) % 3]
 X = 9 * np.eye(3)[np.arange(150) % 3] + np.random.default_rng(0).normal(size=(150, 3))
 texts = [f"{name} ticket {row}" for row, name in enumerate(truth)]
 
-def make(show=texts, given=0, **options):
+def make(show=texts, given=0, guesses=None, **options):
     global pool
-    pool = LabelPool(X, random_state=0).add(np.arange(given), truth[:given])
+    pool = LabelPool(X, guesses=guesses, random_state=0)
+    pool.add(np.arange(given), truth[:given])
     return LabelWidget(pool, show, path="answers.jsonl", **options)
 """
 PANEL = "window.jupyterapp.shell.currentWidget"

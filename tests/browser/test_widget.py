@@ -208,6 +208,34 @@ def test_checking_finding_auditing_and_the_report(notebook):
     expect(notebook.part("report")).to_contain_text("12 rows labeled")
 
 
+def test_a_guess_shows_but_not_in_an_audit(notebook):
+    notebook.run(
+        "import polars as pl\n"
+        "frame = pl.DataFrame({'id': range(150), 'llm': truth})\n"
+        "make(frame, guesses=frame['llm'])"
+    )
+    row = notebook.row()
+    guess = CLASSES[row % 3]
+    expect(notebook.part("message")).to_contain_text(
+        f"The guess is {guess}. The model says {guess}"
+    )
+    notebook.screenshot("guess")
+    notebook.press("Enter")
+    assert notebook.saved() == [(row, "label", guess)]
+
+    notebook.click(notebook.button("Audit"))
+    notebook.part("size").fill("3")
+    notebook.press("Enter")
+    for _ in range(3):
+        notebook.wait_for_row()
+        expect(notebook.part("field")).to_have_text(["id"])
+        expect(notebook.part("message")).to_be_empty()
+        assert notebook.widget.locator("[aria-selected=true]").count() == 0
+        notebook.press(str(notebook.row() % 3 + 1))
+    expect(notebook.part("report")).to_contain_text("right guesses")
+    notebook.screenshot("report_with_guesses")
+
+
 def test_the_readmes_texts_are_labeled(notebook):
     """Its screenshot is doc/widget.png."""
     path = Path(__file__).parents[2] / "examples" / "tickets.csv"

@@ -5,6 +5,8 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from skadanorm.labeling._audit import reported
+
 # A plan must last through its own round and the next, since it may repeat the rows
 # that were answered meanwhile. This many do at three rows a second and 15 s a round.
 ROWS_AHEAD = 100
@@ -51,7 +53,7 @@ def _plan(pool: Any, task: Task, shown: int | None) -> Plan:
     plan, (mode, argument) = Plan(task, pool._log), task
     try:
         if mode in ("audit", "report"):
-            plan.report = pool.report()
+            plan.report = report_of(pool)
             return plan
         if mode in DRAWS:  # the pool itself then finds the model solved
             plan.rows = pool.audit(argument, new=mode == "redraw").tolist()
@@ -65,7 +67,7 @@ def _plan(pool: Any, task: Task, shown: int | None) -> Plan:
             # The row on show is about to be answered, so look for rows unlike it.
             ahead = pool if shown is None else copy(pool).skip(shown)
             plan.rows = ahead.suggest(ROWS_AHEAD).tolist()
-        rows, classes = plan.rows[:ROWS_AHEAD], pool._learner.answers.classes
+        rows, classes = plan.rows[:ROWS_AHEAD], pool.classes_
         if rows and len(classes) > 1:
             for row, chances in zip(rows, pool._probabilities(rows), strict=True):
                 label = classes.item(chances.argmax())
@@ -73,6 +75,11 @@ def _plan(pool: Any, task: Task, shown: int | None) -> Plan:
     except ValueError as error:  # as for a class_prior that lacks a class
         plan.problem = str(error)
     return plan
+
+
+def report_of(pool: Any) -> Any:
+    """Return the pool's report, or None if no audited row has a label."""
+    return reported(pool._log.state) and pool.report()
 
 
 def describe_remaining(left: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from skadanorm.labeling._answers import builtin
 from skadanorm.labeling._copies import number_keys
+from skadanorm.labeling._guesses import Guesses, key_of
 from skadanorm.labeling._log import (
     OPEN,
     SKIPPED,
@@ -27,6 +28,7 @@ class Card(NamedTuple):
 
     row: int
     answer: Answer
+    guess: Any
     proposal: Proposal | None
     task: Task | None  # that chose the row; None if the user did
     turn: int  # differs for every showing
@@ -57,7 +59,7 @@ class Project:
         self, pool: Any, show: Any, path: Any = None, classes: Any = None
     ) -> None:
         self.pool, self.rows = pool, Rows(show, len(pool._learner.index))
-        self.rows[0]  # a wrong kind of row fails now
+        self.rows.hidden = _guess_columns(self.rows, pool._learner.guesses)
         if isinstance(classes, str):
             raise TypeError(f"classes must be a list of labels, got {classes!r}.")
         self._listed = [
@@ -90,8 +92,10 @@ class Project:
     def slots(self) -> list[Any]:
         """The classes on offer. Each keeps its place, with None where one is gone."""
         state = self.version.state
-        used = map(builtin, +state.counts)
-        offered = dict.fromkeys([*renamed(self._listed, state.renames), *used])
+        listed = renamed(self._listed, state.renames)
+        keys, found = {*map(key_of, listed)}, {*self.pool._learner.guessed} - {None}
+        guessed = sorted(label for label in found if key_of(label) not in keys)
+        offered = dict.fromkeys(map(builtin, [*listed, *guessed, *+state.counts]))
         self._slots += [label for label in offered if label not in self._slots]
         return [label if label in offered else None for label in self._slots]
 
@@ -220,7 +224,8 @@ class Project:
 
     def switch(self, mode: str, argument: Any = None) -> None:
         """Start on another task."""
-        if mode in ("check", *DRAWS) and len(+self.version.state.counts) < 2:
+        classes = self.pool.classes_ if mode in DRAWS else +self.version.state.counts
+        if mode in ("check", *DRAWS) and len(classes) < 2:
             raise ValueError("That needs labels of two classes first.")
         if mode == "find" and argument is not None:
             if not self.counts.get(argument):
@@ -308,12 +313,22 @@ class Project:
     def _card(
         self, row: int, task: Task | None = None, proposal: Proposal | None = None
     ) -> Card:
-        # A proposal would pull an audit's answer towards the model that it tests.
-        audits = self.version.state.audits
-        is_blind = self.task.mode == "audit" or any(row in a.drawn for a in audits)
-        if is_blind or (proposal and proposal.label not in self.counts):
-            proposal = None
-        return Card(row, self.answer_of(row), proposal, task, next(self._turns))
+        # A guess or a proposal would pull an audit's answer towards what it tests.
+        is_drawn = any(row in audit.drawn for audit in self.version.state.audits)
+        if is_drawn or self.task.mode in ("audit", *DRAWS):
+            guess = proposal = None
+        else:
+            guess = self._on_offer(self.pool.guesses_[row])
+        if proposal:
+            label = self._on_offer(proposal.label)
+            proposal = None if label is None else proposal._replace(label=label)
+        return Card(row, self.answer_of(row), guess, proposal, task, next(self._turns))
+
+    def _on_offer(self, label: Any) -> Any:
+        """Return a class as it is offered, which its guesses may spell otherwise."""
+        if label is None or label in self.counts:
+            return label
+        return {key_of(each): each for each in self.counts}.get(key_of(label))
 
     def _next_card(self) -> Card | None:
         if self.task.mode == "audit":
@@ -348,3 +363,13 @@ class Project:
                 self.pool.audit(plan.task.argument, new=plan.task.mode == "redraw")
             else:
                 self.notices.append(plan.problem or "No row is left to audit.")
+
+
+def _guess_columns(rows: Rows, guesses: Guesses) -> set[str]:
+    """Return the columns that hold the guesses, which would show them in an audit."""
+    first, has_any = rows[0], guesses.of_rows.max() >= 0  # a wrong kind of row fails
+    names = {*dict(first)} if has_any and isinstance(first, list) else set()
+    for row, at in enumerate(guesses.of_rows.tolist()):
+        if names and at >= 0 and isinstance(cells := rows[row], list):
+            names &= {name for name, cell in cells if key_of(cell) == guesses.keys[at]}
+    return names

@@ -13,10 +13,9 @@ HELP = """Type a class, its start or its number. Enter takes the class in bracke
   /new NAME           make a class without being asked
   /rename OLD = NEW   rename a class, or merge it into another
   /find CLASS         search for the texts of a class, until /label
-  /check              look again at ten labels that seem wrong
+  /check              look again at the labels that seem wrong, until /label
   /audit [N]  /end    label N random texts (100) to measure the model; stop early
   /report  /quit      show how good the model is; write the results and stop"""
-CHECK_SIZE = 10
 
 
 def say(*texts: str) -> None:
@@ -40,7 +39,6 @@ class Dialogue:
     def __init__(self, project: Project, declared: list[str]) -> None:
         self.project, self._declared = project, declared
         self._starts: set[tuple[str, str]] = set()  # that the user has agreed to
-        self._last_check = 0  # the number of steps at which a /check is over
 
     def run(self) -> None:
         """Ask until the user quits."""
@@ -60,16 +58,14 @@ class Dialogue:
 
     def _next_card(self) -> Card | None:
         project = self.project
-        if project.task.mode == "check" and len(project.steps) >= self._last_check:
-            project.switch("label")
         project.advance(wait=True)
         plan, mode = project.plan, project.task.mode
         while project.notices:
             say(project.notices.pop(0))
-        if plan and mode in ("audit", "report") and not project.card:
-            say(f"\n{plan.report or 'No audited text has a label yet: type /audit.'}")
-        elif plan and plan.problem:
+        if plan and plan.problem:
             say(plan.problem)
+        elif plan and mode in ("audit", "report") and not project.card:
+            say(f"\n{plan.report or 'No audited text has a label yet: type /audit.'}")
         if project.card:
             self._show(project.card)
         elif mode != "label":
@@ -88,6 +84,8 @@ class Dialogue:
             status += f"; {target}: {describe_remaining(left)}"
         if card.answer.label is not None:
             status += f"; this one is labeled {card.answer.label}"
+        if card.guess is not None:
+            status += f"; the guess is {card.guess}"
         if card.proposal:
             status += f"; the model says {card.proposal.label}"
         lines = map(plain, project.rows[card.row].splitlines())
@@ -173,6 +171,5 @@ class Dialogue:
                 project.end_audit()
             case "/label" | "/check" | "/report":
                 project.switch(command[1:])
-                self._last_check = len(project.steps) + CHECK_SIZE
             case _:
                 say(HELP)

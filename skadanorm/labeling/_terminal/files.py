@@ -1,26 +1,29 @@
 """The files around a table of texts: labels to start from, and what is written."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skadanorm._base.typing import Array
 from skadanorm.labeling._log import Answer
+from skadanorm.labeling._project.planner import report_of
 from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._rows import Rows
+from skadanorm.labeling._terminal.dialogue import say
 from skadanorm.labeling._terminal.features import pickled
 from skadanorm.labeling._terminal.labels import check_labels, spelled_alike
 from skadanorm.labeling._terminal.table import Table, read_table
 
 GIVEN = "given label"
 PREDICTED = ["predicted label", "probability", "safe"]
-SAFE_ACCURACY = 0.95
+ACCURACY = 0.95  # of the safe rows
 
 
 class Files:
-    """The input, and the files that are named after it. Methods yield what they did."""
+    """The input, and the files that are named after it."""
 
     def __init__(self, path: Path, columns: list[str], encoding: str | None) -> None:
         self.path, self.columns = path, columns
@@ -31,6 +34,9 @@ class Files:
         if not self.texts:
             raise ValueError(f"no row has a text in {' or '.join(map(repr, columns))}")
         self.output = self.beside("labeled.csv")
+        say(f"Reading {len(self.texts)} texts from {path}. {table.note}".strip())
+        if n_blank := len(self.all_texts) - len(self.texts):
+            say(f"Rows without a text, which are not predicted or counted: {n_blank}.")
 
     def beside(self, ending: str) -> Path:
         """Return a file that is named after the input, which may be the output."""
@@ -41,47 +47,56 @@ class Files:
         """Leave out the cells of the rows that have no text, as the pool does."""
         return [c for c, text in zip(cells, self.all_texts, strict=True) if text]
 
-    def describe(self) -> Iterator[str]:
-        """Say what was read."""
-        yield f"Reading {len(self.texts)} texts. {self.table.note}".strip()
-        if n_blank := len(self.all_texts) - len(self.texts):
-            yield f"Rows without a text, which are not predicted or counted: {n_blank}."
+    def guesses(self, column: str, classes: list[str]) -> list[str | None]:
+        """Return each text's guess. The pool sets aside those that are no class."""
+        cells = self.of_texts(self.table.column(column))
+        if column.casefold() in map(str.casefold, self.columns):
+            raise ValueError(f"{column!r} cannot hold both the texts and the guesses")
+        return [guess or None for guess in _read(cells, classes, "guess")]
 
-    def import_labels(self, project: Project, column: str | None) -> Iterator[str]:
+    def import_labels(self, project: Project, column: str | None) -> None:
         """Give the project the labels that the user has."""
         if column:
-            yield from self._adopt(project, self.table, column, self.path)
+            self._adopt(project, self.table, column, self.path)
         if self.table.has(GIVEN) and self.path != self.output:
-            yield from self._adopt(project, self.table, GIVEN, self.path)
-        yield from self._import_output(project)
+            self._adopt(project, self.table, GIVEN, self.path)
+        self._import_output(project)
         if self.table.has("label") and not column and not any(project.counts.values()):
-            yield "To start from the column 'label', pass --labels label."
+            say("To start from the column 'label', pass --labels label.")
 
-    def export(self, project: Project) -> Iterator[str]:
+    def export(self, project: Project) -> None:
         """Write the table with labels and predictions, the models and the report."""
-        yield from self._import_output(project)  # it may have been edited meanwhile
-        pool, rows = project.pool, range(len(self.texts))
-        labels = [project.answer_of(row).label or "" for row in rows]
-        added: list[Any] = [labels, [""] * len(rows), [""] * len(rows)]
-        if sum(map(bool, project.counts.values())) > 1:
-            model, report = pool.estimator_, _report_of(pool)
-            tested = (report.estimator if report else model)[-1]
-            chances = tested.predict_proba(pool._learner.index.X)
-            added[1:] = tested.classes_[chances.argmax(axis=1)], chances.max(axis=1)
-            path = _replace(self.beside("model.pkl"), pickled(model, compact=True))
-            yield f"The model: joblib.load({str(path)!r}).predict(['a text'])"
-            if report:
-                added.append(added[2] >= report.threshold(SAFE_ACCURACY))
-                path = _replace(self.beside("audited.pkl"), pickled(report.estimator))
-                text = _replace(self.beside("report.txt"), f"{report}\n".encode())
-                yield f"The table's predictions and {text} are of the audited {path}."
+        self._import_output(project)  # it may have been edited meanwhile
+        rows = range(len(self.texts))
+        added = {GIVEN: [project.answer_of(row).label or "" for row in rows]}
         try:
-            self.write(self.output, dict(zip([GIVEN, *PREDICTED], added, strict=False)))
+            self.write(self.output, added | self._save_models(project))
         except PermissionError:
-            yield f"{self.output} is open or read-only, so it is not up to date."
+            say(f"{self.output} is open or read-only, so it is not up to date.")
         else:
             project.note_export()
-            yield f"The labels and predictions are in {self.output}."
+            say(f"The labels and predictions are in {self.output}.")
+
+    def apply(self, project: Project, column: str | None, classes: list[str]) -> None:
+        """Label this table by the audited model of a project on another table."""
+        for notice in project.notices:
+            say(notice)
+        if (report := report_of(project.pool)) is None:
+            raise ValueError(
+                "it has no audit yet, so nothing is known of which rows are safe. Run "
+                "this command without --apply, type /audit, and label its texts"
+            )
+        guesses = None
+        if column and self.table.has(column):
+            guesses = self.guesses(column, classes)
+        elif column:
+            say(f"{self.path} has no column {column!r}, so no guesses are used.")
+        result = report.apply(self.texts, guesses, ACCURACY)
+        if (path := self.beside("predicted.csv")).exists():
+            say(f"The earlier {path} is kept as {set_aside(path)}.")
+        columns = result.label, result.probability, result.safe
+        self.write(path, dict(zip(PREDICTED, columns, strict=True)))
+        say(f"The predictions are in {path}. Safe: {result.safe.sum()} of them.")
 
     def write(self, path: Path, added: dict[str, Any]) -> None:
         """Write the table with more columns, which have a cell for each text."""
@@ -95,7 +110,31 @@ class Files:
         header = [table.header[at] for at in kept] + [*added]
         _replace(path, Table(header, rows, table.separator).to_bytes())
 
-    def _import_output(self, project: Project) -> Iterator[str]:
+    def _save_models(self, project: Project) -> dict[str, Any]:
+        """Write the models and the report, and return the table's predictions."""
+        pool = project.pool
+        if len(pool.classes_) < 2:
+            return dict.fromkeys(PREDICTED[:2], [""] * len(self.texts))
+        chances = pool.probabilities_
+        labels = pool.classes_.astype(object)[chances.argmax(axis=1)]
+        columns = [labels, chances.max(axis=1)]
+        path = _replace(
+            self.beside("model.pkl"), pickled(pool.estimator_, compact=True)
+        )
+        say(f"The model: joblib.load({str(path)!r}).predict(['a text'])")
+        try:
+            report = report_of(pool)
+        except ValueError as error:  # which must not keep the labels from the table
+            report = None
+            say(f"There is no report. {error}")
+        if report:
+            columns = _as_audited(pool, report, *columns)
+            path = _replace(self.beside("audited.pkl"), pickled(report.estimator))
+            text = _replace(self.beside("report.txt"), f"{report}\n".encode())
+            say(f"The audited model is {path}, and its report {text}.")
+        return dict(zip(PREDICTED, columns, strict=False))
+
+    def _import_output(self, project: Project) -> None:
         """Read the output's edits, and keep a copy if writing it would lose any."""
         if not self.output.exists():
             return
@@ -103,42 +142,47 @@ class Files:
             is_input = self.path == self.output  # in the encoding that the user named
             table = self.table if is_input else read_table(self.output).unescaped()
             if not is_input or table.has(GIVEN):
-                yield from self._adopt(project, table, GIVEN, self.output)
+                self._adopt(project, table, GIVEN, self.output)
         except ValueError as error:
-            yield f"{self.output}: {error}. It is kept as {set_aside(self.output)}."
+            say(f"{self.output}: {error}. It is kept as {set_aside(self.output)}.")
             return
         if not is_input and self._lacks_some_of(table, project):
-            yield f"{self.output} has labeled texts or columns that {self.path} lacks."
-            yield f"It is kept as {set_aside(self.output)}."
+            say(f"{self.output} has labels or columns that would be lost.")
+            say(f"It is kept as {set_aside(self.output)}.")
 
     def _lacks_some_of(self, table: Table, project: Project) -> bool:
         labels = zip(self._keys(table), table.column(GIVEN), strict=True)
+        labeled = {project.rows.keys[r] for r, a in project.answers.items() if a.label}
         own = [table.header[at] for at in _own_columns(table.header)]
         return not all(map(self.table.has, own)) or any(
-            label.strip() and key not in project.rows.positions for key, label in labels
+            label.strip() and key not in labeled for key, label in labels
         )
 
     def _keys(self, table: Table) -> list[str]:
         return Rows(table.texts(self.columns), len(table.rows)).keys
 
-    def _adopt(
-        self, project: Project, table: Table, column: str, source: Path
-    ) -> Iterator[str]:
+    def _adopt(self, project: Project, table: Table, column: str, source: Path) -> None:
         cells, classes = table.column(column), [*project.counts]
         if is_export := (source, column) == (self.output, GIVEN):  # with names of then
             classes = [*chain(*project.version.state.renames, classes)]
         check_labels(cells, classes)
-        labels, positions = spelled_alike(cells, classes), project.rows.positions
-        marks = {c.strip() for c, label in zip(cells, labels, strict=True) if not label}
-        if marks - {""}:
-            yield f"Read as no label: {', '.join(map(repr, sorted(marks - {''})))}."
+        labels, positions = _read(cells, classes, "label"), project.rows.positions
         found = {
             positions[key]: Answer("label", label)
             for key, label in zip(self._keys(table), labels, strict=True)
             if label and key in positions
         }
         if n_new := project.adopt(found, is_export=is_export):
-            yield f"New answers from {source}: {n_new}."
+            say(f"New answers from {source}: {n_new}.")
+
+
+def _read(cells: list[str], classes: list[str], what: str) -> list[str]:
+    """Return each cell's class or "", and say which marks were taken for none."""
+    labels = spelled_alike(cells, classes)
+    marks = {c.strip() for c, label in zip(cells, labels, strict=True) if not label}
+    if marks - {""}:
+        say(f"Read as no {what}: {', '.join(map(repr, sorted(marks - {''})))}.")
+    return labels
 
 
 def set_aside(path: Path) -> Path:
@@ -147,11 +191,20 @@ def set_aside(path: Path) -> Path:
     return path.rename(next(name for name in names if not name.exists()))
 
 
-def _report_of(pool: Any) -> Any:
-    try:
-        return pool.report()
-    except ValueError:  # no audited text has a label
-        return None
+def _as_audited(pool: Any, report: Any, labels: Array, chances: Array) -> list[Array]:
+    """Give open rows the predictions that the threshold is about, and flag the safe.
+
+    A labeled row is safe. One that the audit could not draw is not.
+    """
+    subject, learner = pool._audited()[0], pool._learner
+    if subject.guessed:
+        subject = replace(subject, fixed=subject.guessed["in_pool"])
+    safe = np.isin(np.arange(len(labels)), learner.answers.rows)
+    rows = subject.rows[~safe[subject.rows]]
+    positions, chances[rows] = subject.verdicts(learner.index.X, rows)
+    labels[rows] = np.array(subject.names)[positions]
+    safe[rows] = chances[rows] >= (report.with_guesses or report).threshold(ACCURACY)
+    return [labels, chances, safe]
 
 
 def _own_columns(header: list[str]) -> list[int]:

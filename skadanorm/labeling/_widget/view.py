@@ -28,6 +28,7 @@ def card_view(project: Project) -> dict[str, Any] | None:
     return {
         "turn": card.turn,
         **_answer(project, card.row),
+        "guess": _name(card.guess),
         "default": _name(card.default),
         "proposal": card.proposal
         and {"name": str(card.proposal.label), "chance": card.proposal.probability},
@@ -57,7 +58,7 @@ def state_view(project: Project, words: str) -> dict[str, Any]:
             for label, count in counts.items()
         ],
         "listed": [
-            {"text": _encodable(project.rows.preview(row)), **_answer(project, row)}
+            {"text": project.rows.preview(row), **_answer(project, row)}
             for row in project.search(words, LISTED_ROWS)
         ],
         "remaining": remaining and describe_remaining(remaining),
@@ -85,21 +86,16 @@ def _name(label: Any) -> str | None:
     return None if label is None else str(label)
 
 
-def _encodable(text: str) -> str:
-    """Half of a surrogate pair, as in a text cut short, would stop the message."""
-    return text.encode(errors="replace").decode()
-
-
 def _content(project: Project, row: int) -> dict[str, Any]:
     try:
-        item = project.rows[row]
+        item = project.rows.shown(row)
         if isinstance(item, str):
-            return {"text": _encodable(item)}
+            return {"text": item}
         if isinstance(item, list):
-            return {"fields": [list(map(_encodable, pair)) for pair in item]}
+            return {"fields": item}
         return {"image": _data_url(item)}
     except Exception as error:  # whatever it is, the user can still skip the row
-        return {"text": _encodable(f"{UNREADABLE}{error}")}
+        return {"text": f"{UNREADABLE}{error}"}
 
 
 def _data_url(item: Any) -> str:

@@ -133,7 +133,7 @@ class View {
     };
     search.value = model.get("_state").words;
     search.oninput = () => this.post({ do: "search", words: search.value });
-    back.onclick = (event) => this.answer({ do: "takeBack" }, event);
+    back.onclick = (event) => this.answer({ do: "take_back" }, event);
     skip.onclick = (event) => this.answer({ do: "skip" }, event);
     undo.onclick = (event) => this.undo(event);
     el.append(this.root);
@@ -339,8 +339,8 @@ class View {
 
   context() {
     const { mode, target, remaining, nToAudit } = this.state;
-    const end = this.button("End the audit", { do: "endAudit" });
-    const toGo = `${number(nToAudit)} random rows to go, with no proposal to sway you.`;
+    const end = this.button("End the audit", { do: "end_audit" });
+    const toGo = `${number(nToAudit)} random rows to go, with no hint to sway you.`;
     if (mode === "audit" && this.card) return [toGo, end];
     if (mode !== "find" || target === null) return MODES[mode][1];
     return ["Finding ", className(target), remaining && `: ${remaining}`];
@@ -358,7 +358,7 @@ class View {
     const actions = h("div.actions", {}, this.auditForm(), undo);
     if (report) return [Object.assign(h("div.report"), { innerHTML: report }), actions];
     const why = "Only random rows can tell how good the model is. More give narrower intervals.";
-    return note(why, actions);
+    return note(problem || why, actions);
   }
 
   auditForm() {

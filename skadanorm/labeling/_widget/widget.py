@@ -1,5 +1,6 @@
 """The widget's Python half: it turns the browser's messages into actions."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ class LabelWidget(anywidget.AnyWidget):
     Parameters
     ----------
     pool : LabelPool
-        The pool to label. It may have labels already.
+        The pool to label. It may have labels already, and guesses.
     show : array-like of shape (n_samples,), data frame or callable
         What to show for each row of the pool, in the same order, or a function of the
         row's position that returns it: a text, a dict, or an image as an array, a
-        Pillow image or a `pathlib.Path`. A data frame is shown row by row.
+        Pillow image or a `pathlib.Path`. A data frame is shown row by row, without a
+        column that holds the pool's guesses.
     path : str or path-like, default=None
         A file to which each answer is appended before the next row shows. If it
         exists, its answers are given to the pool; it recognises a row by what the row
@@ -88,15 +90,16 @@ class LabelWidget(anywidget.AnyWidget):
                 self._error = f"That did not work. {type(error).__name__}: {error}"
         with self.hold_sync():
             if (self._card or {}).get("turn") != (project.card and project.card.turn):
-                self._card = card_view(project)
-            self._state = state_view(project, self._words) | {
+                self._card = _encodable(card_view(project))
+            state = state_view(project, self._words) | {
                 # So that every poll gets a reply, after which the next is sent.
                 "serial": self._state.get("serial", 0) + 1,
                 "words": self._words,
                 "handled": self._handled,
                 "error": self._error,
-                "notices": project.notices.copy(),
+                "notices": project.notices,
             }
+            self._state = _encodable(state)
 
     def _act(self, message: dict[str, Any]) -> None:
         project = self._project
@@ -108,12 +111,8 @@ class LabelWidget(anywidget.AnyWidget):
                 project.answer(self._known(name))
             case {"do": "create", "name": name}:
                 project.answer(project.label_from(name))
-            case {"do": "skip"}:
-                project.skip()
-            case {"do": "takeBack"}:
-                project.take_back()
-            case {"do": "undo"}:
-                project.undo()
+            case {"do": "skip" | "take_back" | "undo" | "end_audit" as action}:
+                getattr(project, action)()
             case {"do": "revisit", "row": row}:
                 project.revisit(row)
             case {"do": "rename", "name": name, "to": new}:
@@ -125,8 +124,6 @@ class LabelWidget(anywidget.AnyWidget):
                 project.switch("find", self._known(name))
             case {"do": "draw" | "redraw" as mode, "size": size}:
                 project.switch(mode, size)
-            case {"do": "endAudit"}:
-                project.end_audit()
             case {"do": "search", "words": words}:
                 self._words = words
             case {"do": "dismiss"}:
@@ -136,3 +133,8 @@ class LabelWidget(anywidget.AnyWidget):
         if name not in self._project.by_name:
             raise ValueError(f"There is no class {name!r} any more.")
         return self._project.by_name[name]
+
+
+def _encodable(view: Any) -> Any:
+    """Half of a surrogate pair, as in a text cut short, would stop the message."""
+    return json.loads(json.dumps(view, ensure_ascii=False).encode(errors="replace"))

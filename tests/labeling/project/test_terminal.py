@@ -104,9 +104,9 @@ def test_labels_that_the_user_has_and_checking_them_twice(tmp_path, sit):
     path = write(tmp_path / "a.csv", [["id", "text", "label"], *rows])
     assert "--labels label" in sit(path, [])[0]
     options = "--labels", "label", "--classes=-1,bug"
-    shown = sit(path, ["/check", *[""] * 10] * 2, *options)
-    checked = [(*s.splitlines()[2:4],) for s in shown if "this one is" in s]
-    assert len(checked) == len(set(checked)) == 20
+    shown = sit(path, ["/check", *[""] * 10, "/label"] * 2, *options)
+    answered = shown[1:11] + shown[13:23]
+    assert len({(*s.splitlines()[2:4],) for s in answered if "this one is" in s}) == 20
     assert len(given(path)) == 25
 
 
@@ -179,6 +179,7 @@ def test_an_output_that_is_behind_undoes_nothing(path, sit, monkeypatch):
     "content",
     [
         b"id,text,given label\n1,a text that has gone,bug\n",
+        f'id,text,given label\n1,"{TEXTS[0]}",NA\n'.encode(),  # which may be a class
         b"id,text,notes,given label\n1,a,mine,\n",
         "id,text,given label\n1,café,bug\n".encode("cp1252"),
     ],
@@ -221,21 +222,90 @@ def test_several_columns_make_one_text_and_a_row_without_any_is_left_out(tmp_pat
     assert "15 (15 to 15)" in report
 
 
-def test_after_an_audit_the_model_the_report_and_the_table_agree(tmp_path, sit):
-    texts = [f"{text} {word}" for text in TEXTS[:30] for word in ("so", "now", "too")]
-    path = write(tmp_path / "a.csv", [["id", "text"], *enumerate(texts)])
-    shown = sit(path, [*[TRUE] * 6, "/audit 60", *[TRUE] * 60])
-    model, table = joblib.load(path.with_name("a.audited.pkl")), output(path)
-    chances = model.predict_proba(texts).max(axis=1)
-    assert table["predicted label"].tolist() == model.predict(texts).tolist()
-    np.testing.assert_allclose(table["probability"].astype(float), chances, rtol=1e-6)
+MANY = [f"{text} {word}" for text in TEXTS[:30] for word in ("so", "now", "too", "ok")]
+
+
+def assert_safe_as_reported(path, rows):
+    """The first table of thresholds is about the pool's own rows."""
     report = path.with_name("a.report.txt").read_text()
-    assert report in "".join(shown)
     threshold = float(re.search(r"^95% +([\d.]+)", report, re.M)[1])
-    assert "accept the model's class where its probability is at least" in report
-    is_safe = table["safe"] == "True"
+    chances, is_safe = rows["probability"].astype(float), rows["safe"] == "True"
     assert is_safe[chances >= threshold].all()
     assert chances[is_safe].min() > threshold - 1e-4
+
+
+def test_after_an_audit_the_model_the_report_and_the_table_agree(tmp_path, sit):
+    path = write(tmp_path / "a.csv", [["id", "text"], *enumerate(MANY)])
+    shown = sit(path, [*[TRUE] * 6, "/skip", "/audit 60", *[TRUE] * 60])
+    model, table = joblib.load(path.with_name("a.audited.pkl")), output(path)
+    rest = table[table["given label"] == ""]
+    answers = pd.read_json(path.with_name("a.answers.jsonl"), lines=True)
+    skipped = int(answers.query("action == 'skip'")["row"].item())
+    assert rest["safe"][skipped] == "False"  # the audit could not draw it
+    rest = rest.drop(skipped)
+    chances = model.predict_proba(rest["text"]).max(axis=1)
+    assert rest["predicted label"].tolist() == model.predict(rest["text"]).tolist()
+    np.testing.assert_allclose(rest["probability"].astype(float), chances, rtol=1e-6)
+    assert_safe_as_reported(path, rest)
+    report = path.with_name("a.report.txt").read_text()
+    assert report in "".join(shown)
+    assert "accept the model's class where its probability is at least" in report
+
+
+def with_guesses(path, texts):
+    guesses = [" Bug." if truth(text) == "bug" else "-1" for text in texts]
+    guesses[:2] = "I cannot tell what this is.", "N/A"
+    return write(path, [["text", "llm"], *zip(texts, guesses, strict=True)])
+
+
+GUESSES = "--guesses", "llm", "--classes=-1,bug"
+
+
+def test_guesses_show_but_not_in_an_audit_and_the_table_uses_them(tmp_path, sit):
+    path = with_guesses(tmp_path / "a.csv", MANY)
+    shown = sit(path, ["/skip"] * 3, *GUESSES)
+    assert "Read as no guess: 'N/A'.\nGuesses that name no class" in shown[0]
+    assert "\n   1=-1  2=bug\n" in shown[0]
+    assert re.search(r"the guess is (\S+); the model says \1\n", "".join(shown))
+    assert output(path)["predicted label"].tolist() == [*map(truth, MANY)]
+
+    shown = sit(path, ["/audit 60", *[TRUE] * 20], *GUESSES)[1:-1]
+    shown += sit(path, [TRUE] * 40, *GUESSES)[:-2]
+    assert len(shown) == 61
+    assert not any(re.search(r"guess is|says|\] > ", screen) for screen in shown)
+    table = output(path)
+    assert (table["safe"] == "True").sum() > 100
+    assert_safe_as_reported(path, table.query("`given label` == '' and safe == 'True'"))
+
+    assert "model had guesses" in sit(path, ["/report"])[1]
+    assert len(given(path)) == 60
+
+
+def test_a_new_file_is_labeled_by_the_audited_model(tmp_path, sit):
+    path = with_guesses(tmp_path / "a.csv", MANY)
+    texts = [*MANY[::3], "", "ein ganz anderer Text"]
+    new = with_guesses(tmp_path / "b.csv", texts)
+    with pytest.raises(SystemExit, match=r"a\.csv: it has no audit yet"):
+        sit(path, [], *GUESSES, "--apply", str(new))
+    with pytest.raises(SystemExit, match=r"^\S*c\.csv: .*No such file"):
+        sit(path, [], *GUESSES, "--apply", str(tmp_path / "c.csv"))
+    with pytest.raises(SystemExit, match="both the texts and the guesses"):
+        sit(path, [], "--guesses", "Text")
+    sit(path, [*[TRUE] * 4, "/audit 60", *[TRUE] * 60], *GUESSES)
+
+    assert len(sit(path, [], *GUESSES, "--apply", str(new))) == 1  # nothing is asked
+    table = output(path, "b.predicted.csv")
+    assert [*table] == ["text", "llm", "predicted label", "probability", "safe"]
+    assert table["predicted label"][:-1].tolist() == [*map(truth, MANY[::3]), ""]
+    assert (table["safe"] == "True").sum() > 30
+    assert table["safe"][-2:].tolist() == ["", "False"]
+
+    write(new, [["text"], *zip(MANY[::3])])
+    assert "no guesses are used" in sit(path, [], *GUESSES, "--apply", str(new))[0]
+    model = joblib.load(path.with_name("a.audited.pkl"))
+    chances = output(path, "b.predicted.csv")["probability"].astype(float)
+    np.testing.assert_allclose(chances, model.predict_proba(MANY[::3]).max(1), 1e-6)
+    assert output(path, "b.predicted.1.csv").equals(table)
 
 
 class Embedder:

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import pytest
 
 from skadanorm import labeling
 
-from .tickets import TEXTS, TRUTH, new_pool
+from .tickets import TEXTS, TRUTH, X, new_pool
 
 pytest.importorskip("anywidget")
 Image = pytest.importorskip("PIL.Image")
@@ -189,7 +190,7 @@ def test_a_finished_audit_grows_or_is_replaced_as_the_user_says():
     widget = started()
     do(widget, "draw", size=9)
     answer_truly(widget, 3)
-    do(widget, "endAudit")
+    do(widget, "end_audit")
     assert [mode for mode, _ in widget._state["draws"]] == ["draw", "redraw"]
     do(widget, "draw", size=1)
     answer_truly(widget, 1)
@@ -213,6 +214,43 @@ def test_a_resumed_audit_is_on_screen_and_shows_no_proposal(tmp_path):
     widget = labeling.LabelWidget(new_pool(), TEXTS, path=tmp_path / "a")
     assert (widget._state["mode"], widget._state["nToAudit"]) == ("audit", 3)
     assert widget._card["default"] is None
+
+
+def guessing(show, **options):
+    guesses = [f" {label.title()}." for label in TRUTH]
+    pool = labeling.LabelPool(X, guesses=guesses, random_state=0)
+    widget = labeling.LabelWidget(pool, show, **options)
+    do(widget, "poll")
+    return widget
+
+
+def test_guessed_classes_are_on_offer_under_their_declared_names():
+    def keys():
+        return {each["name"]: each["key"] for each in widget._state["classes"]}
+
+    widget = guessing(TEXTS, classes=["shipping"])
+    assert keys() == {"shipping": "1", "Billing": "2", "Bug": "3"}
+    for _ in range(6):
+        name = TRUTH[widget._card["row"]].title().replace("Ship", "ship")
+        assert widget._card["guess"] == widget._card["default"] == name
+        do(widget, "answer", name=name)
+    do(widget, "rename", name="Billing", to="billing")
+    assert keys() == {"shipping": "1", "billing": "2", "Bug": "3"}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_nothing_gives_a_guess_away_in_an_audit(library):
+    notes = [f"note {row}" for row in range(60)]
+    widget = guessing(library.DataFrame({"text": notes, "llm": TRUTH}))
+    row = widget._card["row"]
+    assert widget._card["guess"] == TRUTH[row].title()
+    widget.pool.audit(60)  # in a cell, while the row is on show
+    for message in {"do": "poll"}, {"do": "switch", "mode": "audit"}:
+        widget._handle(message)
+        assert not re.search("billing|bug|shipping", json.dumps(widget._card), re.I)
+    assert widget._card["fields"] == [["text", notes[widget._card["row"]]]]
+    do(widget, "search", words="bug")
+    assert widget._state["listed"] == []
 
 
 def test_a_correction_under_answers_can_still_be_checked():
