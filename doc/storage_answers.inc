@@ -18,7 +18,7 @@ and a ``step`` that the lines of one call share. ``text``, ``row`` and ``time`` 
     In each pair of classes, the first becomes the second.
 ``search``, with ``label`` and ``keys``
     A search for that class offered these rows.
-``audit``, with ``keys``, ``seed``, ``sizes`` and ``witnesses``
+``audit``, with ``keys``, ``seed``, ``sizes``, ``has_guesses`` and ``witnesses``
     An audit began with these rows. The lines before it, the seed and the pool's sizes give its
     model, and ``witnesses`` are that model's largest probabilities on the first rows.
 ``draw`` with ``keys``, or ``end``; both with ``of``

@@ -105,7 +105,8 @@ class AnswersFile:
         if action == "rename":
             value = tuple(dict(value).items())
         elif action in ("search", "audit"):
-            facts = {n: line[n] for n in line.keys() & {"seed", "sizes", "witnesses"}}
+            known = line.keys() & {"seed", "sizes", "witnesses", "has_guesses"}
+            facts = {n: line[n] for n in known}
             # It counts only if the pool's rows then are its first rows now.
             counts = line["pool"] == self._fingerprint(line["n_rows"])
             facts["n_rows"] = line["n_rows"] if counts else 0
