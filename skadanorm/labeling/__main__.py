@@ -36,6 +36,11 @@ def main() -> None:
     for option, (value, meaning) in OPTIONS.items():
         parser.add_argument(option, metavar=value, help=meaning)
     args = parser.parse_args()
+    args.column = args.column or ["text"]
+    if args.guesses and args.guesses.lower() in map(str.lower, args.column):
+        sys.exit("One column cannot hold both the texts and the guesses.")
+    names = next(csv.reader([args.classes or ""], skipinitialspace=True))
+    args.classes = [*filter(None, map(plain, names))]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with _blaming(args.file), warnings.catch_warnings():
@@ -57,27 +62,25 @@ def _blaming(path: Path) -> Iterator[None]:
 def _sit(args: argparse.Namespace) -> None:
     from skadanorm.labeling._terminal.files import Files  # which needs the extra
 
-    columns = args.column or ["text"]
-    files = Files(args.file, columns, args.encoding)
+    files = Files(args.file, args)
     if args.labels:
         files.table.column(args.labels)  # a wrong name fails before the slow part
     if args.apply:
         with _blaming(args.apply):
-            new = Files(Path(args.apply), columns, args.encoding)
-    names = next(csv.reader([args.classes or ""], skipinitialspace=True))
-    classes = [*filter(None, map(plain, names))]
-    guesses = files.guesses(args.guesses, classes) if args.guesses else None
+            new = Files(Path(args.apply), args)
+    guesses = files.guesses() if args.guesses else None
     # No typed label, not even -1, may be taken for "unlabeled".
     model = BudgetedS3VMClassifier(unlabeled=None)
     estimator = make_pipeline(*text_encoder(args.embedder), model)
     pool = LabelPool(files.texts, guesses=guesses, estimator=estimator, random_state=0)
-    project = Project(pool, files.texts, files.beside("answers.jsonl"), classes)
-    files.import_labels(project, args.labels)
+    project = Project(pool, files.texts, files.beside("answers.jsonl"), args.classes)
+    files.import_labels(project)
     if args.apply:
-        return new.apply(project, args.guesses, classes)
+        say(*project.notices)
+        return new.apply(project)
     say(HELP)
     with suppress(KeyboardInterrupt, EOFError):
-        Dialogue(project, classes).run()
+        Dialogue(project, args.classes).run()
     say(f"\nYour answers are in {files.beside('answers.jsonl')}.")
     files.export(project)
 

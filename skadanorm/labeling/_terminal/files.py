@@ -1,7 +1,8 @@
 """The files around a table of texts: labels to start from, and what is written."""
 
+from argparse import Namespace
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, compress, count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._rows import Rows
 from skadanorm.labeling._terminal.dialogue import say
 from skadanorm.labeling._terminal.features import pickled
-from skadanorm.labeling._terminal.labels import check_labels, spelled_alike
+from skadanorm.labeling._terminal.labels import check_tags, spelled_alike
 from skadanorm.labeling._terminal.table import Table, read_table
 
 GIVEN = "given label"
@@ -25,12 +26,12 @@ ACCURACY = 0.95  # of the safe rows
 class Files:
     """The input, and the files that are named after it."""
 
-    def __init__(self, path: Path, columns: list[str], encoding: str | None) -> None:
-        self.path, self.columns = path, columns
-        table = read_table(path, encoding)
+    def __init__(self, path: Path, options: Namespace) -> None:
+        self.path, self.options, columns = path, options, options.column
+        table = read_table(path, options.encoding)
         self.table = table.unescaped() if table.has(GIVEN) else table
         self.all_texts = self.table.texts(columns)
-        self.texts = self.of_texts(self.all_texts)
+        self.texts = [*filter(None, self.all_texts)]
         if not self.texts:
             raise ValueError(f"no row has a text in {' or '.join(map(repr, columns))}")
         self.output = self.beside("labeled.csv")
@@ -43,20 +44,14 @@ class Files:
         stem = Path(self.path.name.removesuffix(".gz")).stem.removesuffix(".labeled")
         return self.path.with_name(f"{stem}.{ending}")
 
-    def of_texts(self, cells: list[str]) -> list[str]:
-        """Leave out the cells of the rows that have no text, as the pool does."""
-        return [c for c, text in zip(cells, self.all_texts, strict=True) if text]
-
-    def guesses(self, column: str, classes: list[str]) -> list[str | None]:
+    def guesses(self) -> list[str | None]:
         """Return each text's guess. The pool sets aside those that are no class."""
-        cells = self.of_texts(self.table.column(column))
-        if column.casefold() in map(str.casefold, self.columns):
-            raise ValueError(f"{column!r} cannot hold both the texts and the guesses")
-        return [guess or None for guess in _read(cells, classes, "guess")]
+        cells = [*compress(self.table.column(self.options.guesses), self.all_texts)]
+        return [guess or None for guess in _read(cells, self.options.classes, "guess")]
 
-    def import_labels(self, project: Project, column: str | None) -> None:
+    def import_labels(self, project: Project) -> None:
         """Give the project the labels that the user has."""
-        if column:
+        if column := self.options.labels:
             self._adopt(project, self.table, column, self.path)
         if self.table.has(GIVEN) and self.path != self.output:
             self._adopt(project, self.table, GIVEN, self.path)
@@ -77,19 +72,16 @@ class Files:
             project.note_export()
             say(f"The labels and predictions are in {self.output}.")
 
-    def apply(self, project: Project, column: str | None, classes: list[str]) -> None:
+    def apply(self, project: Project) -> None:
         """Label this table by the audited model of a project on another table."""
-        for notice in project.notices:
-            say(notice)
         if (report := report_of(project.pool)) is None:
             raise ValueError(
                 "it has no audit yet, so nothing is known of which rows are safe. Run "
                 "this command without --apply, type /audit, and label its texts"
             )
-        guesses = None
-        if column and self.table.has(column):
-            guesses = self.guesses(column, classes)
-        elif column:
+        column = self.options.guesses
+        guesses = self.guesses() if column and self.table.has(column) else None
+        if column and not guesses:
             say(f"{self.path} has no column {column!r}, so no guesses are used.")
         result = report.apply(self.texts, guesses, ACCURACY)
         if (path := self.beside("predicted.csv")).exists():
@@ -118,9 +110,8 @@ class Files:
         chances = pool.probabilities_
         labels = pool.classes_.astype(object)[chances.argmax(axis=1)]
         columns = [labels, chances.max(axis=1)]
-        path = _replace(
-            self.beside("model.pkl"), pickled(pool.estimator_, compact=True)
-        )
+        model = pickled(pool.estimator_, compact=True)
+        path = _replace(self.beside("model.pkl"), model)
         say(f"The model: joblib.load({str(path)!r}).predict(['a text'])")
         try:
             report = report_of(pool)
@@ -143,12 +134,10 @@ class Files:
             table = self.table if is_input else read_table(self.output).unescaped()
             if not is_input or table.has(GIVEN):
                 self._adopt(project, table, GIVEN, self.output)
+            if not is_input and self._lacks_some_of(table, project):
+                raise ValueError("some of its labels or columns would be lost")
         except ValueError as error:
             say(f"{self.output}: {error}. It is kept as {set_aside(self.output)}.")
-            return
-        if not is_input and self._lacks_some_of(table, project):
-            say(f"{self.output} has labels or columns that would be lost.")
-            say(f"It is kept as {set_aside(self.output)}.")
 
     def _lacks_some_of(self, table: Table, project: Project) -> bool:
         labels = zip(self._keys(table), table.column(GIVEN), strict=True)
@@ -159,13 +148,14 @@ class Files:
         )
 
     def _keys(self, table: Table) -> list[str]:
-        return Rows(table.texts(self.columns), len(table.rows)).keys
+        return Rows(table.texts(self.options.column), len(table.rows)).keys
 
     def _adopt(self, project: Project, table: Table, column: str, source: Path) -> None:
-        cells, classes = table.column(column), [*project.counts]
+        cells, state = table.column(column), project.version.state
+        classes = [*self.options.classes, *+state.counts]
         if is_export := (source, column) == (self.output, GIVEN):  # with names of then
-            classes = [*chain(*project.version.state.renames, classes)]
-        check_labels(cells, classes)
+            classes = [*chain(*state.renames, classes)]
+        check_tags(cells, classes)
         labels, positions = _read(cells, classes, "label"), project.rows.positions
         found = {
             positions[key]: Answer("label", label)

@@ -15,18 +15,18 @@ def spelled_alike(cells: list[str], classes: list[str]) -> list[str]:
     cells = [*map(plain, cells)]
     written = [_whole(cell) for cell, _ in Counter(cells).most_common()]
     names = {_meaning(name): name for name in written[::-1]}
+    if "-1" in names and not classes and any(map(str.isdecimal, names)):
+        raise ValueError(
+            "-1 may be a class, or mark a row without one. List the classes, as in "
+            "--classes=0,1 or --classes=-1,0,1"
+        )
     names |= dict.fromkeys(MISSING_MARKS, "") | {_meaning(c): c for c in classes}
     return [cell if cell in classes else names[_meaning(cell)] for cell in cells]
 
 
-def check_labels(cells: list[str], classes: list[str]) -> None:
-    """Refuse a column that can be read in two ways."""
+def check_tags(cells: list[str], classes: list[str]) -> None:
+    """Refuse a column whose cells hold several classes."""
     meanings = set(map(_meaning, map(plain, cells)))
-    if "-1" in meanings and not classes and any(map(str.isdecimal, meanings)):
-        raise ValueError(
-            "the label -1 may be a class, or mark a row without a label. List the "
-            "classes, as in --classes=0,1 or --classes=-1,0,1"
-        )
     tags = {name: {*map(str.strip, re.split("[,;|#]", name))} for name in meanings}
     uses = Counter(tag for each in tags.values() for tag in each if tag)
     for name in sorted(meanings.difference(map(_meaning, classes))):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skadanorm.labeling._terminal.features import text_encoder
-from skadanorm.labeling._terminal.labels import check_labels, spelled_alike
+from skadanorm.labeling._terminal.labels import check_tags, spelled_alike
 from skadanorm.labeling._terminal.table import Table, read_table
 
 TEXTS = ["café, não é “ação”", 'the "app";\ncrashes', "a\tb|c", "NA", "007"]
@@ -106,16 +106,16 @@ def test_an_unreadable_table_gets_a_message(tmp_path, name, content, message):
     ],
 )
 def test_each_meaning_is_one_class(cells, classes, labels):
-    check_labels(cells, classes)
+    check_tags(cells, classes)
     assert spelled_alike(cells, classes) == labels
 
 
 @pytest.mark.parametrize("tags", ["bug;billing", "Bug, billing", "billing#bug"])
 def test_labels_that_can_be_read_in_two_ways_get_a_message(tags):
     with pytest.raises(ValueError, match="several tags"):
-        check_labels(["bug", tags], [])
+        check_tags(["bug", tags], [])
     with pytest.raises(ValueError, match="-1 may be a class"):
-        check_labels(["-1", "0", "1"], [])
+        spelled_alike(["-1", "0", "1"], [])
 
 
 def test_a_list_of_one_tag_is_that_tag(tmp_path):

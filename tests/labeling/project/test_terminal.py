@@ -281,6 +281,15 @@ def test_guesses_show_but_not_in_an_audit_and_the_table_uses_them(tmp_path, sit)
     assert len(given(path)) == 60
 
 
+def test_guesses_neither_respell_labels_nor_settle_what_minus_one_is(tmp_path, sit):
+    rows = zip(TEXTS, ["bug", "", ""], ["Bug"] * 3, ["-1", "0", "1"], strict=False)
+    path = write(tmp_path / "a.csv", [["text", "label", "llm", "rule"], *rows])
+    sit(path, [], "--labels", "label", "--guesses", "llm")
+    assert given(path) == {TEXTS[0]: "bug"}
+    with pytest.raises(SystemExit, match="-1 may be a class"):
+        sit(path, [], "--guesses", "rule")
+
+
 def test_a_new_file_is_labeled_by_the_audited_model(tmp_path, sit):
     path = with_guesses(tmp_path / "a.csv", MANY)
     texts = [*MANY[::3], "", "ein ganz anderer Text"]
