@@ -15,6 +15,7 @@ import calibration
 import cluster
 import drift
 import few_labels
+import guesses
 import hashed
 import labeling
 import linear
@@ -47,6 +48,7 @@ BENCHMARKS = {
     "calibration": calibration.tables,
     "search": trust.search_tables,
     "audit": trust.audit_tables,
+    "guesses": guesses.tables,
     "extend": trust.extend_tables,
     "widget_speed": widget.tables,
     "linear_defaults": linear.default_tables,

@@ -1,0 +1,92 @@
+"""Guesses as they really come."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tests.labeling.data import blobs, small_pool
+
+X, y = blobs([20] * 2)
+NAMES = np.array(["order status", "refund"])[y].tolist()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        np.array,
+        pd.Series,
+        pd.Categorical,
+        pd.DataFrame,
+        pl.Series,
+        lambda values: pd.Series(values, index=np.arange(40)[::-1], dtype="string"),
+    ],
+)
+@pytest.mark.parametrize("none", [None, "", "N/A", "-1"])
+def test_any_column_is_read_by_position(form, none):
+    pool = small_pool(X, guesses=form([none, *NAMES[1:]]))
+    assert pool.guesses_.tolist() == [None, *NAMES[1:]]
+
+
+@pytest.mark.parametrize("none", [None, -1, np.nan])
+def test_numbers_stay_numbers(none):
+    for form in list, pd.Series:
+        pool = small_pool(X, guesses=form([none, *y[1:].tolist()]))
+        assert pool.classes_.dtype.kind == "i"
+        assert pool.guesses_.tolist() == [None, *y[1:]]
+
+
+@pytest.mark.parametrize("spelling", ["Refund", " refund\n", '"REFUND".', "**refund**"])
+def test_spellings_are_one_class(spelling):
+    pool = small_pool(X, guesses=[spelling, "Order_Status", *NAMES[2:]])
+    assert pool.guesses_.tolist() == ["refund", "order status", *NAMES[2:]]
+
+
+def test_the_labels_spelling_wins():
+    pool = small_pool(X, guesses=NAMES).add(0, "REFUND")
+    assert pool.classes_.tolist() == ["REFUND", "order status"]
+
+
+def test_strays_are_counted_and_set_aside():
+    strays = ["I'm sorry, I cannot help."] * 4 + ["It asks for money back.", "refnud"]
+    with pytest.warns(UserWarning, match="set aside: 6, such as .I'm sorry"):
+        pool = small_pool(X, guesses=strays + NAMES[6:])
+    assert pool.guesses_.tolist() == [None] * 6 + NAMES[6:]
+    assert pool.add(9, "refnud").guesses_[5] == "refnud"  # a class after all
+
+
+def test_a_refusal_among_numbers_is_set_aside():
+    with pytest.warns(UserWarning, match="set aside: 1"):
+        pool = small_pool(X, guesses=["Unable to say", "1", *y[2:].tolist()])
+    assert pool.guesses_.tolist() == [None, 1, *y[2:]]
+
+
+def test_no_guess_at_all_is_a_plain_pool():
+    pools = [small_pool(X, guesses=g).add(range(8), y[:8]) for g in (None, [None] * 40)]
+    np.testing.assert_array_equal(*(pool.probabilities_ for pool in pools))
+
+
+@pytest.mark.parametrize(
+    ("guesses", "error", "message"),
+    [
+        (NAMES[:39], ValueError, "40 rows but 39 guesses"),
+        ("refund", TypeError, "one class for each row"),
+        (np.eye(2)[y], TypeError, "most probable class"),
+        (np.linspace(0, 1, 40), ValueError, "whole number"),
+        ([{"label": "refund"}] * 40, (TypeError, ValueError), "class|label"),
+    ],
+)
+def test_bad_guesses_leave_the_pool_as_it_was(guesses, error, message):
+    pool = small_pool(X, guesses=NAMES).add(range(4), NAMES[:4])
+    before = pool.probabilities_
+    with pytest.raises(error, match=message):
+        pool.extend(X, guesses=guesses)
+    np.testing.assert_array_equal(pool.probabilities_, before)
+
+
+def test_labels_in_other_names_than_the_guesses_are_refused():
+    pool = small_pool(X, guesses=NAMES)
+    with pytest.raises(ValueError, match="same names"):
+        pool.add(0, 1)
+    assert pool.classes_.tolist() == ["order status", "refund"]
