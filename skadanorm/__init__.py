@@ -13,4 +13,4 @@ from skadanorm._adanorm.classifier import AdaNormLogisticClassifier
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 
 __all__ = ["AdaNormLogisticClassifier", "BudgetedS3VMClassifier"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -1,4 +1,4 @@
-"""The README's opening and the example notebook run as they are written."""
+"""The README's labelling and the example notebook run as they are written."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def test_the_readme_labels_texts_and_reports(tmp_path, monkeypatch):
             widget._handle({"do": "draw", "size": 20})
         widget._project.advance(wait=True)
         widget._handle({"do": "create", "name": topics[widget._project.card.row]})
-    assert set(run_cell(blocks[1], names)) < set(topics)
+    assert set(run_cell(blocks[1], names).label) < set(topics)
     assert names["report"].n_audited == 20
 
 
