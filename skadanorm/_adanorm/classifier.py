@@ -103,8 +103,8 @@ class AdaNormLogisticClassifier(
         `fit` stops after this many epochs in a row without progress. For the training
         loss, up to ten short epochs count as one, so as to make 1,000 steps. "auto" is
         5, but a fit in blocks or with ``alpha="auto"`` measures the averaged model
-        instead, and stops as soon as five more epochs would make no progress or would
-        only fit noise.
+        instead. It stops as soon as the next epoch, or in blocks the next five, would
+        make no progress or only fit noise.
     early_stopping : bool, default=False
         Whether to watch the loss on held-out rows instead of the training loss, and
         keep the model of the epoch in which it was lowest.

@@ -94,7 +94,9 @@ def choose_watch(
         share = 0 if rule.alpha else schedule.tol * UNDONE_PER_TOL
         error = share * n_weights / (2 * n_visits)
         least_gap = math.ceil(STEPS_PER_MEASURE / n_steps)
-        return Standstill(least_gain / PATIENCE, error, least_gap)
+        # Epochs in blocks are cheap enough for a gain that takes several of them.
+        least_change = least_gain / (PATIENCE if rule.is_blocked else 1)
+        return Standstill(least_change, error, least_gap)
     # The noise of an epoch's loss depends on its rows, however they form blocks.
     n_steps = n_visits if rule.is_blocked else n_steps
     group_size = min(math.ceil(STEPS_PER_CHECK / n_steps), MOST_EPOCHS_PER_CHECK)
