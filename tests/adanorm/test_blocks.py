@@ -96,6 +96,23 @@ def test_without_vector_instructions_auto_takes_single_rows(monkeypatch):
         assert one_epoch(**params).fit(X, y).t_ == len(X)
 
 
+@pytest.mark.parametrize("n_bytes", [0, 16, 32])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [3, 13])
+def test_a_row_takes_nothing_from_what_follows_it(width, dtype, n_bytes, monkeypatch):
+    monkeypatch.setattr(blocks, "widest_vector", n_bytes)
+    X, y = noisy(1035, width)
+    expected = one_epoch().fit(X.astype(dtype), y)
+    # A huge row of no weight follows each row, and NaN follows the array.
+    memory = np.full((2 * len(y) + 8, width), np.nan, dtype)
+    spaced = memory[: 2 * len(y) - 1]
+    spaced[::2], spaced[1::2] = X, 1e9
+    weights = 1 - np.arange(len(spaced)) % 2
+    model = one_epoch().fit(spaced, y.repeat(2)[:-1], weights)
+    assert (parameters(model) == parameters(expected)).all()
+    assert model.margin_ == pytest.approx(expected.margin_)
+
+
 def test_neither_order_nor_copies_in_place_of_weights_matter():
     X, y = noisy(1200, n_classes=3)
     rng = np.random.default_rng(0)
