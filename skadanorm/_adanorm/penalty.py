@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from skadanorm._adanorm.kernel.blocks import BLOCK_ROWS
-from skadanorm._adanorm.kernel.iterate import Iterate
+from skadanorm._adanorm.kernel.iterate import CORRECTION, Iterate
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.scaling import MOST_FEATURES_PER_CONSTANT
 from skadanorm._adanorm.kernel.shuffle import shuffled
-from skadanorm._adanorm.losses import decision_scores, log_probabilities
-from skadanorm._adanorm.sampling import SAMPLE_ROWS, Visits
+from skadanorm._adanorm.losses import decision_scores, log_probabilities, prior_scores
+from skadanorm._adanorm.sampling import SAMPLE_ROWS, EpochPlan, Visits
 from skadanorm._adanorm.state import State
 from skadanorm._adanorm.stopping import STEPS_PER_MEASURE
 from skadanorm._adanorm.whitening import Curvature
 from skadanorm._base.typing import Array
 
-# A fold holds out one row in so many. The more rows there are, the fewer folds run.
+# A fold holds out one row in so many. The more rows there are, also outside the
+# largest class, the fewer folds run.
 FOLDS = 5
 # The penalty is divided by this at each step, and twice where the loss falls steeply.
 RATIO = 4
@@ -28,21 +29,31 @@ LEAST_GAIN = 0.005
 LARGEST_LOSS = 10
 
 
+def sampled_shares(counts: Array, size: int, rule: StepRule) -> Array:
+    """Return the share of each class's rows that the path takes, for about `size`.
+
+    A rare class gets more, which but for the intercept leaves the model as it is.
+    """
+    least = rule.fit_intercept * SAMPLE_ROWS / FOLDS / len(counts)
+    return np.maximum(size / counts.sum(), least / np.maximum(counts, 1)).clip(max=1)
+
+
 def choose_alpha(
-    sample: Visits, keys: Array, state: State, rule: StepRule, share: float, unit: float
-) -> None:
+    sample: EpochPlan, shares: Array, share: float, state: State, rule: StepRule
+) -> Array:
     """Give the state of a new fit an `alpha`, and a model near its optimum.
 
-    The sample, which is `in_scaled_order` with these keys, is a `share` of all visits.
-    A visit stands for a sample weight of `unit`.
+    The sample has these `shares` of the classes, and a `share` of all rows. Return
+    its visits in an order that no unit or level changes.
     """
+    sample, keys = sample.in_scaled_order(state)
     variance = state.scaling.row_square or 1.0
     width = min(state.n_features, MOST_FEATURES_PER_CONSTANT)
     of_a_column = variance / width / len(keys)
     folds = _folds(sample, keys, state.iterate.seed)
     if not folds:  # a standard normal prior on the effect of a typical column
-        state.alpha = of_a_column * share / max(unit, 1)
-        return
+        state.alpha = of_a_column * share / max(sample.weight_unit, 1)
+        return sample.rows
     # The first L2 penalty lets the scores of a typical row vary by about a half. An L1
     # penalty must start above the noise in the gradient of one column.
     of_l2, of_l1 = 3 * variance / len(keys), math.sqrt(of_a_column)
@@ -56,10 +67,14 @@ def choose_alpha(
         average=True,
         allows_whitening=True,
     )
+    shift = prior_scores(shares, rule.loss)
+    state.iterate.intercepts[:CORRECTION] += shift
     # The same prior needs less of a penalty on the mean loss of more rows.
     state.alpha = share * first / RATIO ** _walk(sample, folds, state, rule)
     state.iterate.n_steps = state.iterate.n_averaged = state.iterate.measured_at = 0
+    state.iterate.intercepts[:CORRECTION] -= shift
     state.fold()
+    return sample.rows
 
 
 def _walk(
@@ -153,8 +168,10 @@ def _folds(sample: Visits, keys: Array, seed: int) -> list[tuple[Array, Array]]:
         return []
     turns, by_class = np.full(len(starts), -1), np.argsort(labels[order], kind="stable")
     turns[order[by_class]] = np.arange(len(order)) % FOLDS
+    n_minor = len(labels) - np.bincount(labels).max()
+    n_telling = min(len(order), 2 * FOLDS * n_minor + 1)
     folds = []
-    for turn in range(min(math.ceil(SAMPLE_ROWS / 2 / len(order)), FOLDS)):
+    for turn in range(min(math.ceil(SAMPLE_ROWS / 2 / n_telling), FOLDS)):
         is_held = turns == turn
         rows = sample.rows[(~is_held | is_mixed).repeat(sizes)]
         n_epochs = math.ceil(STEPS_PER_MEASURE * BLOCK_ROWS / len(rows))

@@ -52,7 +52,7 @@ class Visits:
         widest = TABLE_WIDTH + COLUMNS_PER_NONZERO * nonzeros / some.shape[0]
         return has_vectors() and n_features <= widest
 
-    def in_scaled_order(self, state: State) -> tuple["Visits", Array]:
+    def in_scaled_order(self, state: State) -> tuple[Self, Array]:
         """Return them and their keys, in an order that no unit or level changes."""
         parts = []
         for _, X in blocks(self.X, 1, self.rows):

@@ -14,7 +14,7 @@ from skadanorm._adanorm.kernel.iterate import CORRECTION
 from skadanorm._adanorm.kernel.rule import StepRule
 from skadanorm._adanorm.kernel.statistics import EARLY, add_rows
 from skadanorm._adanorm.model import Start
-from skadanorm._adanorm.penalty import choose_alpha
+from skadanorm._adanorm.penalty import choose_alpha, sampled_shares
 from skadanorm._adanorm.sampling import SAMPLE_ROWS, Batch, Visits, scrambled
 from skadanorm._adanorm.settings import Schedule
 from skadanorm._adanorm.state import State, with_indices
@@ -57,9 +57,12 @@ class Training:
             plan.X = with_indices(X, index.find(X.indices), len(index))
         self.reader, self.seed = plan.reader(), seed
         state = self.state = State.blank(n_classes, X.shape[1], index, rule, seed)
-        self._sample = self._survey(rule)
+        visits = scrambled(plan.rows)
+        size = max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)
+        self._sample = replace(plan, rows=visits[:size])
+        self._survey(visits[size:], rule)
         if rule.chooses_alpha:
-            self._choose_alpha(rule)
+            self._choose_alpha(visits, rule)
         self.rule = state.settled(rule)
         if start is not None:
             self._resume(start)
@@ -127,25 +130,25 @@ class Training:
         state.end_fit(self.plan.weight_unit, self._balancing)
         return state
 
-    def _survey(self, rule: StepRule) -> Visits:
-        """Choose the scaling and the starting point, and return a sample."""
-        plan, visits = self.plan, scrambled(self.plan.rows)
-        size = max(SAMPLE_ROWS, len(visits) // BLOCK_ROWS)
-        counted = plan
+    def _survey(self, rest: Array, rule: StepRule) -> None:
+        """Choose the scaling and the starting point, from the sample and the rest."""
+        sample = self._sample
         if not rule.standardize:  # only the norms count
-            counted = replace(plan, X=np.sqrt(self.squares)[:, np.newaxis])
-        add_rows(counted.reader(), visits[:size], self.state.statistics)
-        if size < len(visits):
-            _count_the_rest(replace(counted, rows=visits[size:]), self.state, rule)
+            sample = replace(sample, X=np.sqrt(self.squares)[:, np.newaxis])
+        add_rows(sample.reader(), sample.rows, self.state.statistics)
+        if len(rest):
+            _count_the_rest(replace(sample, rows=rest), self.state, rule)
         self.state.begin_fit(rule)
-        return replace(plan, rows=visits[:size])
 
-    def _choose_alpha(self, rule: StepRule) -> None:
-        sample, keys = self._sample.in_scaled_order(self.state)
-        share = len(keys) / len(self.plan.rows)
-        choose_alpha(sample, keys, self.state, rule, share, self.plan.weight_unit)
+    def _choose_alpha(self, visits: Array, rule: StepRule) -> None:
+        plan, codes = self.plan, self.plan.codes[visits]
+        counts = np.bincount(codes, minlength=len(self.state.scaling.class_factors))
+        shares = sampled_shares(counts, len(self._sample.rows), rule)
+        rows = visits[np.arange(len(visits)) < (shares * len(visits))[codes]]
+        sample, share = replace(plan, rows=rows), len(rows) / len(visits)
+        rows = choose_alpha(sample, shares, share, self.state, rule)
         if share == 1 and self.schedule.shuffle:  # then no unit changes any step
-            self.plan.rows, self._sample.rows = sample.rows, scrambled(sample.rows)
+            plan.rows, self._sample.rows = rows, scrambled(rows)
 
     def _choose_steps(self, rule: StepRule) -> StepRule:
         """Settle the whitening and `batch_size="auto"`."""

@@ -26,7 +26,7 @@ from skadanorm._adanorm.kernel.statistics import add_rows
 from skadanorm._adanorm.kernel.table import fold
 from skadanorm._adanorm.losses import filled_in
 from skadanorm._adanorm.model import fitted_attributes
-from skadanorm._adanorm.penalty import choose_alpha
+from skadanorm._adanorm.penalty import choose_alpha, sampled_shares
 from skadanorm._adanorm.sampling import (
     SAMPLE_ROWS,
     Visits,
@@ -130,9 +130,11 @@ def _first_state(
     rows: _WeightedRows, unit: float, rule: StepRule, schedule: Schedule, seed: int
 ) -> tuple[State, Visits]:
     """Return the state with all that "auto" chooses, and a sample of the rows."""
-    n_classes, share = len(rows.factors), min(SAMPLE_ROWS / rows.partitions.n_rows, 1)
+    totals, n_rows = rows.partitions.class_totals, rows.partitions.n_rows
+    n_classes = len(totals)
+    shares = sampled_shares(totals * (n_rows / totals.sum()), SAMPLE_ROWS, rule)
     *parts, is_unit = zip(
-        *rows.map_reduce(_sample_partition, operator.add, share, seed), strict=True
+        *rows.map_reduce(_sample_partition, operator.add, shares, seed), strict=True
     )
     is_sparse = any(map(sp.issparse, parts[0]))
     X = sp.vstack(parts[0], "csr") if is_sparse else np.vstack(parts[0])
@@ -145,10 +147,10 @@ def _first_state(
     )
     state.begin_fit(rule)
     sample = Visits(X, codes, weights, np.arange(len(codes), dtype=np.int64))
-    sample = plan = plan_epochs(sample, replace(schedule, shuffle=True), seed)
+    sample = plan_epochs(sample, replace(schedule, shuffle=True), seed)
+    sample.weight_unit *= unit
     if rule.chooses_alpha:
-        sample, keys = sample.in_scaled_order(state)
-        choose_alpha(sample, keys, state, rule, share, unit * plan.weight_unit)
+        sample.rows = choose_alpha(sample, shares, len(codes) / n_rows, state, rule)
     return state, replace(sample, rows=scrambled(sample.rows))
 
 
@@ -275,10 +277,11 @@ def _weigh(
 
 
 def _sample_partition(
-    index: int, part: Visits, share: float, seed: int
+    index: int, part: Visits, shares: Array, seed: int
 ) -> list[tuple[Matrix, Array, Array, bool]]:
     draws = np.random.default_rng([seed, index]).random(len(part.rows))
-    rows, (_, squares) = part.rows[draws < share], keys_and_squares(part.X)
+    rows = part.rows[draws < shares[part.codes[part.rows]]]
+    _, squares = keys_and_squares(part.X)
     is_unit = has_unit_rows(squares[part.rows])
     return [(part.X[rows], part.codes[rows], part.weights[rows], is_unit)]
 

@@ -238,3 +238,13 @@ def test_a_column_that_the_sample_of_a_large_fit_misses_is_learned():
     model = by_fit(X, y, alpha=1e-6)
     assert (model.coef_[0, :2] > 0).all()
     assert_allclose(model.coef_[0, 2:], by_fit(X[:, 2:], y).coef_[0], atol=0.03)
+
+
+@in_epochs
+def test_a_class_that_a_plain_sample_would_miss_is_not_penalised_away(train):
+    X, y = np.random.default_rng(2).normal(size=(200_000, 20)), np.arange(200_000) < 30
+    X[y, 0] += 3
+    model = train(X, y)
+    assert model.coef_[0, 0] == pytest.approx(3, rel=0.25)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.25)
+    assert model.alpha_ * len(y) > 0.01
