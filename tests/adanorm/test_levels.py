@@ -106,7 +106,8 @@ def test_a_column_whose_wild_values_tell_the_class_stays(train):
     X, y = task()
     is_rare = (ROW % 50 == 0) & (y == 0)
     X[is_rare, 5], y[is_rare] = 30, 1
-    assert train(X, y, standardize="robust").score(X[is_rare], y[is_rare]) > 0.7
+    assert train(X, y, alpha=0).score(X[is_rare], y[is_rare]) > 0.7
+    assert train(X, y).coef_[0, 5] > 0.15
 
 
 def test_a_weight_that_is_assigned_to_a_muted_column_counts():
