@@ -20,7 +20,7 @@ and a ``step`` that the lines of one call share. ``text``, ``row`` and ``time`` 
     A search for that class offered these rows.
 ``audit``, with ``keys``, ``seed``, ``sizes``, ``has_guesses`` and ``witnesses``
     An audit began with these rows. The lines before it, the seed and the pool's sizes give its
-    model, and ``witnesses`` are that model's largest probabilities on the first rows.
+    model, and ``witnesses`` are that model's largest probabilities on these rows.
 ``draw`` with ``keys``, or ``end``; both with ``of``
     The audit of that step drew more rows, or gave up its unanswered ones.
 ``undo``, with ``of``

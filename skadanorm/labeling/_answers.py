@@ -44,11 +44,6 @@ class Answers:
         """The labeled rows."""
         return self.asked[self.codes_at(self.asked) != UNLABELED]
 
-    @cached_property
-    def codes(self) -> Array:
-        """Each label's position among the classes."""
-        return self.codes_at(self.rows)
-
     @property
     def skipped(self) -> Array:
         """The skipped rows."""
@@ -70,13 +65,10 @@ class Answers:
             )
         return classes.index(label)
 
-    def have_label(self, rows: Array, label: Any) -> Array:
-        """Flag those of these rows that have this label."""
-        return self.codes_at(rows) == self.code_of(label)
-
-    def codes_at(self, rows: Array) -> Array:
-        """Return these rows' codes, with UNLABELED for those that have no label."""
-        codes = {label: code for code, label in enumerate(self.classes.tolist())}
+    def codes_at(self, rows: Array, classes: Any = None) -> Array:
+        """Return their labels' positions in its own or other classes, or UNLABELED."""
+        classes = self.classes.tolist() if classes is None else classes
+        codes = {label: code for code, label in enumerate(classes)}
         labels = (self.by_row.get(row, OPEN).label for row in rows.tolist())
         return np.array([codes.get(label, UNLABELED) for label in labels], np.int32)
 
@@ -90,7 +82,7 @@ class Answers:
         if classes.dtype.kind in "Ub":  # so that the marker changes no label's type
             classes = classes.astype(object)
         codes = np.zeros(n_rows, np.int32)
-        codes[self.rows] = self.codes
+        codes[self.rows] = self.codes_at(self.rows)
         return keep_labels(codes, self.rows, classes, marker)
 
     def changes(self, rows: Array, labels: Any, unlabeled: Any) -> list[Event]:
@@ -168,8 +160,9 @@ def read_y(y: Any, n_rows: int, unlabeled: Any) -> tuple[list[Event], bool]:
     return [Event("label", (row,), c) for row, c in pairs], bool(given.missing.any())
 
 
-def check_classes(labels: list[Any], marker: Any) -> None:
-    """Refuse classes that are markers, or of several kinds."""
+def check_classes(labels: list[Any], unlabeled: Any, known: Array) -> None:
+    """Refuse classes that are markers beside the known ones, or of several kinds."""
+    marker = marker_given_classes(unlabeled, known)
     is_text = any(isinstance(label, str) for label in labels)
     given = read_labels(np.array(labels, object if is_text else None))
     if not (is_label := split_labeled(given, marker)[0]).all():

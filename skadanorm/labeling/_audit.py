@@ -11,18 +11,17 @@ from sklearn.utils import Bunch
 from skadanorm._base.storage import Record
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
-from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._guesses import like_labels, renamed_guess
 from skadanorm.labeling._intervals import share_interval
 from skadanorm.labeling._learner import Learner
-from skadanorm.labeling._log import OPEN, Audit, Log, State
+from skadanorm.labeling._log import OPEN, Audit, State, renamed
 from skadanorm.labeling._model import fit_update, update
 from skadanorm.labeling._models import BLOCK_ROWS, probability_blocks, under_names
 
 # The smallest batch that the manual advises. After so many other answers the user is
 # training again, and a draw is taken to be about the new model.
 ROUND_SIZE = 10
-N_WITNESSES = 5  # drawn rows whose probabilities tell one model from another
 
 HOW_TO_AUDIT = (
     "Call rows = pool.audit(n), label those rows, and pass them to "
@@ -66,10 +65,10 @@ class Subject:
         return cls(model, names, n_labels, n_rows, answers.asked, guessed=guessed)
 
     @classmethod
-    def again(cls, audit: Audit, log: Log, learner: Learner) -> "Subject":
+    def again(cls, audit: Audit, learner: Learner) -> "Subject":
         """Solve the model of an audit that was read from a file."""
         facts = {"seed": learner.seed, "witnesses": np.nan} | audit.start.facts
-        state = log.before(audit.place, facts["n_rows"])
+        state = learner.log.before(audit.place, facts["n_rows"])
         sizes, first = facts.get("sizes", [facts["n_rows"]]), audit.start.rows
         learner = learner.at(state, sizes, facts["seed"])
         if facts.get("has_guesses") and not learner.has_guesses:
@@ -78,7 +77,7 @@ class Subject:
                 "again, or begin a new audit."
             )
         subject = cls.of(learner, len(first), first)
-        witnesses = subject.witnesses(learner.index.X, audit.start.rows)
+        witnesses = subject.facts(learner, first)["witnesses"]
         # Up to the last digit of a threshold in the report.
         is_same = np.allclose(witnesses, facts["witnesses"], atol=1e-4)
         return replace(subject, is_other=not is_same)
@@ -103,12 +102,16 @@ class Subject:
         places = np.flatnonzero(~np.isin(order, [*state.answers]))[:n_wanted]
         return order[: places.max(initial=-1) + 1].tolist()
 
-    def sample(self, audit: Audit, answers: Answers) -> Array:
-        """Return the audit's sample, but for rows that another writer got to first."""
-        return self.within(np.array(audit.sample(answers.by_row), np.int64))
+    def renamed(self, audit: Audit, answers: Answers) -> "Subject":
+        """Return it with today's names of its classes."""
+        if not self.guessed:
+            return replace(self, names=renamed(self.names, audit.renames))
+        # Labels may since have spelled the guesses' classes otherwise.
+        names = [renamed_guess(name, audit.renames) for name in self.names]
+        return replace(self, names=like_labels(names, answers.classes.tolist()))
 
     def within(self, sample: Array) -> Array:
-        """Return those of these rows that the audit speaks for."""
+        """Return the rows that it speaks for. A joined file can have others."""
         return sample[~np.isin(sample, self.excluded)]
 
     def on_unseen(self) -> "Subject":
@@ -118,11 +121,17 @@ class Subject:
         others = np.delete(np.arange(self.n_rows), self.guessed["unseen"])
         return replace(self, excluded=others)
 
-    def witnesses(self, X: Matrix, rows: tuple[int, ...]) -> list[float]:
-        """Return figures that only the same model repeats."""
-        model = for_checked_features(self.estimator)
-        probabilities = model.predict_proba(X[list(rows[:N_WITNESSES])])
-        return probabilities.max(axis=1).astype(float).round(6).tolist()
+    def facts(self, learner: Learner, rows: tuple[int, ...]) -> Record:
+        """Return what `again` needs, given the learner and the first draw."""
+        # Only the same model repeats these figures.
+        witnesses = self.verdicts(learner.index.X, np.array(rows))[1]
+        return {
+            "seed": learner.seed,
+            "sizes": learner.sizes,
+            "witnesses": witnesses.astype(float).round(6).tolist(),
+            "has_guesses": learner.has_guesses,
+            "n_rows": self.n_rows,
+        }
 
     def verdicts(self, X: Matrix, rows: Array) -> tuple[Array, Array]:
         """Return each row's class, as a position in `names`, and its probability."""
@@ -146,22 +155,17 @@ class Subject:
             self.verdicts_by_names[names] = self.verdicts(X, self.rows)
         return self.verdicts_by_names[names]
 
-    def accuracy(self, X: Matrix, sample: Array, answers: Answers) -> Bunch:
+    def accuracy(self, sample: Array, learner: Learner) -> Bunch:
         """Return the share of right predictions, its interval, and `n_audited`."""
-        if self.predictions is None:
-            predictions = self.verdicts(X, sample)[0]
-        else:
-            predictions = self.predictions[: len(sample)]
-        codes = answers.codes_at(sample)
-        n_audited = int((codes != UNLABELED).sum())
-        n_right = int((self.class_codes(answers)[1][predictions] == codes).sum())
+        sample, predictions = self.within(sample), self.predictions
+        if predictions is None:
+            predictions = self.verdicts(learner.index.X, sample)[0]
+        labels = [learner.log.state.answers.get(row, OPEN).label for row in sample]
+        pairs = zip(labels, predictions, strict=False)
+        is_right = [label == self.names[at] for label, at in pairs if label is not None]
+        n_right, n_audited = sum(is_right), len(is_right)
         interval = share_interval(n_right, n_audited - n_right, len(sample) - n_audited)
         return Bunch(**interval, n_audited=n_audited)
-
-    def class_codes(self, answers: Answers) -> tuple[list[Any], Array]:
-        """Return the pool's classes, then the model's others; and the model's codes."""
-        classes = list(dict.fromkeys(answers.classes.tolist() + self.names))
-        return classes, np.array([classes.index(name) for name in self.names])
 
 
 def _order(n_rows: int, excluded: Array, seed: int, drawn: Sequence[int]) -> Array:

@@ -27,15 +27,19 @@ def number_keys(keys: list[str]) -> Array:
     return np.array([int(key.partition("-")[0], 16) for key in keys], np.uint64)
 
 
-def repeats(texts: Array, asked: Array, reserved: Array) -> Array:
+def repeats(texts: Array | None, asked: Array, reserved: Array) -> Array:
     """Return the open rows whose text has an answer, or an earlier open row."""
+    if texts is None:
+        return reserved[:0]
     rows = np.delete(np.arange(len(texts)), np.append(asked, reserved))
     firsts = np.unique(texts[np.append(asked, rows)], return_index=True)[1] - len(asked)
     return np.delete(rows, firsts[firsts >= 0])
 
 
-def for_copies(events: list[Event], state: State, texts: Array) -> list[Event]:
+def for_copies(events: list[Event], state: State, texts: Array | None) -> list[Event]:
     """Return the answers that copies get from these events, corrections included."""
+    if texts is None:
+        return []
     answers, searches = state.answers, [e for e in events if e.action == "search"]
     shown = state.evidence.searched().union(*(search.rows for search in searches))
     # From a text and the answer that it has, to the answer that it gets.

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from skadanorm._base.typing import Array, Matrix
+from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers
 from skadanorm.labeling._apply import to_keep
-from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject
+from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject, can_grow, reported
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._intervals import count_intervals, share_interval
 from skadanorm.labeling._learner import Learner
@@ -20,7 +20,7 @@ from skadanorm.labeling._report import AuditReport
 
 
 def make_report(
-    subject: Subject, sample: Array, learner: Learner, encoder: Encoder, goes_on: bool
+    subject: Subject, sample: Array, learner: Learner, encoder: Encoder
 ) -> AuditReport:
     """Work out every figure."""
     if subject.estimator is None:
@@ -28,12 +28,13 @@ def make_report(
             "This pool's audit was drawn by an older release, which did not keep the "
             f"model, so it serves only accuracy(). {HOW_TO_AUDIT}"
         )
-    X, answers, guessed = learner.index.X, learner.answers, subject.guessed
+    state, guessed = learner.log.state, subject.guessed
+    goes_on = can_grow(state) and reported(state) is state.audits[-1]
     model = under_names(copy.deepcopy(subject.estimator), subject.names)
-    unseen, kept = subject.on_unseen(), to_keep(subject, X, encoder)
+    unseen, kept = subject.on_unseen(), to_keep(subject, learner.index.X, encoder)
 
     def about(view: Subject, **more: Any) -> AuditReport:
-        report = _about(view, view.within(sample), X, answers)
+        report = _about(view, view.within(sample), learner)
         vars(report).update(
             {"estimator": None, "_goes_on": goes_on, "_kept": kept} | more
         )
@@ -42,7 +43,7 @@ def make_report(
     if guessed is None:
         return about(subject, estimator=encoder.before(model))
     shared = {
-        "guess_accuracy": _guess_accuracy(subject, sample, learner),
+        "guess_accuracy": _guess_accuracy(subject, subject.within(sample), learner),
         "_as_new": about(replace(unseen, fixed=guessed["as_new"])),
     }
     in_pool = about(replace(subject, fixed=guessed["in_pool"]), **shared)
@@ -57,25 +58,18 @@ def make_report(
 
 def _guess_accuracy(subject: Subject, sample: Array, learner: Learner) -> Bunch:
     """Return the share of right guesses: known outside the audit, estimated within."""
-    guesses, answers = learner.guess_codes, learner.answers
-    labels = np.full(len(guesses), UNLABELED)
-    labels[answers.rows] = np.searchsorted(learner.classes, answers.classes)[
-        answers.codes
-    ]
+    guesses, classes = learner.guess_codes, learner.classes.tolist()
+    guessed = np.flatnonzero(guesses != UNLABELED)
 
     def tally(rows: Array) -> tuple[int, int, int]:
-        rows = rows[guesses[rows] != UNLABELED]
-        n_right, n_unknown = (
-            (labels[rows] == guesses[rows]).sum(),
-            (labels[rows] < 0).sum(),
-        )
+        labels = learner.answers.codes_at(rows, classes)
+        n_right, n_unknown = (labels == guesses[rows]).sum(), (labels < 0).sum()
         return n_right, len(rows) - n_right - n_unknown, n_unknown
 
-    share, n_within = share_interval(*tally(sample)), sum(tally(subject.rows))
-    n_right, n_wrong, n_unknown = tally(
-        np.delete(np.arange(len(guesses)), subject.rows)
-    )
-    total = n_within + n_right + n_wrong + n_unknown
+    share = share_interval(*tally(np.intersect1d(guessed, sample)))
+    outside = np.setdiff1d(guessed, subject.rows)
+    n_right, _, n_unknown = tally(outside)
+    total, n_within = len(guessed), len(guessed) - len(outside)
     return Bunch(
         estimate=float((n_right + share.estimate * (n_within + n_unknown)) / total),
         low=float((n_right + share.low * n_within) / total),
@@ -83,14 +77,15 @@ def _guess_accuracy(subject: Subject, sample: Array, learner: Learner) -> Bunch:
     )
 
 
-def _about(subject: Subject, sample: Array, X: Matrix, answers: Answers) -> AuditReport:
+def _about(subject: Subject, sample: Array, learner: Learner) -> AuditReport:
     """Return the figures of one set of verdicts."""
-    report = AuditReport()
+    report, X, answers = AuditReport(), learner.index.X, learner.answers
     report.n_labels, report._is_other = subject.n_labels, subject.is_other
-    report.accuracy = subject.accuracy(X, sample, answers)
+    report.accuracy = subject.accuracy(sample, learner)
     report.n_audited = report.accuracy.pop("n_audited")
 
-    classes, model_codes = subject.class_codes(answers)
+    classes = list(dict.fromkeys(answers.classes.tolist() + subject.names))
+    model_codes = np.array([classes.index(name) for name in subject.names])
     positions, confidences = subject.all_verdicts(X)
     drawn = np.searchsorted(subject.rows, sample)
     predictions, codes = model_codes[positions], answers.codes_at(sample)
@@ -107,10 +102,8 @@ def _about(subject: Subject, sample: Array, X: Matrix, answers: Answers) -> Audi
     }
 
     order = np.argsort(-confidences[drawn], kind="stable")
-    report._confidences, report._audited = (
-        np.sort(confidences),
-        confidences[drawn][order],
-    )
+    report._confidences = np.sort(confidences)
+    report._audited = confidences[drawn][order]
     report._is_wrong = (predictions[drawn] != codes)[order]
     return report
 
@@ -120,10 +113,8 @@ def _precision_and_recall(
 ) -> dict[str, Bunch]:
     said, is_member, is_unknown = predictions == code, codes == code, codes == UNLABELED
     n_hits, n_missed = (said & is_member).sum(), (~said & is_member).sum()
-    n_false, n_maybe = (
-        (said & ~is_member & ~is_unknown).sum(),
-        (said & is_unknown).sum(),
-    )
+    n_maybe = (said & is_unknown).sum()
+    n_false = said.sum() - n_hits - n_maybe
     recall = share_interval(n_hits, n_missed)
     recall.low = share_interval(n_hits, n_missed + (~said & is_unknown).sum()).low
     recall.high = share_interval(n_hits + n_maybe, n_missed).high
@@ -161,7 +152,7 @@ def _counts(
     known, n_uncovered = tally(outside), (outside == UNLABELED).sum()
     estimates = known + estimates * (1 + n_uncovered / len(predictions))
     lows, highs = np.round(known + lows), np.round(known + highs + n_uncovered)
-    fewest = tally(answers.codes)
+    fewest = tally(answers.codes_at(answers.rows))
     most = fewest + len(predictions) + len(outside) - len(answers.rows)
     lows, highs = np.clip(lows, fewest, most), np.clip(highs, fewest, most)
     return [

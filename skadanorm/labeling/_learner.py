@@ -1,19 +1,20 @@
-"""What the model makes of a log's state."""
+"""What the model makes of a log."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from skadanorm._base.typing import Array
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
-from skadanorm.labeling._answers import Answers
+from skadanorm.labeling._answers import Answers, check_classes
 from skadanorm.labeling._guesses import Guesses
-from skadanorm.labeling._log import State
+from skadanorm.labeling._log import Event, Log, State
 from skadanorm.labeling._model import (
     BudgetedS3VMClassifier,
     Conditioned,
@@ -35,7 +36,7 @@ class Learner:
     index: Index
     sizes: list[int]  # the number of rows at first, and after each `extend`
     seed: int
-    state: State
+    log: Log
     guesses: Guesses
 
     def at(self, state: State, sizes: list[int], seed: int) -> "Learner":
@@ -46,24 +47,42 @@ class Learner:
             for end in sizes[1:]:
                 index = index.extended(X[len(index) : end], self.template, seed)
         guesses = self.guesses.first(len(index))
-        return Learner(self.template, index, sizes, seed, state, guesses)
+        return Learner(self.template, index, sizes, seed, Log((), state), guesses)
 
-    def is_of(self, state: State) -> bool:
-        """Whether another state gives the same model, as after a search or a draw."""
-        return (state.answers, state.renames) == (
-            self.state.answers,
-            self.state.renames,
-        )
+    def following(self, log: Log) -> "Learner":
+        """Return the learner of a later log. Labels unlike the guesses raise."""
+        if log is self.log:
+            return self
+        learner, old, new = replace(self, log=log), self.log.state, log.state
+        if (old.answers, old.renames) == (new.answers, new.renames):
+            vars(learner).update(vars(self), log=log)  # as after a search or a draw
+        self.guesses.classes([*+new.counts], new.renames)
+        return learner
+
+    def check(self, log: Log) -> None:
+        """Refuse the log of a file, if its labels cannot be this pool's."""
+        labels = [*+log.state.counts]
+        check_classes(labels, self.template.unlabeled, np.array(labels))
+        self.following(log)
+
+    def extended(self, X: Matrix, events: list[Event], guesses: Guesses) -> "Learner":
+        """Return the learner of more rows, given their labels and guesses."""
+        index = self.index.extended(X, self.template, self.seed)
+        log = Log.of(self.log.events, len(index)).then(events)
+        guesses = self.guesses.then(guesses, self.classes, len(log.state.renames))
+        sizes = [*self.sizes, len(index)]
+        return replace(self, index=index, sizes=sizes, log=log, guesses=guesses)
 
     @cached_property
     def answers(self) -> Answers:
         """The state's answers, as arrays."""
-        return Answers(self.state.answers)
+        return Answers(self.log.state.answers)
 
     @cached_property
     def guessed(self) -> list[Any]:
         """Today's class of each of `guesses.values`, or None."""
-        return self.guesses.classes(self.answers.classes.tolist(), self.state.renames)
+        labels, renames = self.answers.classes.tolist(), self.log.state.renames
+        return self.guesses.classes(labels, renames)
 
     @property
     def has_guesses(self) -> bool:
@@ -78,6 +97,11 @@ class Learner:
         return np.array(sorted([*labeled, *guessed])) if guessed else labeled
 
     @cached_property
+    def codes(self) -> Array:
+        """Each label of `answers.rows`, as a position in `classes`."""
+        return self.answers.codes_at(self.answers.rows, self.classes.tolist())
+
+    @cached_property
     def guess_codes(self) -> Array:
         """Each row's guess, as a position in `classes`."""
         return self.guesses.codes(self.guessed, self.classes.tolist())
@@ -86,11 +110,11 @@ class Learner:
         """Return up to n open rows that teach most; `reserved` ones come last."""
         return self._conditioned.suggest(n, self.answers.skipped, reserved)
 
-    def find(self, n: int, code: int, reserved: Array) -> Array:
+    def find(self, n: int, label: Any, reserved: Array) -> Array:
         """Return the open rows most likely of a class; `reserved` ones come last."""
-        latest = np.array([*self.state.answers][-DRY_RUN:])
-        is_dry = code not in self.answers.codes_at(latest)
-        code = self._label_codes[code]
+        latest = islice(reversed(self.log.state.answers.values()), DRY_RUN)
+        is_dry = all(answer.label != label for answer in latest)
+        code = self.classes.tolist().index(label)
         return self._conditioned.find(n, code, self.answers.skipped, reserved, is_dry)
 
     @cached_property
@@ -102,7 +126,7 @@ class Learner:
     def estimator(self) -> BudgetedS3VMClassifier:
         """The fitted model. Hand out only copies of it."""
         self._check_classes()
-        template = reduce(with_renamed_classes, self.state.renames, self.template)
+        template = reduce(with_renamed_classes, self.log.state.renames, self.template)
         return self._conditioned.classifier(template, self.classes)
 
     def probabilities(self, rows: Array) -> Iterator[Array]:
@@ -127,15 +151,9 @@ class Learner:
             )
 
     @cached_property
-    def _label_codes(self) -> Array:
-        """The position in `classes` of each class that has a label."""
-        return np.searchsorted(self.classes, self.answers.classes).astype(np.int32)
-
-    @cached_property
     def _conditioned(self) -> Conditioned:
         answers, n_classes = self.answers, len(self.classes)
-        codes = self._label_codes[answers.codes]
-        given = self.index, answers.rows, codes, answers.is_confirmed, self.seed
+        given = self.index, answers.rows, self.codes, answers.is_confirmed, self.seed
         if not self.has_guesses or n_classes < 2:
             return Conditioned(*given)
         cache, key = self.guesses.cache, (*self.guessed, *self.classes.tolist())

@@ -11,6 +11,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from skadanorm._base.typing import Array
 from skadanorm.labeling._evidence import RANDOM, Evidence
 
 ANSWERS = "label", "confirm", "skip", "clear"
@@ -72,6 +75,11 @@ class State:
     audits: list[Audit] = field(default_factory=list)
     n_others: int = 0  # answers since the last audit began, to rows that it lacks
     evidence: Evidence = field(default_factory=Evidence)
+
+    def pending(self) -> Array:
+        """Return the rows that the last audit has drawn, and that have no answer."""
+        rows = self.audits[-1].pending(self.answers) if self.audits else []
+        return np.array(rows, np.int64)
 
     def apply(self, event: Event, place: int) -> None:
         """Take in the event at this place of the log."""

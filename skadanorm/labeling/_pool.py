@@ -1,7 +1,8 @@
-"""The pool: what a user can ask of it. `_upkeep` has what a user tells it."""
+"""The pool: each call either reads its log, or adds events to it."""
 
-from copy import copy, deepcopy
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from threading import RLock
 from typing import Any, ClassVar, Self
 from warnings import warn
@@ -10,24 +11,32 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_flag, check_integer, draw_seed
-from skadanorm._base.storage import Record, Upgrade
+from skadanorm._base.storage import Record, StoredMixin, Upgrade
 from skadanorm._base.typing import Array
 from skadanorm.labeling import _old_formats
-from skadanorm.labeling._answers import read_y
+from skadanorm.labeling._answers import Answers, check_classes, read_positions, read_y
 from skadanorm.labeling._audit import HOW_TO_AUDIT, Subject, can_grow, goes_on, reported
-from skadanorm.labeling._copies import number_texts, repeats
+from skadanorm.labeling._copies import for_copies, number_texts, repeats
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._figures import make_report
-from skadanorm.labeling._guesses import Guesses, like_labels, renamed_guess
+from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._learner import Index, Learner
-from skadanorm.labeling._log import Audit, Event, Log, as_step, renamed, search_event
+from skadanorm.labeling._log import (
+    OPEN,
+    SKIPPED,
+    Answer,
+    Audit,
+    Event,
+    Log,
+    as_step,
+    search_event,
+)
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport
 from skadanorm.labeling._template import read_rows, read_template
-from skadanorm.labeling._upkeep import PoolUpkeep
 
 
-class LabelPool(PoolUpkeep):
+class LabelPool(StoredMixin):
     """Rows to be labeled: which to label next, the model so far, and how good it is.
 
     Rows are always named by their position in `X`, never by a data frame's index.
@@ -73,6 +82,7 @@ class LabelPool(PoolUpkeep):
         3: _old_formats.from_format_3,
     }
     _subjects: dict[Any, Subject]  # the audits' models, by `Audit.name`
+    _file: Any = None  # an AnswersFile, which gets every event before the pool does
 
     def __init__(
         self,
@@ -91,12 +101,11 @@ class LabelPool(PoolUpkeep):
         X = read_rows(X, template, reset=True)
         n_rows = X.shape[0]
         events, self._marks_by_missing = read_y(y, n_rows, template.unlabeled)
-        self._log, self._lock = Log.of(as_step(events), n_rows), RLock()
+        log = Log.of(as_step(events), n_rows)
         guesses = Guesses.of(guesses, n_rows, template.unlabeled)
         index, self._subjects = Index.of(X, template, seed), {}
-        self._learner = Learner(
-            template, index, [n_rows], seed, self._log.state, guesses
-        )
+        self._learner = Learner(template, index, [n_rows], seed, log, guesses)
+        self._lock = RLock()  # a notebook runs widgets and cells on different threads
         guesses.warn_of_strays(self._learner.guess_codes)
 
     def suggest(self, n: int, *, find: Any = None) -> Array:
@@ -127,21 +136,198 @@ class LabelPool(PoolUpkeep):
         array([3])
         """
         check_integer("n", n, at_least=0)
-        learner, reserved = self._learner, self._pending()
+        learner = self._learner
+        reserved = learner.log.state.pending()
         if find is None:
             return learner.suggest(int(n), reserved)
-        code = learner.answers.code_of(find)
-        hidden = reserved[:0]
-        if self._texts is not None:
-            hidden = repeats(self._texts, learner.answers.asked, reserved)
-        rows = learner.find(int(n), code, np.append(reserved, hidden))
-        rows, label = (
-            rows[~np.isin(rows, hidden)],
-            learner.answers.classes.tolist()[code],
-        )
+        label = learner.answers.classes.tolist()[learner.answers.code_of(find)]
+        hidden = repeats(self._texts, learner.answers.asked, reserved)
+        rows = learner.find(int(n), label, np.append(reserved, hidden))
+        rows = rows[~np.isin(rows, hidden)]
         with self._writing():
             self._record([search_event(rows.tolist(), label, len(learner.index))])
         return rows
+
+    def add(self, rows: Any, labels: Any) -> Self:
+        """Record labels: of new classes too, or in place of earlier ones.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions of any rows, suggested or not.
+        labels : label or array-like of shape (n,)
+            One for each row, or one for all. The marker of unlabeled rows, by default
+            None or -1, takes a label back.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool. If the call raises, nothing has changed.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.add([1, 3], ["low", "high"]).y_.tolist()
+        ['low', 'low', 'high', 'high']
+        """
+        with self._writing() as answers:
+            unlabeled = self._learner.template.unlabeled
+            self._record(answers.changes(self._positions(rows), labels, unlabeled))
+        return self
+
+    def skip(self, rows: Any) -> Self:
+        """Never suggest or audit these rows. A label, old or new, overrides a skip.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions. Rows similar to a skipped row are suggested less often.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.skip(1).suggest(2)
+        array([3])
+        """
+        return self._replace_answers(rows, OPEN, SKIPPED)
+
+    def unskip(self, rows: Any) -> Self:
+        """Let skipped rows be suggested and audited again.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions, such as `skipped_`. Rows that are not skipped stay as they are.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.skip([1, 3]).unskip(1).skipped_
+        array([3])
+        """
+        return self._replace_answers(rows, SKIPPED, OPEN)
+
+    def confirm(self, rows: Any) -> Self:
+        """Say that these rows' labels are right.
+
+        They come last in `suspects`, and the model no longer doubts them. A row stays
+        confirmed until its label is changed or taken back.
+
+        Parameters
+        ----------
+        rows : int or array-like of shape (n,)
+            Positions of labeled rows.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.confirm(0).suspects()
+        array([2, 0])
+        """
+        with self._writing() as answers:
+            rows = np.unique(self._positions(rows))
+            if len(unlabeled := np.setdiff1d(rows, answers.rows)):
+                raise ValueError(
+                    f"Row {unlabeled[0]} has no label to confirm. Give it one with add."
+                )
+            labels = {row: answers.by_row[row].label for row in rows.tolist()}
+            self._record([Event("confirm", (r,), label) for r, label in labels.items()])
+        return self
+
+    def rename(self, mapping: Any) -> Self:
+        """Give classes new names, or merge them.
+
+        Parameters
+        ----------
+        mapping : dict
+            From old labels to new ones, all applied at once. Classes that end with the
+            same name are merged. The estimator's `class_prior` and `class_weight`
+            follow: a merged class gets the sum of the shares, and the mean weight.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool. If the call raises, nothing has changed.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.rename({"low": "small"}).y_.tolist()
+        ['small', None, 'high', None]
+        """
+        with self._writing() as answers:
+            classes = self._learner.classes.tolist()
+            names = answers.read_names(mapping, classes)
+            self._check_names([names.get(label, label) for label in classes])
+            event = Event("rename", value=tuple(names.items()))
+            self._record([event] if names else [])
+        return self
+
+    def extend(self, X: Any, y: Any = None, guesses: Any = None) -> Self:
+        """Add rows after the others. Positions, labels, skips and audits stay.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_new, n_features)
+            The new rows, in the form that the pool was made from. No audit or search
+            has seen them, so `report` says so, and `remaining` starts afresh.
+        y : array-like of shape (n_new,), default=None
+            Their labels, if some have one, as `add` takes them.
+        guesses : array-like of shape (n_new,), default=None
+            Their guesses, as the pool takes them.
+
+        Returns
+        -------
+        self : LabelPool
+            The pool. If the call raises, nothing has changed.
+
+        Examples
+        --------
+        >>> from skadanorm.labeling import LabelPool
+        >>> pool = LabelPool([[0], [1], [8], [9]], ["low", None, "high", None])
+        >>> pool.extend([[4], [5]], ["middle", None])
+        <LabelPool of 6 rows: 3 labeled in 3 classes, 0 skipped>
+        """
+        if (X.shape[:1] if hasattr(X, "shape") else (len(X),)) == (0,):
+            return self  # most transformers would refuse it
+        texts = number_texts(X)
+        X = read_rows(self._encoder.transform(X), self._learner.template, reset=False)
+        with self._writing() as answers:
+            learner, unlabeled = self._learner, self._learner.template.unlabeled
+            rows = len(learner.index) + np.arange(X.shape[0])
+            events = [] if y is None else answers.changes(rows, y, unlabeled)
+            later = Guesses.of(guesses, len(rows), unlabeled)
+            learner = learner.extended(X, as_step(events), later)
+            learner.guesses.warn_of_strays(learner.guess_codes, rows[0])
+            if self._file:
+                warn(
+                    f"{self._file.path.name} cannot name the new rows, so it gets no "
+                    "more answers until you make a new widget that shows all rows."
+                )
+            old = self._texts
+            texts = None if old is None or texts is None else np.append(old, texts)
+            self._learner, self._texts, self._file = learner, texts, None
+        return self
 
     def suspects(self) -> Array:
         """Rank the labels by what the other labels and rows say against them.
@@ -195,14 +381,7 @@ class LabelPool(PoolUpkeep):
         >>> left.found, left.high
         (150, 4)
         """
-        with self._lock:
-            state, answers, pending = (
-                self._log.state,
-                self._learner.answers,
-                self._pending(),
-            )
-        read = state.evidence.in_order()
-        return count_remaining(label, read, answers, state.n_rows, len(pending))
+        return count_remaining(label, self._log.state)
 
     def audit(self, n: int, *, new: bool | None = None) -> Array:
         """Draw rows at random to test the model, which is frozen at the first draw.
@@ -239,10 +418,17 @@ class LabelPool(PoolUpkeep):
         check_integer("n", n, at_least=0)
         check_flag("new", False if new is None else new)
         with self._writing():
-            state = self._log.state
-            self._draw(
-                int(n), goes_on(state) if new is None else can_grow(state) and not new
-            )
+            learner, state = self._learner, self._log.state
+            adds = goes_on(state) if new is None else can_grow(state) and not new
+            audit = state.audits[-1] if adds else None
+            subject = self._subject(audit) if audit else Subject.of(learner, int(n))
+            rows = tuple(subject.draw(int(n), audit, state, learner.seed))
+            if rows and audit:
+                self._record([Event("draw", rows, audit.start.step)])
+            elif rows:
+                self._record([Event("audit", rows, None, subject.facts(learner, rows))])
+                name = self._log.state.audits[-1].name
+                self._subjects = self._subjects_in_use() | {name: subject}
             return self._pending()[: int(n)]
 
     def report(self) -> AuditReport:
@@ -268,11 +454,8 @@ class LabelPool(PoolUpkeep):
         >>> pool.add(rows, y[rows]).report().classes[0].count.estimate
         150.0
         """
-        now = copy(self)
-        subject, sample = now._audited()
-        is_last = reported(now._log.state) is now._log.state.audits[-1]
-        grows = is_last and can_grow(now._log.state)
-        return make_report(subject, sample, now._learner, now._encoder, grows)
+        subject, sample, learner = self._audited()
+        return make_report(subject, sample, learner, self._encoder)
 
     def accuracy(self) -> Bunch:
         """Return the accuracy that `report` gives, without its pass over all rows.
@@ -300,15 +483,37 @@ class LabelPool(PoolUpkeep):
         >>> accuracy.estimate, round(accuracy.low, 2)
         (1.0, 0.97)
         """
-        now = copy(self)
-        (subject, sample), X = now._audited(), now._learner.index.X
-        if subject.n_rows < X.shape[0]:
+        subject, sample, learner = self._audited()
+        if subject.n_rows < len(learner.index):
             warn(
                 f"The audit covers only the first {subject.n_rows} rows, since "
                 "the others were added after it. Audit again to cover all."
             )
-        subject = subject.on_unseen()
-        return subject.accuracy(X, subject.within(sample), now._learner.answers)
+        return subject.on_unseen().accuracy(sample, learner)
+
+    @property
+    def y_(self) -> Array:
+        """A new array of the labels so far, with other rows marked as for `fit`."""
+        learner = self._learner
+        return learner.answers.column(
+            len(learner.index), learner.template.unlabeled, self._marks_by_missing
+        )
+
+    @property
+    def guesses_(self) -> Array:
+        """Each row's guess under today's name of its class, or None."""
+        learner = self._learner
+        return np.array([*learner.classes.tolist(), None], object)[learner.guess_codes]
+
+    @property
+    def classes_(self) -> Array:
+        """The classes of the labels and guesses so far, sorted."""
+        return self._learner.classes.copy()
+
+    @property
+    def skipped_(self) -> Array:
+        """The sorted positions of the rows that are skipped."""
+        return self._learner.answers.skipped
 
     @property
     def suspicion_(self) -> Array:
@@ -325,13 +530,11 @@ class LabelPool(PoolUpkeep):
         They come from the labels, the features and the guesses. A labeled row has its
         label. It raises `NotFittedError` until there are two classes.
         """
-        learner, answers = self._learner, self._learner.answers
-        probabilities = np.vstack(
-            [*learner.probabilities(np.arange(len(learner.index)))]
-        )
-        probabilities[answers.rows] = (
-            answers.classes[answers.codes, None] == learner.classes
-        )
+        learner = self._learner
+        probabilities = self._probabilities(np.arange(len(learner.index)))
+        probabilities[learner.answers.rows] = np.eye(len(learner.classes))[
+            learner.codes
+        ]
         return probabilities
 
     @property
@@ -361,8 +564,51 @@ class LabelPool(PoolUpkeep):
         # Calls replace the attributes, so copies can share them. A file has one pool.
         twin = type(self).__new__(type(self))
         with self._lock:
-            twin.__dict__.update(self.__dict__, _lock=RLock(), _file=None)
+            vars(twin).update(vars(self), _lock=RLock(), _file=None)
         return twin
+
+    def _positions(self, rows: Any) -> Array:
+        return read_positions(rows, len(self._learner.index))
+
+    def _replace_answers(self, rows: Any, old: Answer, new: Answer) -> Self:
+        with self._writing() as answers:
+            rows = self._positions(rows).tolist()
+            rows = [row for row in rows if answers.by_row.get(row, OPEN) == old]
+            self._record([Event(new.action, (row,)) for row in dict.fromkeys(rows)])
+        return self
+
+    @property
+    def _log(self) -> Log:
+        return self._learner.log
+
+    def _check_names(self, labels: list[Any]) -> None:
+        learner = self._learner
+        check_classes(labels, learner.template.unlabeled, learner.answers.classes)
+
+    @contextmanager
+    def _writing(self, file: Any = None) -> Iterator[Answers]:
+        """Be the only writer, and up to date with the file's other writers."""
+        with self._lock:
+            if file := file or self._file:
+                log = file.follow(self._log, self._learner.check)
+                self._learner = self._learner.following(log)
+            yield self._learner.answers
+
+    def _subscribe(self, file: Any) -> None:
+        """Take in the file's events, and keep the whole log in it from now on."""
+        with self._writing(file):
+            self._file = file
+
+    def _record(self, events: list[Event]) -> str:
+        """While `_writing`, save and apply events as one step, and return its name."""
+        if not events:
+            return ""
+        events = as_step(events + for_copies(events, self._log.state, self._texts))
+        learner = self._learner.following(self._log.then(events))
+        if self._file:
+            self._file.save(learner.log)
+        self._learner = learner
+        return events[0].step
 
     def _probabilities(self, rows: Array) -> Array:
         """Return what `estimator_` says of these rows of the pool."""
@@ -370,34 +616,11 @@ class LabelPool(PoolUpkeep):
 
     def _pending(self) -> Array:
         """Return the rows that the last audit has drawn, and that have no answer."""
-        state = self._log.state
-        return np.array(
-            [r for a in state.audits[-1:] for r in a.pending(state.answers)], np.int64
-        )
-
-    def _draw(self, n: int, adds: bool) -> None:
-        """While `_writing`, see to it that n rows wait for the last or a new audit."""
-        learner, state = self._learner, self._log.state
-        audit = state.audits[-1] if adds else None
-        subject = self._subject(audit) if audit else Subject.of(learner, n)
-        rows = tuple(subject.draw(n, audit, state, learner.seed))
-        if rows and audit:
-            self._record([Event("draw", rows, audit.start.step)])
-        elif rows:
-            witnesses = subject.witnesses(learner.index.X, rows)
-            facts = {
-                "seed": learner.seed,
-                "sizes": learner.sizes,
-                "witnesses": witnesses,
-                "has_guesses": learner.has_guesses,
-            }
-            self._record([Event("audit", rows, None, facts | {"n_rows": state.n_rows})])
-            state = self._log.state
-            self._subjects = self._subjects_in_use() | {state.audits[-1].name: subject}
+        return self._log.state.pending()
 
     def _subject(self, audit: Audit) -> Subject:
         if audit.name not in self._subjects:
-            self._subjects[audit.name] = Subject.again(audit, self._log, self._learner)
+            self._subjects[audit.name] = Subject.again(audit, self._learner)
         return self._subjects[audit.name]
 
     def _subjects_in_use(self) -> dict[Any, Subject]:
@@ -405,35 +628,31 @@ class LabelPool(PoolUpkeep):
         names = {audit.name for audit in (reported(state), *state.audits[-1:]) if audit}
         return {name: self._subjects[name] for name in names & self._subjects.keys()}
 
-    def _audited(self) -> tuple[Subject, Array]:
-        """Return what the report is about, and the sample."""
-        audit = reported(self._log.state)
-        if audit is None:
+    def _audited(self) -> tuple[Subject, Array, Learner]:
+        """Return what the report is about, its sample, and the present learner."""
+        learner = self._learner
+        if (audit := reported(learner.log.state)) is None:
             raise ValueError(
                 "No audited row has a label yet, and chosen labels cannot tell the "
                 f"accuracy. {HOW_TO_AUDIT}"
             )
-        subject = self._subject(audit)
-        answers, names = self._learner.answers, renamed(subject.names, audit.renames)
-        if subject.guessed:  # labels may since have spelled its classes otherwise
-            names = [renamed_guess(name, audit.renames) for name in subject.names]
-            names = like_labels(names, answers.classes.tolist())
-        return replace(subject, names=names), subject.sample(audit, answers)
+        subject = self._subject(audit).renamed(audit, learner.answers)
+        return subject, np.array(audit.sample(learner.log.state.answers)), learner
 
     def _to_records(self, attributes: Record) -> Record:
-        now = copy(self)
-        learner, subjects = now._learner, now._subjects_in_use()
+        with self._lock:
+            learner, subjects = self._learner, self._subjects_in_use()
         return {
             "estimator": learner.template,
             "seed": learner.seed,
             **learner.index.to_record(),
-            "encoder": vars(now._encoder),
+            "encoder": vars(self._encoder),
             "guesses": learner.guesses.to_record(),
             "log": {
-                "events": [*map(tuple, now._log.events)],
+                "events": [*map(tuple, learner.log.events)],
                 "sizes": learner.sizes,
-                "marks_by_missing": now._marks_by_missing,
-                "texts": now._texts,
+                "marks_by_missing": self._marks_by_missing,
+                "texts": self._texts,
                 "subjects": [(name, s.to_record()) for name, s in subjects.items()],
             },
         }
@@ -442,16 +661,9 @@ class LabelPool(PoolUpkeep):
         template, record = stored["estimator"], stored["log"]
         index, seed = Index.from_record(stored, template), stored["seed"]
         log = Log.of([*map(Event._make, record["events"])], len(index))
+        guesses = Guesses(**stored["guesses"])
         return {
-            "_log": log,
-            "_learner": Learner(
-                template,
-                index,
-                record["sizes"],
-                seed,
-                log.state,
-                Guesses(**stored["guesses"]),
-            ),
+            "_learner": Learner(template, index, record["sizes"], seed, log, guesses),
             "_encoder": Encoder(**stored["encoder"]),
             "_marks_by_missing": record["marks_by_missing"],
             "_subjects": {name: Subject(**s) for name, s in record["subjects"]},

@@ -16,8 +16,9 @@ from sklearn.utils import Bunch
 
 from skadanorm._base.typing import Array
 from skadanorm.labeling._answers import Answers
-from skadanorm.labeling._evidence import PICKED, RANDOM
+from skadanorm.labeling._evidence import PICKED, RANDOM, Evidence
 from skadanorm.labeling._intervals import RISK
+from skadanorm.labeling._log import State
 
 # The search's test sets the chance of a find against this share of it. With 0, one late
 # find would undo all evidence; with more, a run without finds would prove less.
@@ -56,21 +57,18 @@ class Run:
         return binom.cdf(n_finds, len(self.is_find), self.chances(n_left).mean())
 
 
-def count_remaining(
-    label: Any, read: dict[int, Any], answers: Answers, n_rows: int, n_reserved: int
-) -> Bunch:
-    """Return what `LabelPool.remaining` does. Searches avoid `n_reserved` open rows.
-
-    `read` is from `Evidence.in_order`.
-    """
-    rows = np.array([*read], np.int64)
-    found = int(answers.have_label(answers.rows, label).sum())
-    n_unlabeled = n_rows - len(answers.rows)
-    n_unread = n_rows - len(np.union1d(answers.asked, rows))
+def count_remaining(label: Any, state: State) -> Bunch:
+    """Return what `LabelPool.remaining` does."""
+    answers, read = Answers(state.answers), state.evidence.in_order()
+    rows, n_reserved = np.array([*read], np.int64), len(state.pending())
+    code, codes = answers.code_of(label), answers.codes_at(rows)
+    found = int((answers.codes_at(answers.rows) == code).sum())
+    n_unlabeled = state.n_rows - len(answers.rows)
+    n_unread = state.n_rows - len(np.union1d(answers.asked, rows))
     n_unknown = n_unlabeled - n_unread  # read, and left without a label
 
-    is_member = answers.have_label(rows, label)
-    is_find = is_member | ~np.isin(rows, answers.rows)
+    is_member = codes == code
+    is_find = is_member | (codes < 0)
     n_open = n_unread + np.arange(len(rows), 0, -1)
     is_random = np.array([by is RANDOM for by in read.values()], bool)
     is_search = np.array([by == label for by in read.values()], bool)
@@ -98,18 +96,17 @@ def count_remaining(
     return _result(found, left, high + n_unknown)
 
 
-def search_curve(
-    label: Any, read: dict[int, Any], answers: Answers, n_rows: int, n_points: int
-) -> Array:
+def search_curve(label: Any, state: State, n_points: int) -> Array:
     """Return the rows read, found, and at most left, since the first that counts."""
-    points, items = [], [*read.items()]
+    points, items = [], [*state.evidence.in_order().items()]
     start = next((at for at, (_, by) in enumerate(items) if by is not PICKED), 0)
-    for end in np.unique(np.linspace(start, len(read), n_points).round().astype(int)):
-        rows = answers.by_row.keys() - [*read][end:]
-        then = Answers({row: answers.by_row[row] for row in rows})
-        if label in then.classes.tolist():
-            left = count_remaining(label, dict(items[:end]), then, n_rows, 0)
-            points.append((len(then.asked), left.found, left.high))
+    for end in np.unique(np.linspace(start, len(items), n_points).round().astype(int)):
+        rows = state.answers.keys() - dict(items[end:])
+        answers = {row: state.answers[row] for row in rows}
+        then = State(state.n_rows, answers, evidence=Evidence(dict(items[:end])))
+        if any(answer.label == label for answer in answers.values()):
+            left = count_remaining(label, then if end < len(items) else state)
+            points.append((len(answers), left.found, left.high))
     return np.transpose(points)
 
 
@@ -133,10 +130,8 @@ def _search_bound(searched: Run, audited: Run, n_unread: int) -> int:
 def _extrapolated(is_find: Array, n_unread: int) -> float:
     """Return the finds to come, if each doubling of the effort repays as the last."""
     n_read = len(is_find)
-    before, last = (
-        is_find[n_read // 4 : n_read // 2].sum(),
-        is_find[n_read // 2 :].sum(),
-    )
+    before = is_find[n_read // 4 : n_read // 2].sum()
+    last = is_find[n_read // 2 :].sum()
     ratio = min((last + PRIOR_FINDS) / (before + 2 * PRIOR_FINDS), 2)  # 2 at random
     doublings = np.log2(1 + n_unread / n_read)
     steps = np.arange(np.ceil(doublings))

@@ -85,15 +85,8 @@ class SearchDisplay:
         50
         """
         pyplot()
-        now, learner = pool.remaining(label), pool._learner
-        n_read, found, high = search_curve(
-            label,
-            pool._log.state.evidence.in_order(),
-            learner.answers,
-            len(learner.index),
-            N_POINTS,
-        )
-        high[-1] = now.high  # which also allows for an audit's unanswered rows
+        pool.remaining(label)  # refuses a label that no row has
+        n_read, found, high = search_curve(label, pool._log.state, N_POINTS)
         return cls(n_read=n_read, found=found, high=high).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

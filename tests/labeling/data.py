@@ -56,8 +56,8 @@ class ScriptedLearner(Learner):
     def estimator(self):
         return Scripted(self.index.X.shape[1])
 
-    def find(self, n, code, reserved):
-        order = np.argsort(-self.index.X[:, code], kind="stable")
+    def find(self, n, label, reserved):
+        order = np.argsort(-self.index.X[:, label], kind="stable")
         return order[~np.isin(order, np.append(self.answers.asked, reserved))][:n]
 
 
@@ -72,13 +72,13 @@ _EMPTY = small_pool(np.eye(3))
 def scripted_pool(probabilities, y, seed=0):
     """A pool whose model says this of the rows, begun with a label of each class."""
     pool, firsts = copy.copy(_EMPTY), np.unique(y, return_index=True)[1]
-    pool._log, template = Log.of([], len(y)), pool._learner.template
+    log, template = Log.of([], len(y)), pool._learner.template
     pool._learner = ScriptedLearner(
         template,
         Rows(X=probabilities),
         [len(y)],
         seed,
-        pool._log.state,
+        log,
         Guesses.of(None, len(y), None),
     )
     return pool.add(firsts, y[firsts])

@@ -45,7 +45,7 @@ class AnswersFile:
         self.path = Path(path).expanduser().absolute()  # a notebook may change folder
         self.rows, self.notices = rows, notices
         # What the file last held, and its log: one value, which no interrupt can split.
-        self._seen: tuple[bytes, Log] | None = None
+        self._seen: Any = None
         self._told: set[str] = set()
         self._fingerprint = cache(lambda n_rows: fingerprint(rows.keys[:n_rows]))
 

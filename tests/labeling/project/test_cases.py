@@ -231,6 +231,7 @@ def test_a_changed_answer_is_an_ordinary_label():
     assert (project.card.row, project.card.answer.action) == (0, "label")
 
 
+@pytest.mark.filterwarnings("ignore:class_prior")
 def test_training_the_pools_estimator_changes_a_copy():
     pool = started(None).pool
     before = pool.estimator_.predict_proba(X)
