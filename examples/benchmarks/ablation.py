@@ -6,15 +6,15 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
-from common import error
 from scipy.stats import sem
 from sklearn.metrics import log_loss
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm._s3vm import spectral
-from skadanorm._s3vm.gp import predictive, self_training, shares
+from skadanorm._s3vm.gp import predictive, self_training
 from skadanorm._s3vm.gp.basis import Basis
 from skadanorm._s3vm.gp.posterior import Posterior
+from skadanorm._s3vm.sketch.summary import Sketch
 from skadanorm._s3vm.svm import machine
 from skadanorm.model_selection import mask_labels
 
@@ -44,8 +44,8 @@ def without_kernel(position):
     of = Posterior.of
 
     def without(basis, *args):
-        posterior, gone = of(basis, *args), basis.terms[position]
-        return replace(posterior, terms=[t for t in posterior.terms if t is not gone])
+        posterior, gone = of(basis, *args), basis.terms[position : position + 1]
+        return replace(posterior, terms=[t for t in posterior.terms if t not in gone])
 
     return patch.object(Posterior, "of", without)
 
@@ -64,6 +64,7 @@ SWITCHES = {
     "Linear kernel, mild": partial(without_kernel, 2),
     "Linear kernel, steep": partial(without_kernel, 3),
     "Graph kernel": partial(without_kernel, 4),
+    "Graph of angles": partial(without_kernel, 5),
     "Kernel of separate clusters": switch(predictive, "GAP_LABELS", 0),
     "Discriminant graph": switch(
         Posterior, "with_term", lambda p, t: p if t.odds == 1 else with_term(p, t)
@@ -72,16 +73,16 @@ SWITCHES = {
     "Class shares in self-training": switch(self_training, "OFFSET_LIMITS", (0,)),
     "Their weaker offsets": switch(self_training, "OFFSET_LIMITS", (3,)),
     "Their middle offset": switch(self_training, "OFFSET_LIMITS", (3, 0)),
-    "Smoothing of the shares": switch(shares, "CONCENTRATIONS", np.ones(1)),
-    "Last correction of the shares": switch(predictive, "LARGEST_CORRECTION", 0),
     "Shrinking": switch(predictive, "USUAL_VARIANCE", 1e9),
     "Slope from the cut": switch(
         predictive, "_first_slope", lambda p: 1 + np.log(len(p.labels.counts)) / 4
     ),
+    "Width search": switch(spectral, "NARROWEST", 1),
+    "Rounded hinge": switch(spectral, "ROUNDING", 0),
     "Cross-validating C": switch(machine, "C_MULTIPLIERS", (1,)),
 }
-# It acts past 2,000 labels only, where the others have next to no say.
-OF_MANY_LABELS = ["Cross-validating C"]
+# They act on many labels only, where the others have next to no say.
+OF_MANY_LABELS = ["Rounded hinge", "Cross-validating C"]
 
 
 def once(function):
@@ -100,15 +101,16 @@ def changes_in_draw(X, y_few, X_test, y_test, names):
     """Return the log-ratios of error and log-loss that each switch gives."""
     losses = []
     with ExitStack() as stack:
-        shared = (spectral, "sketch_rows"), (spectral, "_basis")
+        shared = (spectral, "sketch_rows"), (Sketch, "distinct"), (spectral, "_basis")
         for owner, name in *shared, (Basis, "learned_term"):
             stack.enter_context(patch.object(owner, name, once(getattr(owner, name))))
         for switched_off in nullcontext, *(SWITCHES[name] for name in names):
             model = BudgetedS3VMClassifier(budget_unlabeled=BUDGET, random_state=0)
             with switched_off():
                 model.fit(X, y_few)
-            loss = log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
-            losses.append([error(model, X_test, y_test), loss])
+            probabilities, classes = model.predict_proba(X_test), model.classes_
+            error = 100 * np.mean(classes[probabilities.argmax(axis=1)] != y_test)
+            losses.append([error, log_loss(y_test, probabilities, labels=classes)])
     logs = np.log(np.maximum(losses, LEAST_LOSSES))
     return logs[1:] - logs[0]
 

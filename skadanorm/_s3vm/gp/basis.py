@@ -18,7 +18,8 @@ from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.metric.distances import Distances, pairwise_distances
 from skadanorm._s3vm.metric.evidence import laplace_gamma
 from skadanorm._s3vm.metric.relevance import learn_components
-from skadanorm._s3vm.metric.space import Metric
+from skadanorm._s3vm.metric.space import Metric, unit_rows
+from skadanorm._s3vm.sketch.junk import is_spherical
 from skadanorm._s3vm.sketch.kmeans import HUB_PENALTY
 from skadanorm._s3vm.sketch.prototypes import Prototypes
 from skadanorm._s3vm.sketch.spacing import Spacing, fixed_gamma
@@ -30,7 +31,7 @@ LINEAR_KERNELS = ((-0.5, 2), (0.5, 0), (2.5, 2))
 LEAST_VARIANCE = 1e-3  # of the first component's; smaller ones are not blown up in full
 SMOOTH_SHIFT = 0.1  # of a graph's kernel
 LEARNED_ODDS = 1.5  # a learned kernel's weight at the start, beside all others together
-N_WHITENED = 30  # leading components; later ones are mostly noise
+N_LEADING = 30  # components; later ones are mostly noise
 WHITENING_RIDGE = 0.1  # of their mean variance
 
 
@@ -78,6 +79,8 @@ class Basis:
             self.terms.append(self.graph_term(SMOOTH_SHIFT))
         components = self._project(spacing.distances)
         self.nodes = Nodes(anchors, components, graph and graph.ties)
+        if graph and is_spherical(anchors):  # plain distances of texts are mostly noise
+            self.terms.append(self._graph_among(unit_rows))
 
     def place(self, points: Prototypes) -> Nodes:
         """Return other points, placed among the anchors."""
@@ -110,7 +113,7 @@ class Basis:
 
         The anchors' class probabilities stand in for labels.
         """
-        shares, anchors = self.shares, self.nodes.components[:, :N_WHITENED]
+        shares, anchors = self.shares, self.nodes.components[:, :N_LEADING]
         masses = shares @ probabilities + 1e-30
         means = (probabilities.T * shares) @ anchors / masses[:, np.newaxis]
         within = (anchors.T * shares) @ anchors - (means.T * masses) @ means
@@ -118,13 +121,18 @@ class Basis:
         axes /= np.sqrt(
             abs(variances) + WHITENING_RIDGE * abs(variances).mean() + 1e-12
         )
-        to_anchors = Distances(anchors @ axes, 1.0, np.float32)
-        graph = Graph.of(to_anchors(anchors @ axes), shares, self.n_neighbors)
+        return self._graph_among(lambda leading: leading @ axes)
+
+    def _graph_among(self, transform: Callable[[Array], Array]) -> Term:
+        """Return the kernel of a graph in a transform of the leading components."""
+        anchors = transform(self.nodes.components[:, :N_LEADING])
+        to_anchors = Distances(anchors, 1.0, np.float32)
+        graph = Graph.of(to_anchors(anchors), self.shares, self.n_neighbors)
 
         def kernel(nodes: Nodes) -> Kernel:
             ties = graph.ties
             if nodes is not self.nodes:
-                ties = graph.tie(to_anchors(nodes.components[:, :N_WHITENED] @ axes))
+                ties = graph.tie(to_anchors(transform(nodes.components[:, :N_LEADING])))
             return graph.kernel(ties, SMOOTH_SHIFT)
 
         return Term(kernel, is_graph=True)
