@@ -29,11 +29,14 @@ from skadanorm._s3vm.sketch.spacing import fixed_gamma
 from skadanorm._s3vm.sketch.summary import Sketch, merge_sketches, sketch_rows
 from skadanorm._s3vm.sketch.ward import merge_down
 from skadanorm._s3vm.svm.machine import N_FOLDS, SVM
-from skadanorm._s3vm.svm.width import choose_width
+from skadanorm._s3vm.svm.width import NARROWEST, choose_width
 
 Labeled = TypeVar("Labeled", Prototypes, Rows)
 PEAK_MATRICES = 10  # square ones, over all support vectors, that are alive at once
 COARSE = 0.5  # with fewer clusters a label, folds judge C better than a posterior
+# Many labels drive a hinge's scores to -1 or 1, which say nothing of probabilities. If
+# the loss is quadratic between those, the best score is twice the probability, less 1.
+ROUNDING = 2.0
 
 from_record = Sketch.from_record
 
@@ -156,6 +159,10 @@ def _solve(
     if not posterior or (is_coarse and not metric.is_learned):
         points = concatenate(unlabeled, labels.points)
         gamma, noise = choose_width(labels, fixed_gamma(settings.gamma, points))
+    elif not metric.is_learned and settings.gamma == "adaptive":
+        # To follow the posterior, kernels must be near the anchors' spacing in width.
+        best = choose_width(labels, None)[0]
+        gamma = float(np.clip(best, gamma / NARROWEST, gamma * NARROWEST))
 
     if len(labeled) > (budget := settings.budget_labeled or len(labeled)):
         labeled = merge_down(replace(labeled, codes=0 * labeled.codes), budget)
@@ -165,6 +172,8 @@ def _solve(
     vectors = unlabeled.centers, labeled.centers
     svm = SVM(vectors, metric, gamma, rows, trust, n_classes, C, settings.max_iter)
     may_change_C = is_coarse and settings.C is None
+    if is_clustered and settings.C is None:
+        svm = replace(svm, rounding=ROUNDING)
     if not posterior:
         svm, fitted = svm.cross_validated(may_change_C)
         return svm.alone(fitted), labels.counts if isinstance(prior, str) else prior

@@ -93,6 +93,16 @@ def test_more_labels_than_a_posterior_holds_do_no_harm(monkeypatch):
     assert (np.diff(losses) < 0).all()
 
 
+def test_many_labels_keep_the_order_of_rows_far_from_the_boundary(monkeypatch):
+    """A plain hinge would give all of these the score -1."""
+    monkeypatch.setattr(spectral, "MOST_NODES", 100)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    truth = expit(X[:, 0] - 2)
+    model = small(metric="auto").fit(X, rng.random(3000) < truth)
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.05  # or 0.095
+
+
 def test_many_labeled_texts_are_classified_as_by_a_linear_svm(monkeypatch):
     monkeypatch.setattr(spectral, "MOST_NODES", 100)
     X, y = documents(1200, length=12)

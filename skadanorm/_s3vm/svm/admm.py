@@ -4,6 +4,7 @@ For each column of signs y, with f = design @ coef, it minimises
 
     coef' quadratic coef / 2 - linear' coef + sum_i costs_i max(0, 1 - y_i f_i).
 
+The hinge's corner may be rounded into a parabola, as in Huber's loss.
 All columns share one factorisation, so an iteration is three matrix products.
 """
 
@@ -31,6 +32,7 @@ class Design:
 
     blocks: Callable[[], Iterator[tuple[slice, Array]]]  # each with its place
     costs: Array  # a column
+    rounding: float = 0  # the range of margins, below 1, in which the loss is quadratic
 
     @cached_property
     def gram(self) -> Array:
@@ -84,9 +86,8 @@ def solve_hinge(
             fitted = signs[rows] * np.matmul(block, coef, out=scores[rows])
             wished = RELAXATION * fitted + (1 - RELAXATION) * margins[rows]
             wished -= duals[rows] / penalty
-            duals[rows] = np.minimum(
-                np.maximum(penalty * (1 - wished), 0), multipliers[rows]
-            )
+            ramp = multipliers[rows] / penalty + design.rounding + 1e-300
+            duals[rows] = multipliers[rows] * (np.clip(1 - wished, 0, ramp) / ramp)
             wished += duals[rows] / penalty
             changes = fitted - wished, wished - margins[rows], duals[rows]
             squares += [np.vdot(change * costs[rows], change) for change in changes]

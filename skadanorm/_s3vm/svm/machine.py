@@ -48,6 +48,7 @@ class SVM:
     n_classes: int
     C: float
     max_iter: int | None
+    rounding: float = 0  # of the hinge's corner
 
     def alone(self, calibration: Calibration) -> Expansion:
         """Return the plain SVM. If the vectors are the rows, only binding ones stay."""
@@ -205,7 +206,8 @@ class SVM:
                         cache[start] = values
                 yield place, values
 
-        return Design(blocks, (self.C * self.trust * rows.weights)[:, np.newaxis])
+        costs = self.C * self.trust * rows.weights
+        return Design(blocks, costs[:, np.newaxis], self.rounding)
 
 
 def _as_margins(logits: Array) -> Array:

@@ -64,6 +64,16 @@ def test_the_default_tolerance_is_close_to_one_against_rest_svc():
     assert np.abs(model.decision_function(X) - peer.decision_function(X)).mean() < 0.03
 
 
+def test_a_rounded_hinge_leaves_no_gradient(exact):
+    rng = np.random.default_rng(0)
+    design, costs = rng.normal(size=(40, 6)), rng.uniform(0.5, 2, (40, 1))
+    signs = np.sign(design[:, :1] + rng.normal(size=(40, 1)))
+    rows = admm.Design(lambda: iter([(slice(40), design)]), costs, rounding=2)
+    coef = admm.solve_hinge(rows, np.eye(6), 0, signs, abs(signs), 2000).coef
+    slopes = np.clip((1 - signs * (design @ coef)) / 2, 0, 1)
+    assert_allclose(coef, design.T @ (costs * signs * slopes), atol=1e-3)
+
+
 def test_held_out_scores_are_those_of_svms_trained_without_the_fold(exact):
     X, y = make_moons(40, noise=0.3, random_state=0)
     rows = Rows(X, np.arange(40), y.astype(np.int32), np.full(40, 2.0))
