@@ -94,3 +94,15 @@ def test_a_pool_keeps_its_answers_and_goes_on(path):
     assert dict(pool.accuracy()) == pytest.approx(case["accuracy"])
     rows = pool.suggest(5)
     assert pool.add(rows, case["y"][rows]).estimator_.score(case["X"], case["y"]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in POOLS if path.parent.name >= "format4"], ids=name_of
+)
+def test_a_report_and_its_pool_label_new_rows_as_they_did(path):
+    case = pickle.loads(path.read_bytes())
+    pool = pickle.loads(case["pool"])
+    assert pool.guesses_.tolist() == (case["guesses"] or [None] * len(case["y"]))
+    for report in pickle.loads(case["report"]), pool.report():
+        for name, values in report.apply(case["X"], case["guesses"], 0.7).items():
+            assert_allclose(values, case["applied"][name], atol=1e-6)

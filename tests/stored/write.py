@@ -29,6 +29,7 @@ def models():
     """Yield a name, a model, and rows of its task that it has not seen."""
     for name, make, params, form, is_stream in [
         ("adanorm", adanorm, {}, np.asarray, False),
+        ("adanorm_auto_stream", adanorm, {}, np.asarray, True),
         (
             "adanorm_stream",
             adanorm,
@@ -47,7 +48,7 @@ def models():
             np.asarray,
             False,
         ),
-        ("spectral", spectral, {}, np.asarray, False),
+        ("spectral", spectral, {"metric": "euclidean"}, np.asarray, False),
         ("spectral_stream", spectral, {}, np.asarray, True),
         ("spectral_sparse", spectral, {}, wide, False),
         ("sgd", sgd, {}, np.asarray, False),
@@ -63,10 +64,11 @@ def models():
             yield f"compact_{name}", model.compact(), form(X), y
 
 
-def pool():
+def pool(has_guesses):
     """Return a stored pool in mid-job, and what it must remember."""
     X, y = task(adanorm)
-    pool = LabelPool(X, estimator=spectral(), random_state=0)
+    guesses = [None, 0, *y[2:].tolist()] if has_guesses else None
+    pool = LabelPool(X, guesses=guesses, estimator=spectral(), random_state=0)
     rows = pool.suggest(9)
     rows = pool.add(rows, y[rows]).confirm(rows[0]).suggest(20, find=1)
     rows = pool.add(rows, y[rows]).skip(pool.suggest(2)).audit(10)
@@ -78,6 +80,8 @@ def pool():
         "report": pickle.dumps(report, protocol=4),
         "probabilities": report.estimator.predict_proba(X),
         "threshold": report.threshold(0.7),
+        "guesses": guesses,
+        "applied": dict(report.apply(X, guesses, 0.7)),
     }
     return {"pool": pickle.dumps(pool, protocol=4), "X": X, "y": y, **remembered}
 
@@ -94,4 +98,6 @@ if __name__ == "__main__":
             "probabilities": model.predict_proba(X),
         }
         (folder / f"{name}.pkl").write_bytes(pickle.dumps(case, protocol=4))
-    (folder / "labeling.pool").write_bytes(pickle.dumps(pool(), protocol=4))
+    for name in "labeling", "guesses":
+        case = pool(has_guesses=name == "guesses")
+        (folder / f"{name}.pool").write_bytes(pickle.dumps(case, protocol=4))
