@@ -34,6 +34,8 @@ records below. Its current model is not stored, but solved again when it is next
      - How many renames came before each.
    * - ``guesses.of_rows``
      - Each row's place among them, or -1.
+   * - ``guesses.blanks``
+     - The texts that mean no guess.
    * - ``log.events``
      - Tuples of action, rows, value, facts and step, as in :ref:`a file of answers <answers_file>`.
    * - ``log.sizes``

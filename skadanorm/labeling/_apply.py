@@ -4,6 +4,7 @@ from typing import Any
 from warnings import warn
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.stats import ks_2samp
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import _safe_indexing, gen_batches
@@ -43,6 +44,7 @@ def label_rows(kept: Record, X: Any, guesses: Any) -> tuple[Array, Array, Array]
     `kept` is what `to_keep` returned.
     """
     classifier, names, steps = kept["classifier"], kept["names"], kept["steps"]
+    X = X.tocsr() if issparse(X) else X
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     codes = None if guesses is None else _read_guesses(kept, guesses, n_rows)
     metric = classifier._model.metric

@@ -40,6 +40,7 @@ class Guesses:
     values: list[Any]  # the distinct ones
     n_renames: list[int]  # for each, how many of the pool's renames are behind it
     of_rows: Array  # positions in `values`, or UNLABELED
+    blanks: tuple[str, ...]  # the keys that mean no guess, unless a label has one
     unseen: Any = range(0)  # the rows whose guesses the model must not see
     # Their smoothing over the rows, which is costly, and which labels do not change.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
@@ -48,8 +49,10 @@ class Guesses:
     def of(cls, guesses: Any, n_rows: int, unlabeled: Any) -> "Guesses":
         """Read a column of any kind. `unlabeled` is the estimator's parameter."""
         of_rows = np.full(n_rows, UNLABELED, np.int32)
+        marker = key_of(-1 if unlabeled == "auto" else unlabeled)
+        blanks = NO_GUESS if unlabeled is None else (*NO_GUESS, marker)
         if guesses is None:
-            return cls([], [], of_rows)
+            return cls([], [], of_rows, blanks)
         if np.ndim(guesses) == 0 or np.shape(guesses)[1:] not in ((), (1,)):
             raise TypeError(
                 "guesses must be a list or a column with one class for each row, got "
@@ -69,11 +72,7 @@ class Guesses:
             places.setdefault(value, len(places)) for value in given.values.tolist()
         ]
         values = [_checked(builtin(value)) for value in places]
-        marker = key_of(-1 if unlabeled == "auto" else unlabeled)
-        blanks = (*NO_GUESS, marker) if unlabeled is not None else NO_GUESS
-        is_blank = np.array([*(key_of(value) in blanks for value in values), False])
-        of_rows[is_blank[of_rows]] = UNLABELED
-        return cls(values, [0] * len(values), of_rows)
+        return cls(values, [0] * len(values), of_rows, blanks)
 
     def then(self, later: "Guesses", classes: Array, n_renames: int) -> "Guesses":
         """Append more rows. Those that name one of today's classes mean that class."""
@@ -83,6 +82,7 @@ class Guesses:
             self.values + later.values,
             self.n_renames + [n_renames * (key in today) for key in later.keys],
             np.append(self.of_rows, shifted).astype(np.int32),
+            self.blanks,
         )
 
     def first(self, n_rows: int) -> "Guesses":
@@ -91,7 +91,7 @@ class Guesses:
 
     def to_record(self) -> Record:
         """Return the fields that are stored."""
-        return {each.name: getattr(self, each.name) for each in fields(self)[:3]}
+        return {each.name: getattr(self, each.name) for each in fields(self)[:4]}
 
     @cached_property
     def keys(self) -> list[str]:
@@ -119,7 +119,8 @@ class Guesses:
 
     def warn_of_strays(self, codes: Array, start: int = 0) -> None:
         """Say how many guesses, from this row on, name no class."""
-        strays = self.of_rows[start:][((codes < 0) & (self.of_rows >= 0))[start:]]
+        is_blank = np.array([*(key in self.blanks for key in self.keys), True])
+        strays = self.of_rows[start:][((codes < 0) & ~is_blank[self.of_rows])[start:]]
         if len(strays):
             commonest = Counter(strays.tolist()).most_common(3)
             examples = ", ".join(f"{self.values[at]!r:.60}" for at, _ in commonest)
@@ -132,6 +133,7 @@ class Guesses:
     def _names(self) -> dict[str, Any]:
         """The commonest spelling of each key that stands for a class."""
         counts = np.bincount(self.of_rows + 1, minlength=len(self.keys) + 1)[1:]
+        counts[[key in self.blanks for key in self.keys]] = 0
         totals, spellings = Counter[str](), dict[str, Any]()
         for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
             totals[self.keys[at]] += counts[at]

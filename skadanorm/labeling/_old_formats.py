@@ -105,7 +105,7 @@ def from_format_3(stored: Record) -> Record:
         if (rows := tuple(audit["drawn"].tolist())) in names
     ]
     return upgrade_format_3(stored) | {
-        "guesses": Guesses.of(None, n_rows, None).to_record(),
+        "guesses": Guesses.of(None, n_rows, stored["estimator"].unlabeled).to_record(),
         "log": {
             "events": events,
             "sizes": [n_rows],

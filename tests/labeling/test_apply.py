@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
@@ -64,6 +65,13 @@ def test_memory_is_flat_beyond_the_result(report):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 60_000 * 50
+
+
+@pytest.mark.parametrize("form", [sp.coo_matrix, sp.csc_array, np.ndarray.tolist])
+def test_the_form_of_the_rows_does_not_matter(report, form):
+    X = blobs([10] * 3, spread=1.5, seed=1)[0]
+    for name, values in report.apply(form(X)).items():
+        np.testing.assert_allclose(values, report.apply(X)[name])
 
 
 def test_bad_calls_are_refused(report):

@@ -90,3 +90,13 @@ def test_labels_in_other_names_than_the_guesses_are_refused():
     with pytest.raises(ValueError, match="same names"):
         pool.add(0, 1)
     assert pool.classes_.tolist() == ["order status", "refund"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mark_of_no_guess_is_a_guess_if_it_is_a_class():
+    signs = 2 * y - 1
+    assert small_pool(X, guesses=signs).classes_.tolist() == [1]
+    pool = small_pool(X, [*signs[:6], *[None] * 34], guesses=signs)
+    assert pool.guesses_.tolist() == signs.tolist()
+    pool = small_pool(X, guesses=["unsure"] * 4 + NAMES[4:], unlabeled="unsure")
+    assert pool.guesses_.tolist() == [None] * 4 + NAMES[4:]

@@ -88,6 +88,15 @@ def test_probabilities_hold_on_data_from_a_known_model():
     assert (pool.probabilities_[:300, 1] == y[:300]).all()
 
 
+def test_equal_rows_keep_their_own_guesses():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(600, 2)), rng.integers(2, size=600)
+    guesses = noisy(y, 0.4, 1)
+    pool = small_pool(X, guesses=guesses).add(range(300), y[:300])
+    said = pool.probabilities_[np.arange(300, 600), guesses[300:]]
+    assert np.abs(said - 0.8).mean() < 0.06
+
+
 def test_many_labels_are_clustered_with_their_guesses():
     X, y = blobs([800] * 2, spread=20)
     pool = small_pool(X, guesses=noisy(y, 0.1)).add(range(1200), y[:1200])

@@ -85,7 +85,10 @@ class Conditioned:
     @cached_property
     def _distinct(self) -> tuple[Rows, Array]:
         """The labeled rows with copies merged, and each label's place among them."""
-        keys = self.index.cells.originals[self.rows] * self.n_classes + self.codes
+        kinds = self._kinds(self.rows, self.codes)
+        keys = (
+            self.index.cells.originals[self.rows] * (kinds.max(initial=0) + 1) + kinds
+        )
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         rows = self.index.rows(self.rows[firsts], self.codes[firsts])
         return replace(rows, weights=np.bincount(places).astype(float)), places
@@ -104,6 +107,10 @@ class Conditioned:
             judge = self._condition(points, members) if n_groups > 1 else self.posterior
             doubts[:, members] = judge.fit.flips, judge.fit.suspicions
         return doubts
+
+    def _kinds(self, rows: Array, codes: Array) -> Array:
+        """Return numbers that tell apart the labels that must not be merged."""
+        return codes
 
     def _rank(self, candidates: Candidates, skipped: Array, n: int) -> Array:
         posterior = self.posterior if self.n_classes > 1 else None

@@ -58,8 +58,8 @@ class Guessed(Conditioned):
             return self._given(labels, self.smoother.at_rows(first))
         if len(rows) <= MOST_NODES:
             return self._condition(rows.as_prototypes(index.is_sparse), slice(None))
-        pairs = rows.codes * width + self.smoother.guesses[rows.indices] + 1
-        pairs, kinds = np.unique(pairs, return_inverse=True)
+        kinds = self._kinds(rows.indices, rows.codes)
+        pairs, kinds = np.unique(kinds, return_inverse=True)
         rows, size = replace(rows, codes=kinds), max(MOST_NODES, len(pairs))
         points = cluster_rows(rows, size, index.is_sparse, [self.seed], None)
         codes, guesses = np.divmod(pairs[points.codes], width)
@@ -86,6 +86,9 @@ class Guessed(Conditioned):
         return classifier.following(
             template, classes, self.index, *labels, wanted, kernel
         )
+
+    def _kinds(self, rows: Array, codes: Array) -> Array:
+        return codes * (self.n_classes + 1) + self.smoother.guesses[rows] + 1
 
     def _rank(self, candidates: Candidates, skipped: Array, n: int) -> Array:
         guesses, blind = self.smoother.guesses, self._at_anchors
