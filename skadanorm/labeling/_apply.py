@@ -6,6 +6,7 @@ from warnings import warn
 import numpy as np
 from scipy.sparse import issparse
 from scipy.stats import ks_2samp
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import _safe_indexing, gen_batches
 from sklearn.utils.extmath import row_norms
@@ -38,6 +39,7 @@ def to_keep(subject: Subject, X: Matrix, encoder: Encoder) -> Record:
     }
 
 
+@config_context(working_memory=64)  # megabytes of distances at a time
 def label_rows(kept: Record, X: Any, guesses: Any) -> tuple[Array, Array, Array]:
     """Return each new row's class, its probability, and whether the row is familiar.
 
@@ -87,6 +89,7 @@ def _neighbors_in(rows: Any) -> NearestNeighbors:
     by_angle = np.isclose(np.median(lengths), 1) and np.isclose(lengths.max(), 1)
     return NearestNeighbors(
         n_neighbors=min(N_NEIGHBORS, len(lengths) - 1),
+        algorithm="brute",
         metric="cosine" if by_angle else "euclidean",
     ).fit(rows)
 
