@@ -22,12 +22,9 @@ class Encoder:
         """Return clones of the estimator's transformers, and what they make of X."""
         if not isinstance(estimator, Pipeline):
             return cls([], None), X
-        steps = []
-        for name, step in estimator.steps[:-1]:
-            if not _is_passthrough(step):
-                step = clone(step)
-                X = _fit_transform(name, step, X)
-            steps.append((name, step))
+        steps = clone(estimator.steps[:-1], safe=False)
+        for name, step in steps:
+            X = _fit_transform(name, step, X)
         options = estimator.get_params(deep=False)
         del options["steps"]
         return cls(steps, estimator.steps[-1][0], options), X
@@ -35,7 +32,7 @@ class Encoder:
     def transform(self, X: Any) -> Any:
         """Return the numbers of more raw rows."""
         for _, step in self.steps:
-            X = X if _is_passthrough(step) else step.transform(X)
+            X = X if step is None or isinstance(step, str) else step.transform(X)
         return X
 
     def before(self, classifier: Any) -> Any:
@@ -53,16 +50,10 @@ def last_step(estimator: Any) -> Any:
     return estimator
 
 
-def _is_passthrough(step: Any) -> bool:
-    return step is None or isinstance(step, str)
-
-
 def _fit_transform(name: str, step: Any, X: Any) -> Any:
     # Tags alone would also refuse steps that hold a frozen model, or an imputer's.
     try:
-        if hasattr(step, "fit_transform"):
-            return step.fit_transform(X, None)
-        return step.fit(X, None).transform(X)
+        return Pipeline([(name, step)]).fit_transform(X)
     except Exception as error:
         parts = [part for part in (step, *step.get_params().values()) if _needs_y(part)]
         if parts or "requires y" in str(error):  # feature selectors lack the tag

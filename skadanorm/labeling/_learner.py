@@ -1,7 +1,7 @@
 """What the model makes of a log."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import islice
 from typing import Any
@@ -38,6 +38,8 @@ class Learner:
     seed: int
     log: Log
     guesses: Guesses
+    # By the size of a first draw, which a planner makes on a copy of the pool first.
+    subjects: dict[int, Any] = field(default_factory=dict, init=False)
 
     def at(self, state: State, sizes: list[int], seed: int) -> "Learner":
         """Return the learner of another state, as a pool with that past had it."""

@@ -421,7 +421,9 @@ class LabelPool(StoredMixin):
             learner, state = self._learner, self._log.state
             adds = goes_on(state) if new is None else can_grow(state) and not new
             audit = state.audits[-1] if adds else None
-            subject = self._subject(audit) if audit else Subject.of(learner, int(n))
+            if audit is None and n not in learner.subjects:
+                learner.subjects[n] = Subject.of(learner, int(n))
+            subject = self._subject(audit) if audit else learner.subjects[n]
             rows = tuple(subject.draw(int(n), audit, state, learner.seed))
             if rows and audit:
                 self._record([Event("draw", rows, audit.start.step)])

@@ -10,9 +10,7 @@ from skadanorm._base.storage import Record, StoredMixin
 from skadanorm._base.typing import Array
 from skadanorm.labeling import _report_layout as layout
 from skadanorm.labeling._apply import label_rows
-from skadanorm.labeling._threshold import last_cut, rows_needed
-
-SHOWN_ACCURACIES = 0.9, 0.95, 0.99
+from skadanorm.labeling._threshold import last_cut
 
 
 class AuditReport(StoredMixin):
@@ -188,10 +186,10 @@ class AuditReport(StoredMixin):
         return Bunch(label=label, probability=probability, safe=safe)
 
     def __repr__(self) -> str:
-        return layout.as_text(self._blocks())
+        return layout.as_text(self)
 
     def _repr_html_(self) -> str:
-        return layout.as_html(self._blocks())
+        return layout.as_html(self)
 
     @property
     def _can_cut(self) -> Array:
@@ -204,38 +202,3 @@ class AuditReport(StoredMixin):
         errors = np.cumsum(self._is_wrong) / np.arange(1, len(self._is_wrong) + 1)
         shares = 1 - n_below / len(self._confidences)
         return shares[self._can_cut], 1 - errors[self._can_cut]
-
-    def _blocks(self) -> list[layout.Block]:
-        pool = self.with_guesses or self
-        blocks = [
-            layout.heading(pool.n_labels, pool.n_audited, pool.n_skipped),
-            *layout.about_guesses(self.guess_accuracy),
-            layout.accuracy_line(pool.accuracy),
-            layout.class_table(pool.classes),
-            *pool._thresholds(),
-        ]
-        if self.with_guesses:
-            blocks += [layout.without_guesses(self.accuracy, self.n_audited)]
-            blocks += self._thresholds()[:1]
-        return [
-            *blocks,
-            *layout.warnings(pool.n_skipped, pool.n_uncovered),
-            *[layout.OTHER_MODEL] * self._is_other,
-        ]
-
-    def _thresholds(self) -> list[layout.Block]:
-        thresholds = []
-        advice: list[str] = []
-        for accuracy in SHOWN_ACCURACIES:
-            threshold = self.threshold(accuracy)
-            thresholds.append((accuracy, threshold, self.share_automated(accuracy)))
-            if threshold == np.inf and not advice:
-                most = len(self._confidences)
-                size = rows_needed(self._is_wrong, self._can_cut, accuracy, most)
-                n_kept = len(self._audited) if self._goes_on else 0
-                advice.append(layout.advice(accuracy, size, n_kept))
-        return [
-            layout.threshold_table(thresholds),
-            *layout.what_to_do(thresholds),
-            *advice,
-        ]

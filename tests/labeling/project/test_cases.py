@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool, _log
+from skadanorm.labeling._audit import Subject
 from skadanorm.labeling._project import answers_file
 from skadanorm.labeling._project.project import Project
 
@@ -121,6 +122,20 @@ def test_the_old_report_stays_until_the_new_audit_is_answered():
     answer_truly(project, 1)
     for pool, n_audited in (ended.pool, 5), (project.pool, 6):
         assert (pool.report().n_labels, pool.report().n_audited) == (27, n_audited)
+
+
+def test_an_audit_with_guesses_is_solved_by_the_planner_alone(monkeypatch):
+    project, threads, freeze = Project(LabelPool(X, guesses=Y), TEXTS), [], Subject.of
+
+    def noted(*arguments):
+        threads.append(threading.current_thread())
+        return freeze(*arguments)
+
+    monkeypatch.setattr(Subject, "of", noted)
+    project.switch("draw", 6)
+    project.advance(wait=True)
+    assert len(project.audit_rows) == 6
+    assert threading.main_thread() not in threads
 
 
 def test_a_resumed_audit_goes_on_and_undo_shows_no_proposal(path):
