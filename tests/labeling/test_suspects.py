@@ -31,6 +31,7 @@ def test_a_misspelt_class_is_suspected_but_learned():
     pool = small_pool(X).add(ROWS, y[ROWS]).add(1, 7)
     assert pool.suspects()[0] == 1
     chances = pool.estimator_.predict_proba(X)[:, -1]
+    chances -= chances.min()  # the share of random labels, which every row has
     assert chances[1] > 2 * np.median(chances)
 
 
