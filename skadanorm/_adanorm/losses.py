@@ -85,11 +85,3 @@ def prior_scores(class_totals: Array, loss: str) -> Array:
     scores = np.log(np.maximum(shares, np.finfo(float).eps))  # a class may lack weight
     scores = np.diff(scores) if len(scores) == 2 else scores - scores.mean()
     return scores / 2 if loss == "exponential" else scores
-
-
-def prior_loss(class_totals: Array, loss: str) -> float:
-    """Return the summed loss of the best model that ignores the features."""
-    totals = class_totals[class_totals > 0]
-    if loss == "exponential":
-        return float(np.sqrt(totals).sum() ** 2 - totals.sum())
-    return float(totals @ np.log(totals.sum() / totals))

@@ -25,7 +25,7 @@ from skadanorm._adanorm.kernel.scaling import (
 from skadanorm._adanorm.kernel.scores import evaluate
 from skadanorm._adanorm.kernel.steps import run_pass
 from skadanorm._adanorm.kernel.table import NeedsAllColumns, fold
-from skadanorm._adanorm.losses import prior_loss, prior_scores
+from skadanorm._adanorm.losses import prior_scores
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.weights import class_factors
 
@@ -180,13 +180,16 @@ class State:
     def prior_loss(self, rule: StepRule) -> float:
         """Return the mean loss of the best model that ignores the features."""
         totals = self.statistics.class_totals
-        return prior_loss(totals / totals.sum(), rule.loss)
+        shares = totals[totals > 0] / totals.sum()
+        if rule.loss == "exponential":
+            return float(np.sqrt(shares).sum() ** 2 - 1)
+        return float(-shares @ np.log(shares))
 
     def mean_loss(self, reader: RowReader, rows: Array, rule: StepRule) -> float:
         """Return a folded model's loss without the penalty, as the steps weigh it."""
         if rule.is_blocked:
             model = self.scaled_model(rule.average)
-            return blocks.mean_loss(reader, rows, *model, self.scaling, rule)
+            return blocks.mean_loss(reader, rows, model, self.scaling, rule)
         loss, weight = evaluate(reader, rows, self.iterate, self.scaling, rule)
         return loss / weight
 

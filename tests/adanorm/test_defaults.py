@@ -122,12 +122,14 @@ def test_labels_that_no_column_tells_get_their_prior_and_no_warning(shape, train
 
 
 @pytest.mark.parametrize("n_coded", [150, 250, 400])
-def test_a_stream_outgrows_a_code_in_its_first_rows(n_coded):
+@pytest.mark.parametrize(("code", "level"), [(-999, 0), (0, 100)])
+def test_a_stream_outgrows_a_code_in_its_first_rows(code, level, n_coded):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 6))
     y = 2 * X[:, 0] + X[:, 1] + 0.8 * rng.normal(size=5000) > 0
+    X[:, 0] += level
     coded = X.copy()
-    coded[:n_coded, 0] = -999
+    coded[:n_coded, 0] = code
     assert by_stream(coded, y).score(X, y) > by_stream(X, y).score(X, y) - 0.03
 
 

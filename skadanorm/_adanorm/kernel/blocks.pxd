@@ -45,8 +45,6 @@ cdef class BlockReader:
     cdef double largest_factor, per_weight_unit, clipped_norm, wild_norm
     cdef double weight  # of the last block that was differentiated
 
-    cdef set_loss(self, scaling, rule)
-    cdef set_coef(self, const double[:, :] coef)
     cdef double differentiate(self, const double* intercepts) noexcept nogil
     cdef void load(
         self, const int64_t* rows, ptrdiff_t left, ptrdiff_t size, bint is_step

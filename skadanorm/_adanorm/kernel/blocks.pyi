@@ -10,8 +10,7 @@ def has_vectors() -> bool: ...
 def mean_loss(
     reader: RowReader,
     rows: Array,
-    coef: Array,
-    intercept: Array,
+    model: tuple[Array, Array],
     scaling: Scaling,
     rule: StepRule,
 ) -> float: ...

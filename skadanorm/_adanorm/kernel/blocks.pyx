@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 import numpy as np
 
+from skadanorm._adanorm.kernel.buffers cimport read_doubles
 from skadanorm._adanorm.kernel.losses cimport damping
 from skadanorm._adanorm.kernel.reader cimport Row, RowReader
 from skadanorm._adanorm.kernel.vectors cimport CACHE_LINE, line_aligned, prefetch
@@ -26,25 +27,24 @@ def has_vectors():
 @cython.final
 @cython.auto_pickle(False)
 cdef class BlockReader:
-    """The room in which a block gets its k scores, in the precision of X.
+    """The room in which a block of scaled rows gets its k scores, in X's precision."""
 
-    Rows enter as `(x - center) * scale`, which has a norm of about `row_norm`.
-    """
-
-    def __cinit__(self, RowReader reader, ptrdiff_t k, double row_norm, center, scale):
+    def __cinit__(self, RowReader reader, ptrdiff_t k, scaling, rule):
         cdef Block* block = &self.block
-        cdef const double[::1] vector
         cdef int i, exponent
         self.reader, self.is_single = reader, reader.value_bytes == sizeof(float)
         self.kernel = choose_kernel(self.is_single, widest_vector)
         block.k, block.width, block.value_bytes = k, reader.width, reader.value_bytes
-        frexp(row_norm, &exponent)
+        frexp(scaling.row_norm, &exponent)
         block.unit = ldexp(1, 1 - exponent)  # a power of two rounds nothing
-        if scale is not None:
-            vector = center
-            block.center = &vector[0]
-            vector = scale
-            block.scale = &vector[0]
+        block.center = read_doubles(scaling.center)
+        block.scale = read_doubles(scaling.scale)
+        block.is_exponential = rule.loss == "exponential"
+        block.clip = rule.exponent_clip
+        self.largest_factor = scaling.class_factors.max()
+        self.class_factors = scaling.class_factors / self.largest_factor
+        self.per_weight_unit = 1 / scaling.weight_unit
+        self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
 
         cdef ptrdiff_t row_bytes = (reader.width * reader.value_bytes + 31) // 32 * 32
         block.padded = row_bytes // reader.value_bytes
@@ -63,27 +63,9 @@ cdef class BlockReader:
             MOST_ROWS * (block.width * block.value_bytes // CACHE_LINE + 3), np.uintp
         )
         block.fetcher.lines = <const char**>&lines[0]
-        self.owners = memory, lines, expanded, center, scale
+        self.owners = memory, lines, expanded, scaling.center, scaling.scale
         for i in range(MOST_ROWS):
             block.upcoming[i] = reader.data
-
-    cdef set_loss(self, scaling, rule):
-        self.block.is_exponential = rule.loss == "exponential"
-        self.block.clip = rule.exponent_clip
-        self.largest_factor = scaling.class_factors.max()
-        self.class_factors = scaling.class_factors / self.largest_factor
-        self.per_weight_unit = 1 / scaling.weight_unit
-        self.clipped_norm, self.wild_norm = rule.damped_norms(scaling.row_norm)
-
-    cdef set_coef(self, const double[:, :] coef):
-        cdef Block* block = &self.block
-        cdef ptrdiff_t c, j
-        for c in range(block.k):
-            for j in range(block.width):
-                if self.is_single:
-                    (<float*>block.coef)[c * block.padded + j] = coef[c, j]
-                else:
-                    (<double*>block.coef)[c * block.padded + j] = coef[c, j]
 
     cdef double differentiate(self, const double* intercepts) noexcept nogil:
         """Return the summed loss of the loaded rows, and leave their slopes.
@@ -147,22 +129,14 @@ cdef class BlockReader:
                 out[j] = factor * (<double*>self.block.gradient)[at + j]
 
 
-def mean_loss(
-    RowReader reader,
-    const int64_t[::1] rows,
-    const double[:, :] coef,
-    const double[::1] intercept,
-    scaling,
-    rule,
-):
+def mean_loss(RowReader reader, const int64_t[::1] rows, model, scaling, rule):
     """Return the loss of a model of the scaled rows, as the steps weigh them."""
-    cdef ptrdiff_t k = coef.shape[0], n = rows.shape[0], start = 0
+    cdef double[:, ::1] table = np.tile(model[0], 2).copy()  # V, and room for U
+    cdef const double[::1] intercept = model[1]
+    cdef ptrdiff_t k = table.shape[0], n = rows.shape[0], start = 0
     cdef double loss = 0, weight = 0
-    cdef BlockReader blocks = BlockReader(
-        reader, k, scaling.row_norm, scaling.center, scaling.scale
-    )
-    blocks.set_loss(scaling, rule)
-    blocks.set_coef(coef)
+    cdef BlockReader blocks = BlockReader(reader, k, scaling, rule)
+    blocks.kernel.update(&blocks.block, &table[0, 0], 0, 0, 1, 0)
     with nogil:
         while start < n:
             blocks.load(&rows[start], n - start, min(MOST_ROWS, n - start), False)

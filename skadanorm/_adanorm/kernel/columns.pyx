@@ -2,9 +2,7 @@
 """The columns that a model has seen, and its rows of values for some of them."""
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-)
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -73,20 +71,15 @@ cdef class ColumnIndex:
         return self.slots_of(columns, False)
 
     cdef slots_of(self, columns, bint adds):
-        cdef Py_buffer source, target  # a typed view would cost as much as a short row
         columns = np.ascontiguousarray(columns)
         slots = np.empty_like(columns)
-        PyObject_GetBuffer(columns, &source, PyBUF_SIMPLE)
-        PyObject_GetBuffer(slots, &target, PyBUF_WRITABLE)
-        cdef ptrdiff_t n = len(columns)
-        try:
-            if source.itemsize == 4:
-                look_up(self, <int32_t*>source.buf, <int32_t*>target.buf, n, adds)
-            else:
-                look_up(self, <int64_t*>source.buf, <int64_t*>target.buf, n, adds)
-        finally:
-            PyBuffer_Release(&source)
-            PyBuffer_Release(&target)
+        cdef ptrdiff_t n = len(columns), size = columns.itemsize
+        cdef void* source = address(columns, size, PyBUF_SIMPLE)
+        cdef void* target = address(slots, size, PyBUF_WRITABLE)
+        if size == 4:
+            look_up(self, <int32_t*>source, <int32_t*>target, n, adds)
+        else:
+            look_up(self, <int64_t*>source, <int64_t*>target, n, adds)
         return slots
 
     cdef inline uint64_t home(self, int64_t column) noexcept:
@@ -144,7 +137,6 @@ cdef int look_up(
 
 cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
     """`part` is C-ordered; `whole` is too, or is a table laid out by class."""
-    cdef Py_buffer of_whole, of_part
     cdef const int64_t* slots = read_int64(at_slots)
     cdef ptrdiff_t i, at, line, n = len(at_slots)
     if not whole.flags.c_contiguous:
@@ -155,11 +147,9 @@ cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
             part[:n][at_slots < 0] = 0
         return 0
     cdef int access = PyBUF_WRITABLE if writes_whole else PyBUF_SIMPLE
-    PyObject_GetBuffer(whole, &of_whole, access)
-    PyObject_GetBuffer(part, &of_part, PyBUF_WRITABLE)
-    cdef ptrdiff_t size = of_whole.len // len(whole)
-    cdef char* rows = <char*>of_whole.buf
-    cdef char* row = <char*>of_part.buf
+    cdef ptrdiff_t size = whole.nbytes // len(whole)
+    cdef char* rows = <char*>address(whole, sizeof(double), access)
+    cdef char* row = <char*>address(part, sizeof(double), PyBUF_WRITABLE)
     for i in range(n):
         at = max(slots[min(i + AHEAD, n - 1)], 0) * size
         for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
@@ -171,8 +161,6 @@ cdef int copy_rows(whole, at_slots, part, bint writes_whole) except -1:
         else:
             memset(row, 0, size)
         row += size
-    PyBuffer_Release(&of_whole)
-    PyBuffer_Release(&of_part)
     return 0
 
 

@@ -26,8 +26,8 @@ TABLE_WIDTH = 512
 # then, and underflow would garble the scale that its coefficients go with.
 FORGOTTEN_SHARE = 1e-50
 
-# The first columns of `Statistics.flaws`, which flaws.pxd describes, and their number.
-MISSING, SPOILED, IS_MUTED, N_FLAWS = 0, 1, 2, 8
+# Two columns of `Statistics.flaws`, which flaws.pxd describes, and their number.
+SPOILED, IS_MUTED, N_FLAWS = 1, 2, 8
 
 T = TypeVar("T")
 

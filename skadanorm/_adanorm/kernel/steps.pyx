@@ -81,10 +81,7 @@ cdef class Pass(Scorer):
         self.gradient.k = self.k
         self.stride = rule.batch_size if rule.is_blocked else 1
         if rule.is_blocked:
-            self.blocks = BlockReader(
-                reader, self.k, row_norm, scaling.center, scaling.scale
-            )
-            self.blocks.set_loss(scaling, rule)
+            self.blocks = BlockReader(reader, self.k, scaling, rule)
             self.whitening = read_doubles(scaling.whitening)
             if self.whitening != NULL:  # the gradient of one score, then all steps
                 self.gradient.values = <double*>zeros(
