@@ -43,10 +43,13 @@ def not_separable(problem: Problem) -> NotSeparableError:
 
 
 @dataclass(frozen=True)
-class Multipliers:
-    """Positive weights on some constraints, each a row of X and a rival class."""
+class Iterate:
+    """A solver's model, and its multipliers: positive weights on some constraints."""
 
-    rows: Array
+    coef: Array
+    intercept: Array
+    margins: Array  # the functional margin of each row in use
+    rows: Array  # a constraint is a row of X and a rival class
     rivals: Array
     weights: Array
 
@@ -68,29 +71,18 @@ class HardMargin:
         return 1 - self.margin / self.upper_bound
 
 
-def closer(first: HardMargin | None, second: HardMargin | None) -> HardMargin | None:
-    """Return the separator that is certified closer to the best, if there is one."""
-    found = [each for each in (first, second) if each is not None]
-    return min(found, key=lambda each: (each.gap, -each.margin), default=None)
-
-
-def certify(
-    problem: Problem,
-    coef: Array,
-    intercept: Array,
-    functional_margin: float,
-    multipliers: Multipliers,
-) -> HardMargin:
-    """Complete a separator, whose smallest functional margin must be positive."""
-    coef, intercept = coef / functional_margin, intercept / functional_margin
+def certify(problem: Problem, iterate: Iterate) -> HardMargin:
+    """Complete a separator, whose margins must all be positive."""
+    least = iterate.margins.min()
+    coef, intercept = iterate.coef / least, iterate.intercept / least
     margin = 1 / float(np.linalg.norm(coef))
 
-    signs = problem.contrasts(multipliers.rows, multipliers.rivals)
-    shares = multipliers.weights / multipliers.weights.sum()
+    signs = problem.contrasts(iterate.rows, iterate.rivals)
+    shares = iterate.weights / iterate.weights.sum()
     if problem.fit_intercept:
         shares = _balance(shares, signs)
     kept = shares > 0
-    support, position = np.unique(multipliers.rows[kept], return_inverse=True)
+    support, position = np.unique(iterate.rows[kept], return_inverse=True)
     signed = np.zeros((len(support), problem.n_scores))
     np.add.at(signed, position, signs[kept] * shares[kept, np.newaxis])
     if len(support) == 0:

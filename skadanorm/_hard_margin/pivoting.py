@@ -1,16 +1,12 @@
 """The exact solver: pivots on a working set of rows, renewed from the violators."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.typing import Array
-from skadanorm._hard_margin.certificate import (
-    HardMargin,
-    Multipliers,
-    certify,
-    closer,
-    not_separable,
-)
+from skadanorm._hard_margin.certificate import Iterate, not_separable
 from skadanorm._hard_margin.least_norm import LeastNorm
 from skadanorm._hard_margin.problem import LARGEST_ARRAY, Problem, leads, lowest
 
@@ -30,27 +26,25 @@ TOUCHING = 1e-12
 EPSILON = np.finfo(np.float64).eps
 
 
-def solve_by_pivoting(
+def pivot_rounds(
     problem: Problem,
     margins: Array,
     tol: float,
-    *,
     lever: float = INTERCEPT_LEVER,
     equilibrate: bool = False,
-) -> HardMargin | None:
-    """Return the best separator found, or None if precision or memory ran out first.
+) -> Iterator[Iterate]:
+    """Yield each working set's optimum, until precision or memory runs out.
 
     The rows with the lowest `margins` are tried first. `equilibrate` solves for
     features of equal scale: a well-posed way to find some separator, not the best.
     """
     working = _first_rows(problem, margins)
     if len(working) * len(problem.used_columns) > LARGEST_ARRAY:
-        return None
+        return
     frame = _Frame(problem, working, lever, equilibrate)
     solver = LeastNorm(problem.n_scores * frame.width)
     most_active = min(len(solver.point), len(problem.rows) * (problem.n_classes - 1))
     pivots_left = PIVOTS_PER_UNKNOWN * (most_active + 1)
-    best = None
     while len(working) * frame.width <= LARGEST_ARRAY:
         pivots = _pivot(problem, solver, working, frame.take(working), tol, pivots_left)
         if not pivots:
@@ -59,15 +53,9 @@ def solve_by_pivoting(
         coef, intercept = frame.restore(solver.point)
         margins = problem.margins(coef, intercept)
         rows, rivals = np.transpose(solver.keys)
-        if margins.min() > 0:
-            multipliers = Multipliers(rows, rivals, solver.multipliers)
-            found = certify(problem, coef, intercept, margins.min(), multipliers)
-            best = closer(best, found)
-            if found.gap <= tol:
-                break
+        yield Iterate(coef, intercept, margins, rows, rivals, solver.multipliers)
         worst = problem.rows[lowest(margins, NEW_ROWS + len(rows))]
         working = np.union1d(rows, worst)
-    return best
 
 
 def _first_rows(problem: Problem, margins: Array) -> Array:

@@ -5,7 +5,7 @@ sparse and no matrix of the support's size is formed. They need well-conditioned
 such as tf-idf text.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,14 +13,14 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.typing import Array, Matrix
-from skadanorm._hard_margin.certificate import Multipliers
-from skadanorm._hard_margin.problem import LARGEST_ARRAY, Problem, blocks, leads, lowest
+from skadanorm._hard_margin.certificate import Iterate
+from skadanorm._hard_margin.problem import Problem, leads, lowest
 
 # Rows in the first step. Their number may then double with each one.
 FIRST_ROWS = 1000
 # A rough step is enough while the set of support rows still changes.
 CG_TOLERANCE = 0.1
-CG_ITERATIONS = 50
+CG_STEPS = 50
 # Solves in a step, each with more of the multipliers pinned at 0.
 MOST_SOLVES = 8
 # The damping, a share of the Hessian's diagonal, moves by this factor within its range.
@@ -33,160 +33,106 @@ GOOD_LENGTH = 0.5
 CONSTANT_SHARE = 0.01
 
 
-class DualAscent:
-    """Multipliers for every constraint, and the separator that they give.
+def ascend(problem: Problem, margins: Array) -> Iterator[Iterate]:
+    """Yield the result of each step, without end. Rows of low `margins` go first.
 
-    The intercept is the weight of a constant feature, penalised for its distance from
-    its last value only. That penalty vanishes as the steps do, which leaves it free.
+    A step moves the positive multipliers, and those of the worst violations. The
+    intercept is the weight of a constant feature, penalised for its distance from its
+    last value only. That penalty vanishes as the steps do, which leaves it free.
     """
+    X, codes, n_scores = problem.X, problem.codes[problem.rows], problem.n_scores
+    is_centred = problem.fit_intercept and not sp.issparse(X)
+    centre = np.zeros(X.shape[1])
+    if is_centred:  # any point among the rows will do to remove a common offset
+        centre = X[problem.rows[:FIRST_ROWS]].mean(axis=0, dtype=np.float64)
+    weights = np.zeros((len(codes), n_scores))
+    coef, intercept = np.zeros((X.shape[1], n_scores)), np.zeros(n_scores)
+    constant, damping = 0.0, DAMPING_RANGE[1]
+    while True:
+        is_moving = weights.max(axis=1) > 0
+        count = FIRST_ROWS + int(np.count_nonzero(weights))
+        entering = lowest(np.where(is_moving, np.inf, margins), count)
+        is_moving[entering[margins[entering] < 1]] = True
+        moving = np.flatnonzero(is_moving)
+        values = X[problem.rows[moving]].astype(np.float64, copy=False)
+        if is_centred:
+            values -= centre
+        norms = row_norms(values, squared=True)
+        if sp.issparse(X) and n_scores > 1:
+            values = values.tocsc()  # both products then run through coef in order
+        constant = constant or CONSTANT_SHARE * (float(norms.mean()) or 1.0)
+        lever = constant if problem.fit_intercept else 0.0
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._codes = problem.codes[problem.rows]
-        self._centre = None
-        if problem.fit_intercept and not sp.issparse(problem.X):
-            # Any point among the rows will do to remove a common offset.
-            sample = problem.X[problem.rows[:FIRST_ROWS]]
-            self._centre = sample.mean(axis=0, dtype=np.float64)
-        self._all_rows = _Rows(problem, problem.rows, self._centre, copy=False)
-        norms = self._all_rows.squared_norms()
-        constant = CONSTANT_SHARE * (float(norms.mean()) or 1.0)
-        self._lever = constant if problem.fit_intercept else 0.0
-        self._diagonal = norms + constant  # positive even for an empty row
-        self._damping = DAMPING_RANGE[1]
-        self._weights = np.zeros((len(norms), problem.n_scores))
-        self._coef = np.zeros((problem.X.shape[1], problem.n_scores))
-        self._intercept = np.zeros(problem.n_scores)
-        # Every lead is 0 at first. A trace of noise breaks the ties, which would
-        # otherwise fill the first step with one class of sorted data.
-        noise = np.random.default_rng(0).random(self._weights.shape)
-        self.leads = leads(1e-12 * noise, self._codes)
+        lead = leads(values @ coef + intercept, codes[moving])
+        at, columns = _free_constraints(lead, weights[moving] > 0)
+        free, gradient = (moving[at], columns), 1 - lead[at, columns]
+        rows, rivals = problem.rows[free[0]], problem.rivals(codes[free[0]], columns)
+        signs = sp.coo_array(problem.contrasts(rows, rivals))
+        # From the free multipliers to each row's weight in each score.
+        places = at[signs.row] * n_scores + signs.col, signs.row
+        spread = sp.csr_array((signs.data, places), shape=(lead.size, len(at)))
 
-    @property
-    def coef(self) -> Array:
-        return np.ascontiguousarray(self._coef.T)
-
-    @property
-    def intercept(self) -> Array:
-        shift = 0 if self._centre is None else self._centre @ self._coef
-        return self._intercept - shift
-
-    def multipliers(self) -> Multipliers:
-        """Return the multipliers that are positive."""
-        at, columns = np.nonzero(self._weights)
-        rivals = self._problem.rivals(self._codes[at], columns)
-        return Multipliers(self._problem.rows[at], rivals, self._weights[at, columns])
-
-    def step(self) -> None:
-        """Move the positive multipliers, and those of the worst violations."""
-        is_free = self._weights > 0
-        outside = np.where(is_free, np.inf, self.leads)
-        margins = outside.min(axis=1)
-        entering = lowest(margins, FIRST_ROWS + int(is_free.sum()))
-        entering = entering[margins[entering] < 1]
-        is_free[entering, outside[entering].argmin(axis=1)] = True
-        moving = np.flatnonzero(is_free.any(axis=1))
-        is_free = is_free[moving]
-        rows = _Rows(self._problem, self._problem.rows[moving], self._centre, copy=True)
-        gradient = 1 - self.leads[moving][is_free]
-        change = np.zeros(is_free.shape)
-        change[is_free] = self._newton_step(rows, moving, is_free, gradient)
-
-        coef, imbalance = rows.combine(change)
-        curvature = np.vdot(coef, coef) + self._lever * imbalance @ imbalance
-        slope = max(gradient @ change[is_free], 0.0)
+        hessian = _hessian(values, spread, lever)
+        diagonal = norms[at] + constant  # positive even for an empty row
+        change = _newton_step(hessian, diagonal, damping, gradient, -weights[free])
+        slope, curvature = max(gradient @ change, 0.0), change @ hessian(change)
         length = 1.0 if slope > curvature else slope / (curvature or 1.0)
-        self._weights[moving] += length * change
-        self._coef += length * coef
-        self._intercept += length * self._lever * imbalance
         factor = 1 / DAMPING_FACTOR if length > GOOD_LENGTH else DAMPING_FACTOR
-        self._damping = float(np.clip(self._damping * factor, *DAMPING_RANGE))
+        damping = float(np.clip(damping * factor, *DAMPING_RANGE))
 
-        imbalance = self._all_rows.signed(self._weights).sum(axis=0)
-        self._intercept += self._lever * imbalance
-        self.leads = self._all_rows.leads(self._coef, self._intercept)
-
-    def _newton_step(
-        self, rows: "_Rows", moving: Array, is_free: Array, gradient: Array
-    ) -> Array:
-        """Return a change of the free multipliers that keeps them non-negative."""
-        floor = -self._weights[moving][is_free]
-        diagonal = np.repeat(self._diagonal[moving], is_free.sum(axis=1))
-        spread = np.zeros(is_free.shape)
-        unpinned = np.ones(len(gradient), bool)
-
-        def times_hessian(vector: Array) -> Array:
-            spread[is_free] = vector
-            coef, imbalance = rows.combine(spread)
-            product = rows.leads(coef, self._lever * imbalance)[is_free]
-            return (product + self._damping * diagonal * vector) * unpinned
-
-        hessian = LinearOperator((len(gradient),) * 2, times_hessian, dtype=np.float64)
-        change, residual = np.zeros(len(gradient)), gradient
-        accuracy = CG_TOLERANCE * np.linalg.norm(gradient)
-        for _ in range(MOST_SOLVES):
-            change += cg(
-                hessian,
-                residual,
-                atol=accuracy,
-                maxiter=CG_ITERATIONS,
-                M=sp.diags_array(1 / diagonal),
-            )[0]
-            if (change >= floor).all():
-                break
-            # Merely clipping would undo the cancellation among similar rows, so the
-            # others are solved for again.
-            unpinned &= change >= floor
-            change = np.maximum(change, floor)
-            residual = gradient * unpinned - times_hessian(change)
-        return change
+        change *= length
+        weights[free] += change
+        coef += values.T @ (spread @ change).reshape(lead.shape)
+        intercept += lever * (change + weights[free]) @ signs
+        found = coef.T.copy(), intercept - centre @ coef
+        margins, kept = problem.margins(*found), weights[free] > 0
+        yield Iterate(*found, margins, rows[kept], rivals[kept], weights[free][kept])
 
 
-class _Rows:
-    """Products with some rows of X, in float64."""
+def _free_constraints(lead: Array, is_free: Array) -> tuple[Array, ...]:
+    """Add each row's worst violation to the positive multipliers; return indices."""
+    outside = np.where(is_free, np.inf, lead)
+    violators = np.flatnonzero(outside.min(axis=1) < 1)
+    is_free[violators, outside[violators].argmin(axis=1)] = True
+    return np.nonzero(is_free)
 
-    def __init__(
-        self, problem: Problem, rows: Array, centre: Array | None, *, copy: bool
-    ) -> None:
-        self._centre = centre
-        self._X, self._rows, self._codes = problem.X, rows, problem.codes[rows]
-        self._copy = None
-        # Rows that are too many to copy are gathered anew for each product.
-        if copy and self._X.size / self._X.shape[0] * len(rows) <= LARGEST_ARRAY:
-            values = self._gather(slice(None))
-            if sp.issparse(values) and problem.n_scores > 1:
-                # By column, both products run through the large coef in order.
-                values = values.tocsc()
-            self._copy = [(slice(None), values)]
 
-    def squared_norms(self) -> Array:
-        return np.concatenate([row_norms(X, squared=True) for _, X in self._blocks()])
+def _hessian(values: Matrix, spread: Matrix, lever: float) -> Callable[[Array], Array]:
+    """Return the function from a change of multipliers to that of their leads."""
+    transposed, gather = values.T, spread.T
 
-    def signed(self, weights: Array) -> Array:
-        """Return each row's weight in each score, given its constraints' weights."""
-        if weights.shape[1] == 1:
-            return weights * (2 * self._codes - 1)[:, np.newaxis]
-        signed = -weights
-        signed[np.arange(len(signed)), self._codes] = weights.sum(axis=1)
-        return signed
+    def times(change: Array) -> Array:
+        signed = (spread @ change).reshape(values.shape[0], -1)
+        scores = values @ (transposed @ signed) + lever * signed.sum(axis=0)
+        return gather @ scores.ravel()
 
-    def combine(self, weights: Array) -> tuple[Array, Array]:
-        """Return the weighted sums of the signed rows, and of their signs."""
-        signed = self.signed(weights)
-        terms = (X.T @ signed[part] for part, X in self._blocks())
-        total = next(terms)
-        for term in terms:
-            total += term
-        return total, signed.sum(axis=0)
+    return times
 
-    def leads(self, coef: Array, intercept: Array) -> Array:
-        scores = np.concatenate([X @ coef for _, X in self._blocks()])
-        return leads(scores + intercept, self._codes)
 
-    def _blocks(self) -> Iterable[tuple[slice, Matrix]]:
-        parts = blocks(self._X, len(self._rows))
-        return self._copy or ((part, self._gather(part)) for part in parts)
+def _newton_step(
+    hessian: Callable[[Array], Array],
+    diagonal: Array,
+    damping: float,
+    gradient: Array,
+    floor: Array,
+) -> Array:
+    """Return a change of the free multipliers that stays above `floor`."""
+    unpinned = np.ones(len(gradient), bool)
 
-    def _gather(self, part: slice) -> Matrix:
-        values = self._X[self._rows[part]].astype(np.float64, copy=False)
-        return values if self._centre is None else values - self._centre
+    def damped(vector: Array) -> Array:
+        return (hessian(vector) + damping * diagonal * vector) * unpinned
+
+    system = LinearOperator((len(gradient),) * 2, damped, dtype=np.float64)
+    change, residual = np.zeros(len(gradient)), gradient
+    accuracy = CG_TOLERANCE * np.linalg.norm(gradient)
+    jacobi = sp.diags_array(1 / diagonal)
+    for _ in range(MOST_SOLVES):
+        change += cg(system, residual, atol=accuracy, maxiter=CG_STEPS, M=jacobi)[0]
+        if (change >= floor).all():
+            break
+        # Merely clipping would undo the cancellation among similar rows, so the
+        # others are solved for again.
+        unpinned &= change >= floor
+        change = np.maximum(change, floor)
+        residual = gradient * unpinned - damped(change)
+    return change

@@ -1,5 +1,6 @@
 """The choice between the solvers, and what to do when one falls short."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from warnings import warn
 
@@ -10,14 +11,13 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.row_order import distinct_rows
 from skadanorm._hard_margin.certificate import (
     HardMargin,
-    Multipliers,
+    Iterate,
     NotSeparableError,
     certify,
-    closer,
 )
-from skadanorm._hard_margin.pivoting import solve_by_pivoting
+from skadanorm._hard_margin.pivoting import pivot_rounds
 from skadanorm._hard_margin.problem import Problem
-from skadanorm._hard_margin.projected_cg import DualAscent
+from skadanorm._hard_margin.projected_cg import ascend
 
 DEFAULT_TOL = 1e-6
 # Pivoting costs a few times unknowns * support^2, which up to here is no burden.
@@ -50,34 +50,26 @@ def solve_hard_margin(
     if np.count_nonzero(np.bincount(codes[rows])) < 2:
         raise ValueError("A margin needs at least two classes, but y holds one class.")
     problem = Problem(X, codes, n_classes, fit_intercept, rows)
+    margins = _shuffled(problem) if start is None else problem.margins(*start)
     best = None
-    if not _suits_pivoting(problem):
-        _refuse_conflicting_duplicates(problem)
-        best, margins = _solve_by_ascent(problem, tol)
-    elif start is None:
-        margins = _shuffled(problem)
-    else:
-        margins = problem.margins(*start)
-    if best is None or best.gap > tol:
-        best = closer(best, solve_by_pivoting(problem, margins, tol))
-    if fit_intercept and (best is None or best.gap > tol):
-        # The lever costs digits, and a margin far below the radius needs none of it.
-        best = closer(best, solve_by_pivoting(problem, margins, tol, lever=1))
-    if best is None:
-        best = solve_by_pivoting(problem, margins, tol, lever=1, equilibrate=True)
+    for iterate in _attempts(problem, margins, tol):
+        if iterate.margins.min() > 0:
+            found = certify(problem, iterate)
+            best = min(best or found, found, key=lambda each: (each.gap, -each.margin))
+            if best.gap <= tol:
+                return best
     if best is None:
         raise NotSeparableError(
             "No separator was found: the classes overlap, or their margin is too small "
             "to resolve on data of this size and scale. Use a soft margin, such as "
             "LinearSVC's."
         )
-    if best.gap > tol:
-        warn(
-            f"The separator's margin is {best.margin:.9g}, and the best is at most "
-            f"{best.upper_bound:.9g}: the two could not be brought within "
-            f"tol={tol:g}. Centre the features and bring them to similar scales.",
-            ConvergenceWarning,
-        )
+    warn(
+        f"The separator's margin is {best.margin:.9g}, and the best is at most "
+        f"{best.upper_bound:.9g}: the two could not be brought within tol={tol:g}. "
+        "Centre the features and bring them to similar scales.",
+        ConvergenceWarning,
+    )
     return best
 
 
@@ -107,34 +99,35 @@ def _refuse_conflicting_duplicates(problem: Problem) -> None:
         )
 
 
-def _solve_by_ascent(problem: Problem, tol: float) -> tuple[HardMargin | None, Array]:
-    """Return the best separator found, if any, and the rows' last margins."""
-    ascent, best = DualAscent(problem), None
-    for step in range(1, MOST_STEPS + 1):
-        ascent.step()
-        smallest = ascent.leads.min()
-        if smallest > 0:
-            found = certify(
-                problem, ascent.coef, ascent.intercept, smallest, ascent.multipliers()
-            )
-            best = closer(best, found)
-            if found.gap <= tol:
-                break
-        elif best is None and step in SUSPECTS_AT_STEP:
-            _look_for_overlap(problem, ascent.multipliers(), SUSPECTS_AT_STEP[step])
-    return best, ascent.leads.min(axis=1)
+def _attempts(problem: Problem, margins: Array, tol: float) -> Iterator[Iterate]:
+    """Yield the iterates of each solver in turn, from the one that suits best."""
+    if not _suits_pivoting(problem):
+        _refuse_conflicting_duplicates(problem)
+        is_separated = False
+        steps = ascend(problem, _shuffled(problem))
+        for step, iterate in zip(range(1, MOST_STEPS + 1), steps, strict=False):
+            yield iterate
+            margins = iterate.margins
+            is_separated |= margins.min() > 0
+            if not is_separated and step in SUSPECTS_AT_STEP:
+                _look_for_overlap(problem, iterate, SUSPECTS_AT_STEP[step])
+    yield from pivot_rounds(problem, margins, tol)
+    if problem.fit_intercept:
+        # The lever costs digits, and a margin far below the radius needs none of it.
+        yield from pivot_rounds(problem, margins, tol, lever=1)
+    yield from pivot_rounds(problem, margins, tol, lever=1, equilibrate=True)
 
 
-def _look_for_overlap(problem: Problem, multipliers: Multipliers, count: int) -> None:
+def _look_for_overlap(problem: Problem, iterate: Iterate, count: int) -> None:
     """Raise NotSeparableError if the two classes most at odds prove inseparable.
 
     The multipliers of overlapping rows grow without bound, so the largest point to a
     part of the data that is small enough to decide exactly.
     """
-    order = np.argsort(-multipliers.weights)
-    suspects, rivals = multipliers.rows[order], multipliers.rivals[order]
+    order = np.argsort(-iterate.weights)
+    suspects, rivals = iterate.rows[order], iterate.rivals[order]
     strain = np.zeros((problem.n_classes, problem.n_classes))
-    shares = multipliers.weights[order] / multipliers.weights.max()
+    shares = iterate.weights[order] / iterate.weights.max()
     np.add.at(strain, (problem.codes[suspects], rivals), shares**2)
     pair = np.unravel_index((strain + strain.T).argmax(), strain.shape)
     in_pair = np.isin(problem.codes, pair)
@@ -147,4 +140,6 @@ def _look_for_overlap(problem: Problem, multipliers: Multipliers, count: int) ->
     if not _suits_pivoting(part):
         suspects = suspects[in_pair[suspects] & np.isin(rivals, pair)]
         part = replace(part, rows=suspects[:count])
-    solve_by_pivoting(part, _shuffled(part), DEFAULT_TOL)
+    for found in pivot_rounds(part, _shuffled(part), DEFAULT_TOL):
+        if found.margins.min() > 0:
+            return

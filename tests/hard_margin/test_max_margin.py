@@ -197,7 +197,7 @@ def test_sparse_text_with_thousands_of_support_rows(n_classes, fit_intercept):
 
 def test_wide_dense_rows_far_from_the_origin_need_no_pivoting(monkeypatch):
     monkeypatch.setattr(solve, "SUSPECTS_AT_STEP", {})
-    monkeypatch.delattr(solve, "solve_by_pivoting")
+    monkeypatch.delattr(solve, "pivot_rounds")
     X, y = np.random.default_rng(0).normal(100, size=(500, 1500)), np.arange(500) % 3
     assert_certified(max_margin(X, y), X, y, fit_intercept=True)
 
