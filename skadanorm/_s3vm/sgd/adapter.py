@@ -9,19 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from skadanorm._base.progress import Progress
-from skadanorm._base.typing import Matrix
+from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.model.calibration import calibrate
 from skadanorm._s3vm.model.expansion import Expansion
 from skadanorm._s3vm.model.settings import Settings
 from skadanorm._s3vm.model.state import Counts, Model
 from skadanorm._s3vm.sgd import solver
-from skadanorm._s3vm.sgd.state import (
-    Reservoir,
-    SGDState,
-    calibration_sample,
-    expansion,
-    start,
-)
+from skadanorm._s3vm.sgd.state import SGDState, calibration_sample, expansion, start
 from skadanorm._s3vm.sgd.state import add_classes as add_classes
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import (
@@ -73,7 +67,7 @@ def solve(model: Model) -> Expansion:
     scores, codes, weights = calibration_sample(state)
     totals = state.class_totals * model.class_factors
     targets = np.eye(len(totals))[codes] * weights[:, np.newaxis]
-    vectors = _in_suitable_layout(vectors)
+    vectors = _as_prototypes(vectors, np.ones(vectors.shape[0])).centers
     return Expansion(
         (vectors,),
         sp.issparse(vectors),
@@ -113,7 +107,10 @@ def _choose_gamma(state: SGDState, rows: Rows, settings: Settings) -> float:
     size = min(settings.basis_size(len(rows), len(rows)), MOST_WIDTH_PROTOTYPES)
     rows = replace(rows, codes=np.zeros_like(rows.codes))
     batch = cluster_rows(rows, size, is_mostly_zero(rows), [state.seed], None)
-    prototypes = reduce(concatenate, map(_as_prototypes, past), batch)
+    earlier = (
+        _as_prototypes(p.vectors, p.weights[:MOST_WIDTH_PROTOTYPES]) for p in past
+    )
+    prototypes = reduce(concatenate, earlier, batch)
     gamma = fixed_gamma(settings.gamma, prototypes)
     if gamma is None:
         spacing = Spacing.of(prototypes)
@@ -121,16 +118,11 @@ def _choose_gamma(state: SGDState, rows: Rows, settings: Settings) -> float:
     return float(gamma)
 
 
-def _as_prototypes(reservoir: Reservoir) -> Prototypes:
-    indices = np.arange(min(len(reservoir.codes), MOST_WIDTH_PROTOTYPES))
-    rows = Rows(
-        reservoir.vectors, indices, reservoir.codes[indices], reservoir.weights[indices]
-    )
+def _as_prototypes(vectors: Matrix, weights: Array) -> Prototypes:
+    """Return the first rows, one for each weight, in the layout that suits them.
+
+    That goes by content, not container: only dense centres stay precise far from zero.
+    """
+    indices = np.arange(len(weights))
+    rows = Rows(vectors, indices, np.zeros_like(indices), weights)
     return rows.as_prototypes(is_mostly_zero(rows))
-
-
-def _in_suitable_layout(vectors: Matrix) -> Matrix:
-    """Go by content, not container: only dense centres stay precise far from zero."""
-    indices = np.arange(vectors.shape[0])
-    rows = Rows(vectors, indices, np.zeros_like(indices), np.ones(len(indices)))
-    return rows.as_prototypes(is_mostly_zero(rows)).centers

@@ -1,9 +1,13 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""The support vectors under one budget, kept within it by removal or projection."""
+"""The paper's update, and the budgets that it keeps by removal or projection.
+
+With the step size 1 / t, the iterate after t steps is C * L / t times the plain sum of
+the updates. The budgets hold that sum, so no step has to shrink every coefficient.
+"""
 
 cimport cython
-from libc.math cimport exp, fabs, sqrt
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, exp, fabs, sqrt
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memmove
 
 import numpy as np
@@ -21,6 +25,14 @@ cdef extern from "../../_base/vectors.h" nogil:
 ctypedef fused item:
     double
     int64_t
+
+# The layers of a budget's coefficients; `state.SupportSet` explains them.
+cdef enum:
+    SUMS, LAGS, OWN_SUMS, OWN_LAGS, N_LAYERS
+
+# Scores and coefficients closer than this count as equal, so that rounding decides
+# nothing. The unit is one hinge update.
+cdef double TIE = 1e-8
 
 # Added to the diagonal of the Gram matrix. It keeps the factor well conditioned and
 # the projected coefficients small when support vectors nearly coincide.
@@ -47,6 +59,18 @@ cdef inline void move_to_end(item* items, Py_ssize_t n) noexcept nogil:
     items[n - 1] = first
 
 
+cdef Py_ssize_t first_highest(const double* values, Py_ssize_t n) noexcept nogil:
+    """Return the first place that ties with the highest value."""
+    cdef Py_ssize_t at
+    cdef double highest = -INFINITY
+    for at in range(n):
+        highest = max(highest, values[at])
+    at = 0
+    while values[at] < highest - TIE:
+        at += 1
+    return at
+
+
 @cython.final
 cdef class Budget:
     """Support vectors, oldest first, as rows of a table.
@@ -58,10 +82,18 @@ cdef class Budget:
     Each member has a slot, a column of `cache`, which it keeps while others leave.
     """
 
-    def __init__(
-        self, RowTable table, rows, coef, const double[::1] packed_factor,
-        limit, double gamma, bint projects,
-    ):
+    cdef RowTable table
+    cdef double gamma
+    cdef bint projects
+    cdef Py_ssize_t limit, size, n_outputs, n_factored
+    cdef int64_t clock
+    cdef int64_t[::1] rows, slots, filled_at, line_rows, line_times
+    cdef double[:, :, ::1] coef
+    cdef double[:, ::1] factor, cache
+    cdef double[::1] kernel, scratch, history
+
+    def __init__(self, RowTable table, rows, support, limit, gamma, projects):
+        coef, packed_factor = support.coef, support.packed_factor
         self.table, self.gamma, self.projects = table, gamma, projects
         self.limit = table.n_rows if limit is None else min(limit, table.n_rows)
         self.size, self.n_outputs = len(rows), coef.shape[1]
@@ -79,25 +111,16 @@ cdef class Budget:
         self.slots = np.arange(capacity, dtype=np.int64)
         self.filled_at = np.zeros(capacity, np.int64)
 
-        cdef Py_ssize_t i, at = 0
-        cdef Py_ssize_t n = <Py_ssize_t>sqrt(2 * packed_factor.shape[0])
-        self.n_factored = n
+        n = self.n_factored = int(sqrt(2 * len(packed_factor)))
         side = max(n, self.limit if projects and self.limit < table.n_rows else 0)
         self.factor = np.empty((side, side))
-        for i in range(n):
-            memcpy(&self.factor[i, i], &packed_factor[at], (n - i) * sizeof(double))
-            at += n - i
+        self.factor.base[:n, :n][~np.tri(n, k=-1, dtype=bool)] = packed_factor
 
     def export(self):
         """Return copies of the members' rows, coefficients and packed factor."""
-        cdef Py_ssize_t i, at = 0, n = self.n_factored
-        result = np.empty(n * (n + 1) // 2)
-        cdef double[::1] packed = result
-        for i in range(n):
-            memcpy(&packed[at], &self.factor[i, i], (n - i) * sizeof(double))
-            at += n - i
-        rows, coef = np.asarray(self.rows), np.asarray(self.coef)
-        return rows[:self.size].copy(), coef[:, :, :self.size].copy(), result
+        size, n = self.size, self.n_factored
+        packed = self.factor.base[:n, :n][~np.tri(n, k=-1, dtype=bool)]
+        return self.rows.base[:size].copy(), self.coef.base[:, :, :size].copy(), packed
 
     cdef int fill_kernel(self, Py_ssize_t row) except -1 nogil:
         """Make a row the current one: `kernel` gets its value with each member."""
@@ -113,7 +136,8 @@ cdef class Budget:
                 )
             self.kernel[member] = cached[slot]
         self.line_rows[line], self.line_times[line] = row, self.clock
-        return self.table.spend((self.size + 1) * (self.n_outputs + 8))
+        # Every costly loop comes by here, and the costliest is a solve with the factor.
+        return self.table.spend((self.size + 1) * (self.n_outputs + self.n_factored + 8))
 
     cdef void add_scores(self, int layer, double scale, double* scores) noexcept nogil:
         """Add one layer's scores of the current row."""
@@ -159,7 +183,6 @@ cdef class Budget:
         cdef Py_ssize_t evicted, size_before = self.size
         while self.size > self.limit:
             self._evict(self._weakest())
-            self.table.spend(self.size * self.n_outputs + self.n_factored ** 2)
         if self.size == 0:
             return 0
         for evicted in range(self.size, size_before):
@@ -172,21 +195,15 @@ cdef class Budget:
     cdef Py_ssize_t _weakest(self) noexcept nogil:
         """Return the oldest of the members with the smallest coefficients."""
         cdef Py_ssize_t member, k
-        cdef double* strength = &self.scratch[0]
+        cdef double* weakness = &self.scratch[0]
         cdef double* sums
         for member in range(self.size):
-            strength[member] = 0
+            weakness[member] = 0
         for k in range(self.n_outputs):
             sums = &self.coef[SUMS, k, 0]
             for member in range(self.size):
-                strength[member] += fabs(sums[member])
-        cdef double least = strength[0]
-        for member in range(self.size):
-            least = min(least, strength[member])
-        member = 0
-        while strength[member] > least + tie():
-            member += 1
-        return member
+                weakness[member] -= fabs(sums[member])
+        return first_highest(weakness, self.size)
 
     cdef void _evict(self, Py_ssize_t member) noexcept nogil:
         """Move a member just past the end, where it can still be read."""
@@ -215,7 +232,7 @@ cdef class Budget:
                     &self.coef[layer, k, 0], self.coef[layer, k, evicted], shares,
                     self.size,
                 )
-        return self.table.spend(self.size * self.size)
+        return 0
 
     cdef int _pass_on_history(self, Py_ssize_t evicted, double elapsed) except -1 nogil:
         """Hand on a removed vector's part in past iterates, by matching pursuit.
@@ -236,12 +253,9 @@ cdef class Budget:
         self.fill_kernel(self.rows[evicted])
         memcpy(residual, &self.kernel[0], self.size * sizeof(double))
         for _ in range(N_ATOMS):
-            largest = 0
             for member in range(self.size):
-                largest = max(largest, fabs(residual[member]))
-            atom = 0
-            while fabs(residual[atom]) < largest - tie():
-                atom += 1
+                self.kernel[member] = fabs(residual[member])
+            atom = first_highest(&self.kernel[0], self.size)
             share = residual[atom]
             for k in range(self.n_outputs):
                 self.coef[LAGS, k, atom] -= share * self.history[k]
@@ -258,7 +272,7 @@ cdef class Budget:
             self.factor[i, n] = column[i]
         self.factor[n, n] = 1 / sqrt(1 + RIDGE - dot(column, column, n))
         self.n_factored += 1
-        return self.table.spend(n * n)
+        return 0
 
     cdef void _shrink_factor(self, Py_ssize_t member) noexcept nogil:
         """Delete a row and a column: a rank-one update of the block below them.
@@ -303,3 +317,137 @@ cdef class Budget:
         for i in range(n - 1, -1, -1):
             diagonal = &self.factor[i, i]
             x[i] = (x[i] - dot(diagonal + 1, x + i + 1, n - i - 1)) * diagonal[0]
+
+
+@cython.final
+cdef class Stepper:
+    """Takes steps on two budgets that share a table, whose rows have these `codes`.
+
+    `total_weight` is L. Each new iterate enters the average with `iterate_weight`.
+    """
+
+    cdef Budget labeled, unlabeled
+    cdef const int32_t[::1] codes
+    cdef double strength, graph_ratio, iterate_weight
+    cdef double[::1] hinge_change, edge_change
+    cdef Py_ssize_t n_outputs
+    cdef readonly int64_t n_steps
+    cdef readonly double elapsed, averaged_weight
+
+    def __init__(self, Budget labeled, Budget unlabeled, codes, state, total_weight):
+        self.labeled, self.unlabeled, self.codes = labeled, unlabeled, codes
+        self.strength, self.graph_ratio = state.C * total_weight, state.C_graph / state.C
+        # Constant within a call. In a stream, iterates that knew more count more.
+        self.iterate_weight = state.past_labeled.n_seen ** 2
+        self.n_steps, self.elapsed = state.n_steps, state.elapsed
+        # The average starts with the first iterate, which is zero.
+        self.averaged_weight = state.averaged_weight or self.iterate_weight
+        self.n_outputs = labeled.n_outputs
+        self.hinge_change, self.edge_change = np.empty((2, self.n_outputs))
+
+    def run(self, const int64_t[:, ::1] draws):
+        """Take a step for each (labeled row, one end, other end) of `draws`.
+
+        Return the averaged model's score of each labeled row before its step, with
+        the row's own part in it discounted.
+        """
+        result = np.zeros((draws.shape[0], self.n_outputs))
+        cdef double[:, ::1] held_out = result
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(draws.shape[0]):
+                self._step(draws[i, 0], draws[i, 1], draws[i, 2], &held_out[i, 0])
+        return result
+
+    cdef int _step(
+        self, Py_ssize_t row, Py_ssize_t u, Py_ssize_t v, double* held_out
+    ) except -1 nogil:
+        self._fill_kernel(row)
+        self._score_held_out(held_out)
+        cdef bint violates = self._find_hinge_change(self.codes[row])
+        cdef bint differs = u != v and self._find_edge_change(u, v)
+        if violates:
+            self._add(row, &self.hinge_change[0], 1)
+        if differs:
+            self._add(u, &self.edge_change[0], 1)
+            self._add(v, &self.edge_change[0], -1)
+        self.labeled.maintain(self.elapsed)
+        self.unlabeled.maintain(self.elapsed)
+        self.n_steps += 1
+        self.elapsed += self.iterate_weight * self.strength / self.n_steps
+        self.averaged_weight += self.iterate_weight
+        return 0
+
+    cdef int _fill_kernel(self, Py_ssize_t row) except -1 nogil:
+        self.labeled.fill_kernel(row)
+        return self.unlabeled.fill_kernel(row)
+
+    cdef void _add_scores(self, int layer, double scale, double* scores) noexcept nogil:
+        self.labeled.add_scores(layer, scale, scores)
+        self.unlabeled.add_scores(layer, scale, scores)
+
+    cdef int _add(self, Py_ssize_t row, double* change, double sign) except -1 nogil:
+        if self.codes[row] >= 0:
+            return self.labeled.add(row, change, sign, self.elapsed)
+        return self.unlabeled.add(row, change, sign, self.elapsed)
+
+    cdef void _score_held_out(self, double* scores) noexcept nogil:
+        """Estimate the averaged scores had the current row been left out.
+
+        Other vectors would have made up for part of its own updates: for the share
+        rho, if many of them all had the kernel value rho with it and each other.
+        """
+        cdef Py_ssize_t k, member, duplicate = self.labeled.find_duplicate()
+        cdef double own, rho = 0
+        for member in range(self.labeled.size):
+            if member != duplicate:
+                rho = max(rho, self.labeled.kernel[member])
+        self._add_scores(SUMS, self.elapsed, scores)
+        self._add_scores(LAGS, -1, scores)
+        for k in range(self.n_outputs):
+            if duplicate >= 0:
+                own = self.elapsed * self.labeled.coef[OWN_SUMS, k, duplicate]
+                own -= self.labeled.coef[OWN_LAGS, k, duplicate]
+                scores[k] -= (1 - rho) * own
+            scores[k] /= self.averaged_weight
+
+    cdef bint _find_hinge_change(self, Py_ssize_t code) noexcept nogil:
+        """Set `hinge_change`, and say whether the row's margin is at most 1."""
+        cdef double* scores = &self.hinge_change[0]
+        cdef double margin
+        cdef double unit_margin = self.n_steps / self.strength + TIE
+        cdef Py_ssize_t k, rival
+        self.hinge_change[:] = 0
+        self._add_scores(SUMS, 1, scores)
+        if self.n_outputs == 1:
+            margin = (2 * code - 1) * scores[0]
+            self.hinge_change[0] = 2 * code - 1
+            return margin <= unit_margin
+        margin, scores[code] = scores[code], -INFINITY
+        rival = first_highest(scores, self.n_outputs)
+        margin -= scores[rival]
+        for k in range(self.n_outputs):
+            self.hinge_change[k] = (k == code) - (k == rival)
+        return margin <= unit_margin
+
+    cdef int _find_edge_change(self, Py_ssize_t u, Py_ssize_t v) except -1 nogil:
+        """Set `edge_change`, the change at u, and say whether it is not zero."""
+        cdef double* gaps = &self.edge_change[0]
+        cdef bint differs = False
+        cdef Py_ssize_t k
+        cdef int sign
+        self.labeled.table.set_origin(u)
+        cdef double size = exp(-self.labeled.gamma * self.labeled.table.distance_to(v))
+        size *= self.graph_ratio / self.n_outputs
+        if size == 0:
+            return False
+        self.edge_change[:] = 0
+        self._fill_kernel(u)
+        self._add_scores(SUMS, 1, gaps)
+        self._fill_kernel(v)
+        self._add_scores(SUMS, -1, gaps)
+        for k in range(self.n_outputs):
+            sign = (gaps[k] > TIE) - (gaps[k] < -TIE)
+            self.edge_change[k] = -sign * size
+            differs |= sign != 0
+        return differs

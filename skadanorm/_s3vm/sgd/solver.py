@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.metric.columns import select_columns, used_columns
 from skadanorm._s3vm.model.settings import Settings
-from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget
+from skadanorm._s3vm.sgd.budget import CACHE_ENTRIES, NEW_PER_STEP, Budget, Stepper
 from skadanorm._s3vm.sgd.distances import RowTable
 from skadanorm._s3vm.sgd.graph import draw_knn_edges, draw_vertices
 from skadanorm._s3vm.sgd.sampling import (
@@ -22,7 +22,6 @@ from skadanorm._s3vm.sgd.sampling import (
 )
 from skadanorm._s3vm.sgd.schedule import plan
 from skadanorm._s3vm.sgd.state import SGDState, SupportSet
-from skadanorm._s3vm.sgd.steps import Stepper
 from skadanorm._s3vm.sketch.prototypes import Rows, stack
 
 # A round copies the rows that its steps draw, so this bounds the memory. It is long
@@ -60,12 +59,11 @@ def train(
     stretch = max(MIN_STRETCH_STEPS, math.ceil(n_steps / N_STRETCHES))
     for begin in range(0, n_steps, ROUND_STEPS):
         end = min(begin + ROUND_STEPS, n_steps)
-        steps = _Round(state, population, end - begin, total_weight, settings)
-        for stop in range(begin - begin % stretch + stretch, end, stretch):
-            yield steps.advance_to(stop - begin)
-        state = steps.advance_to(end - begin)
-        if end % stretch == 0 or end == n_steps:
-            yield state
+        stops = [*range(stretch - begin % stretch, end - begin, stretch), end - begin]
+        states = _round(state, population, stops, total_weight, settings)
+        for stop, state in zip(stops, states, strict=True):
+            if (begin + stop) % stretch == 0 or begin + stop == n_steps:
+                yield state
 
 
 def workspace_bytes(settings: Settings, n_rows: int) -> int:
@@ -153,71 +151,42 @@ def _draw_round(
     return vectors, table, used, np.column_stack([np.searchsorted(used, labeled), ends])
 
 
-class _Round:
-    """The compiled objects that take a bounded number of steps."""
-
-    def __init__(
-        self,
-        state: SGDState,
-        population: Population,
-        n_steps: int,
-        total_weight: float,
-        settings: Settings,
-    ) -> None:
-        self._state, self._n_done = state, 0
-        self._vectors, table, used, self._draws = _draw_round(
-            state, population, n_steps, settings
+def _round(
+    state: SGDState,
+    population: Population,
+    stops: list[int],
+    total_weight: float,
+    settings: Settings,
+) -> Iterator[SGDState]:
+    """Take a bounded number of steps, and yield the state at each of these counts."""
+    vectors, table, used, draws = _draw_round(state, population, stops[-1], settings)
+    codes, projects = population.codes[used], settings.maintenance == "projection"
+    rows = np.arange(len(used), table.n_rows, dtype=np.int64)
+    budgets = [
+        Budget(table, members, support, limit, state.gamma, projects)
+        for members, support, limit in zip(
+            np.split(rows, [state.labeled.vectors.shape[0]]),
+            (state.labeled, state.unlabeled),
+            (settings.budget_labeled, settings.budget_unlabeled),
+            strict=True,
         )
-        self._codes = population.codes[used]
-        rows = np.arange(len(used), table.n_rows, dtype=np.int64)
-        self._labeled, self._unlabeled = (
-            Budget(
-                table,
-                members,
-                support.coef,
-                support.packed_factor,
-                limit,
-                state.gamma,
-                settings.maintenance == "projection",
-            )
-            for members, support, limit in zip(
-                np.split(rows, [state.labeled.vectors.shape[0]]),
-                (state.labeled, state.unlabeled),
-                (settings.budget_labeled, settings.budget_unlabeled),
-                strict=True,
-            )
+    ]
+    stepper = Stepper(budgets[0], budgets[1], codes, state, total_weight)
+    for stretch in np.split(draws, stops[:-1]):
+        scores = np.concatenate([state.recent_scores, stepper.run(stretch)])
+        drawn = np.concatenate([state.recent_codes, codes[stretch[:, 0]]])
+        labeled, unlabeled = (
+            SupportSet(vectors[members], coef, factor)
+            for members, coef, factor in map(Budget.export, budgets)
         )
-        self._stepper = Stepper(
-            self._labeled,
-            self._unlabeled,
-            self._codes,
-            strength=state.C * total_weight,
-            graph_ratio=state.C_graph / state.C,
-            # Constant within a call. In a stream, iterates that knew more count more.
-            iterate_weight=state.past_labeled.n_seen**2,
-            n_steps=state.n_steps,
-            elapsed=state.elapsed,
-            averaged_weight=state.averaged_weight,
-        )
-
-    def advance_to(self, n_done: int) -> SGDState:
-        """Take steps until `n_done` of the round's are done, and return the state."""
-        draws = self._draws[self._n_done : n_done]
-        scores = np.concatenate([self._state.recent_scores, self._stepper.run(draws)])
-        codes = np.concatenate([self._state.recent_codes, self._codes[draws[:, 0]]])
-        self._n_done = n_done
-        self._state = replace(
-            self._state,
-            labeled=self._export(self._labeled),
-            unlabeled=self._export(self._unlabeled),
+        state = replace(
+            state,
+            labeled=labeled,
+            unlabeled=unlabeled,
             recent_scores=scores[-N_RECENT_SCORES:].copy(),
-            recent_codes=codes[-N_RECENT_SCORES:].copy(),
-            n_steps=self._stepper.n_steps,
-            elapsed=self._stepper.elapsed,
-            averaged_weight=self._stepper.averaged_weight,
+            recent_codes=drawn[-N_RECENT_SCORES:].copy(),
+            n_steps=stepper.n_steps,
+            elapsed=stepper.elapsed,
+            averaged_weight=stepper.averaged_weight,
         )
-        return self._state
-
-    def _export(self, budget: Budget) -> SupportSet:
-        rows, coef, packed_factor = budget.export()
-        return SupportSet(self._vectors[rows], coef, packed_factor)
+        yield state
