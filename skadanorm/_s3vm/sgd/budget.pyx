@@ -137,7 +137,8 @@ cdef class Budget:
             self.kernel[member] = cached[slot]
         self.line_rows[line], self.line_times[line] = row, self.clock
         # Every costly loop comes by here, and the costliest is a solve with the factor.
-        return self.table.spend((self.size + 1) * (self.n_outputs + self.n_factored + 8))
+        cdef Py_ssize_t work_each = self.n_outputs + self.n_factored + 8
+        return self.table.spend((self.size + 1) * work_each)
 
     cdef void add_scores(self, int layer, double scale, double* scores) noexcept nogil:
         """Add one layer's scores of the current row."""
@@ -336,7 +337,8 @@ cdef class Stepper:
 
     def __init__(self, Budget labeled, Budget unlabeled, codes, state, total_weight):
         self.labeled, self.unlabeled, self.codes = labeled, unlabeled, codes
-        self.strength, self.graph_ratio = state.C * total_weight, state.C_graph / state.C
+        self.strength = state.C * total_weight
+        self.graph_ratio = state.C_graph / state.C
         # Constant within a call. In a stream, iterates that knew more count more.
         self.iterate_weight = state.past_labeled.n_seen ** 2
         self.n_steps, self.elapsed = state.n_steps, state.elapsed
