@@ -8,10 +8,7 @@ from typing import Any, Self
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skadanorm._data.labeled_rows import (
-    part_to_score,
-    with_weights,
-)
+from skadanorm._data.labeled_rows import part_to_score, with_weights
 
 
 def labeled_scorer(scoring: Any, *, unlabeled: Any = "auto") -> Any:

@@ -10,11 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skadanorm._base.typing import Array
 from skadanorm._data import labels as _labels
-from skadanorm._data.labeled_rows import (
-    count_rows,
-    labeled_part,
-    take_rows,
-)
+from skadanorm._data.labeled_rows import count_rows, labeled_part, take_rows
 
 
 class SemiSupervisedSplit:

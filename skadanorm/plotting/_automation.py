@@ -1,17 +1,19 @@
 """How accurate the surest rows are, by an audit."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from skadanorm._base.typing import Array
 from skadanorm.labeling import AuditReport
-from skadanorm.plotting._drawing import one_axes, pyplot
+from skadanorm.plotting._drawing import Display, one_axes, pyplot
 
 ACCURACIES = np.r_[50:80:5, 80:100] / 100
 
 
-class AutomationDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutomationDisplay(Display):
     """Accuracy against the share of the rows that is automated, the surest first.
 
     One curve is what the audit saw. The other is what
@@ -52,18 +54,10 @@ class AutomationDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(
-        self,
-        *,
-        shares: Array,
-        accuracies: Array,
-        promised_shares: Array,
-        promised_accuracies: Array,
-    ) -> None:
-        self.shares = shares
-        self.accuracies = accuracies
-        self.promised_shares = promised_shares
-        self.promised_accuracies = promised_accuracies
+    shares: Array
+    accuracies: Array
+    promised_shares: Array
+    promised_accuracies: Array
 
     @classmethod
     def from_report(cls, report: AuditReport, *, ax: Any = None) -> Self:
@@ -137,7 +131,4 @@ class AutomationDisplay:
             *ax.plot(*promised, "o--", label="At least, 9 times in 10"),
         ]
         ax.set(xlabel="Rows automated (%)", ylabel="Their accuracy (%)", xlim=(0, 102))
-        ax.grid(alpha=0.3)
-        ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return self._finish(ax)

@@ -2,6 +2,7 @@
 
 import pickle
 import timeit
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,11 @@ from sklearn.utils import _safe_indexing
 from skadanorm._base.parameters import check_integer
 from skadanorm._base.typing import Array
 from skadanorm.plotting._drawing import (
+    Display,
     draw_band,
-    finish,
     plain_ticks,
     pyplot,
+    start_at_zero,
     three_axes,
 )
 from skadanorm.plotting._folds import Folds, as_list, log_spaced, parameters_named
@@ -22,7 +24,8 @@ from skadanorm.plotting._folds import Folds, as_list, log_spaced, parameters_nam
 DEFAULT_BUDGETS = 10, 1000
 
 
-class BudgetCurveDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class BudgetCurveDisplay(Display):
     """Test error, model size and prediction time against the budget, side by side.
 
     Lines are means over the splits, and bands span one standard deviation each way.
@@ -67,13 +70,10 @@ class BudgetCurveDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(
-        self, *, budgets: Array, errors: Array, sizes: Array, predict_times: Array
-    ) -> None:
-        self.budgets = budgets
-        self.errors = errors
-        self.sizes = sizes
-        self.predict_times = predict_times
+    budgets: Array
+    errors: Array
+    sizes: Array
+    predict_times: Array
 
     @classmethod
     def from_estimator(
@@ -166,14 +166,13 @@ class BudgetCurveDisplay:
         for panel, (values, title) in zip(self.axes_, panels, strict=True):
             self.lines_.append(draw_band(panel, self.budgets, values, "o-", name))
             panel.set(xlabel="Budget (labeled and unlabeled each)", ylabel=title)
-        finish(self.axes_[0])
+        start_at_zero(self.axes_[0])
         for panel in self.axes_[1:]:
             # Over a logarithmic budget, linear growth would otherwise look explosive.
             panel.set_yscale("log")
             plain_ticks(panel.yaxis)
             panel.grid(alpha=0.3)
-        self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
-        return self
+        return self._finish(self.axes_[0])
 
 
 def _measure(

@@ -1,5 +1,6 @@
 """AdaNorm's way towards the max-margin direction."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,11 @@ from sklearn.svm import LinearSVC
 from skadanorm._adanorm.margin_path import MarginTarget, angle_between
 from skadanorm._base.typing import Array
 from skadanorm.margin import margin_path
-from skadanorm.plotting._drawing import finish, one_axes, pyplot
+from skadanorm.plotting._drawing import Display, one_axes, pyplot, start_at_zero
 
 
-class MarginConvergenceDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class MarginConvergenceDisplay(Display):
     """The angle between AdaNorm's model and the max-margin direction, by step.
 
     Beside it stand LinearSVC's angle and the rate of the convergence theorem,
@@ -50,12 +52,9 @@ class MarginConvergenceDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(
-        self, *, step: Array, angle: Array, linear_svc_angle: float | None = None
-    ) -> None:
-        self.step = step
-        self.angle = angle
-        self.linear_svc_angle = linear_svc_angle
+    step: Array
+    angle: Array
+    linear_svc_angle: float | None = None
 
     @classmethod
     def from_estimator(
@@ -146,9 +145,8 @@ class MarginConvergenceDisplay:
             xlabel="Steps",
             ylabel="Angle to the max-margin direction (degrees)",
         )
-        finish(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        start_at_zero(ax)
+        return self._finish(ax)
 
 
 def _linear_svc_angle(estimator: Any, X: Any, y: Any) -> float:

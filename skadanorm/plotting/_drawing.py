@@ -1,10 +1,23 @@
 """What the displays share of matplotlib, which is imported on first use."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from skadanorm._base.typing import Array
+
+
+class Display:
+    """The last step of every picture."""
+
+    def _finish(self, ax: Any) -> Self:
+        """Add a grid and a legend that names each kind of curve once; keep the axes."""
+        ax.grid(alpha=0.3)
+        handles, labels = ax.get_legend_handles_labels()
+        if by_label := dict(zip(labels, handles, strict=True)):
+            ax.legend(by_label.values(), by_label.keys())
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
 
 
 def pyplot() -> Any:
@@ -66,15 +79,10 @@ def compare_errors(ax: Any, x: Array, xlabel: str, curves: dict[str, Array]) -> 
         for (label, errors), style in zip(curves.items(), ("o-", "s--"), strict=True)
     ]
     ax.set(xlabel=xlabel, ylabel="Test error (%)")
-    finish(ax)
+    start_at_zero(ax)
     return lines
 
 
-def finish(ax: Any) -> None:
-    """Start the vertical axis at 0, and name each kind of curve once."""
+def start_at_zero(ax: Any) -> None:
+    """Let the vertical axis run from 0 to just above all that is drawn."""
     ax.set_ylim(0, 1.05 * ax.dataLim.y1 or 1)
-    ax.grid(alpha=0.3)
-    handles, labels = ax.get_legend_handles_labels()
-    if labels:
-        by_label = dict(zip(labels, handles, strict=True))
-        ax.legend(by_label.values(), by_label.keys())

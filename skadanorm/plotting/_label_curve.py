@@ -1,5 +1,6 @@
 """What unlabeled rows are worth, by the number of labels."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,15 @@ from sklearn.utils.parallel import Parallel, delayed
 from skadanorm._base.parameters import draw_seed
 from skadanorm._base.typing import Array
 from skadanorm.model_selection._masking import count_to_keep, stratified_order
-from skadanorm.plotting._drawing import compare_errors, one_axes, pyplot
+from skadanorm.plotting._drawing import Display, compare_errors, one_axes, pyplot
 from skadanorm.plotting._folds import Folds, as_list, log_spaced
 
 # The default label counts end at this multiple of the first, where the gain has faded.
 LABEL_RANGE = 50
 
 
-class LabelCurveDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class LabelCurveDisplay(Display):
     """Test error against the number of labels, with and without the unlabeled rows.
 
     Lines are means over the splits, and bands span one standard deviation each way.
@@ -54,12 +56,9 @@ class LabelCurveDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(
-        self, *, n_labeled: Array, errors: Array, baseline_errors: Array
-    ) -> None:
-        self.n_labeled = n_labeled
-        self.errors = errors
-        self.baseline_errors = baseline_errors
+    n_labeled: Array
+    errors: Array
+    baseline_errors: Array
 
     @classmethod
     def from_estimator(
@@ -173,5 +172,4 @@ class LabelCurveDisplay:
             "Labeled rows only": self.baseline_errors,
         }
         self.lines_ = compare_errors(ax, self.n_labeled, "Labeled rows", curves)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return self._finish(ax)

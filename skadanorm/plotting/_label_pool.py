@@ -1,5 +1,6 @@
 """What suggested labels are worth, beside random ones."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -12,13 +13,14 @@ from skadanorm._base.parameters import check_integer, draw_seed
 from skadanorm._base.typing import Array
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
-from skadanorm.plotting._drawing import compare_errors, one_axes, pyplot
+from skadanorm.plotting._drawing import Display, compare_errors, one_axes, pyplot
 from skadanorm.plotting._folds import Folds
 
 LEAST_DEFAULT_BATCH = 10
 
 
-class LabelPoolDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class LabelPoolDisplay(Display):
     """Test error against the labels spent, on suggested rows and on random ones.
 
     Lines are means over the splits, and bands span one standard deviation each way.
@@ -57,12 +59,9 @@ class LabelPoolDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(
-        self, *, n_labeled: Array, errors: Array, random_errors: Array
-    ) -> None:
-        self.n_labeled = n_labeled
-        self.errors = errors
-        self.random_errors = random_errors
+    n_labeled: Array
+    errors: Array
+    random_errors: Array
 
     @classmethod
     def from_data(
@@ -163,8 +162,7 @@ class LabelPoolDisplay:
         ax = one_axes(ax)
         curves = {"Suggested labels": self.errors, "Random labels": self.random_errors}
         self.lines_ = compare_errors(ax, self.n_labeled, "Labels spent", curves)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return self._finish(ax)
 
 
 def _play(

@@ -1,5 +1,6 @@
 """How a search for one class has gone, and how many of its rows there may be."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from skadanorm._base.typing import Array
 from skadanorm.labeling import LabelPool
 from skadanorm.labeling._remaining import search_curve
-from skadanorm.plotting._drawing import one_axes, pyplot
+from skadanorm.plotting._drawing import Display, one_axes, pyplot
 
 N_POINTS = 101
 
 
-class SearchDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class SearchDisplay(Display):
     """The finds against the rows read, with the upper bound on the class's size.
 
     The gap between the two curves is what may still be missing.
@@ -50,10 +52,9 @@ class SearchDisplay:
 
     __module__ = "skadanorm.plotting"
 
-    def __init__(self, *, n_read: Array, found: Array, high: Array) -> None:
-        self.n_read = n_read
-        self.found = found
-        self.high = high
+    n_read: Array
+    found: Array
+    high: Array
 
     @classmethod
     def from_pool(cls, pool: LabelPool, label: Any, *, ax: Any = None) -> Self:
@@ -118,7 +119,4 @@ class SearchDisplay:
         ax.fill_between(self.n_read, self.found, most, color="gray", alpha=0.15, lw=0)
         # The first bounds are the size of the pool, which would flatten all else.
         ax.set(xlabel="Rows read", ylabel="Rows of the class", ylim=(0, 2 * most[-1]))
-        ax.grid(alpha=0.3)
-        ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return self._finish(ax)
