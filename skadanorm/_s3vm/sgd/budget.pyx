@@ -136,7 +136,7 @@ cdef class Budget:
                 )
             self.kernel[member] = cached[slot]
         self.line_rows[line], self.line_times[line] = row, self.clock
-        # Every costly loop comes by here, and the costliest is a solve with the factor.
+        # This also counts a solve with the factor, which may follow.
         cdef Py_ssize_t work_each = self.n_outputs + self.n_factored + 8
         return self.table.spend((self.size + 1) * work_each)
 
@@ -184,6 +184,7 @@ cdef class Budget:
         cdef Py_ssize_t evicted, size_before = self.size
         while self.size > self.limit:
             self._evict(self._weakest())
+            self.table.spend(self.size * self.n_outputs + self.n_factored ** 2)
         if self.size == 0:
             return 0
         for evicted in range(self.size, size_before):
