@@ -100,12 +100,10 @@ class State:
 
     def settled(self, rule: StepRule) -> StepRule:
         """Return the rule with what this model has chosen for "auto"."""
-        standardize = self.statistics.standardize
-        return _with_choices(
-            rule,
-            self.alpha if rule.chooses_alpha else rule.alpha,
-            standardize if rule.chooses_scaling else rule.standardize,
-        )
+        alpha = self.alpha if rule.chooses_alpha else rule.alpha
+        kind = self.statistics.standardize if rule.chooses_scaling else rule.standardize
+        is_settled = alpha == rule.alpha and kind == rule.standardize
+        return rule if is_settled else _with_choices(rule, alpha, kind)
 
     def slots_of(self, columns: Array) -> Array:
         """Return the slot of each column, or -1."""
@@ -276,16 +274,19 @@ class State:
                     iterate.factors[0] * v_dot_mean + scaling.lazy_square * shift
                 )
         if len(filled) and scaling.center is not None and scaling.scale is not None:
-            means = scaling.center[filled] * self._shown(scaling.scale[filled], filled)
-            intercept -= means @ iterate.coefficients(which, filled)
+            # In a dense table that is every slot, and picking them would cost a step.
+            slots = None if len(filled) == len(scaling.scale) else filled
+            at = slice(None) if slots is None else slots
+            means = scaling.center[at] * self._shown(scaling.scale[at], at)
+            intercept -= means.dot(iterate.coefficients(which, slots))
         return intercept
 
     def _shown(self, scale: Array, at: Array | slice) -> Array:
         """Return these slots' scales, with zero for the muted columns."""
         flaws = self.statistics.flaws
-        if flaws is None or self.statistics.standardize != "robust":
+        if flaws is None or not np.count_nonzero(is_muted := flaws[at, IS_MUTED]):
             return scale
-        return scale * (1 - flaws[at, IS_MUTED])
+        return scale * (1 - is_muted)
 
 
 _copy_state = copier(State)

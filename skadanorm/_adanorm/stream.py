@@ -61,7 +61,7 @@ def learn_batch(
         warn(
             "The rows seem to be sorted by label. partial_fit learns in the order "
             "given, and little from a long run of one class. Shuffle the rows first, "
-            "or call fit."
+            "or call fit. If the runs come from drift, set half_life."
         )
     return [loss]
 
