@@ -70,9 +70,8 @@ SWITCHES = {
         Posterior, "with_term", lambda p, t: p if t.odds == 1 else with_term(p, t)
     ),
     "Self-training": switch(self_training, "self_train", untrained),
-    "Class shares in self-training": switch(self_training, "OFFSET_LIMITS", (0,)),
-    "Their weaker offsets": switch(self_training, "OFFSET_LIMITS", (3,)),
-    "Their middle offset": switch(self_training, "OFFSET_LIMITS", (3, 0)),
+    "Class shares in self-training": switch(self_training, "LARGEST_OFFSET", 0),
+    "Their check by the cut": switch(self_training, "TOLERATED_CUT", np.inf),
     "Shrinking": switch(predictive, "USUAL_VARIANCE", 1e9),
     "Slope from the cut": switch(
         predictive, "_first_slope", lambda p: 1 + np.log(len(p.labels.counts)) / 4

@@ -14,9 +14,9 @@ ROUNDS = 5
 CONFIDENCE = 8.0  # the log-odds between two classes at a typical anchor
 # Together the soft labels weigh as much as this many noisy labels of each class.
 SOFT_LABELS_PER_CLASS = 8
-# The class shares move log-odds by at most one of these, so that a clear cluster keeps
-# its class whatever its size. The largest is taken whose cut is near the smallest.
-OFFSET_LIMITS = (3.0, 1.5, 0.0)
+# The class shares move log-odds by at most this, so that a clear cluster keeps its
+# class whatever its size. They are not heeded if they raise the cut by this factor.
+LARGEST_OFFSET = 3.0
 TOLERATED_CUT = 1.25
 
 
@@ -48,9 +48,9 @@ def self_train(posterior: Posterior, class_shares: Array) -> tuple[Latent, Laten
             left_out = soft - duals / np.diag(inverse)[:, np.newaxis]
         return soft - duals * noises[:, np.newaxis], duals
 
-    outcomes = [train(limit) for limit in OFFSET_LIMITS]
-    cuts = np.array([graph.cut(trained) for trained, _ in outcomes])
-    trained, duals = outcomes[np.argmax(cuts <= TOLERATED_CUT * cuts.min())]
+    matched, free = train(LARGEST_OFFSET), train(0)
+    is_harmless = graph.cut(matched[0]) <= TOLERATED_CUT * graph.cut(free[0])
+    trained, duals = matched if is_harmless else free
     of_labels = at_labels.means / unit + posterior.covariance(at_labels, latent) @ duals
     # Soft labels are no evidence, so the means keep their size.
     factor = _size(latent.means, shares) / _size(trained, shares)
