@@ -30,8 +30,6 @@ records below. Its current model is not stored, but solved again when it is next
      - Its other parameters.
    * - ``guesses.values``
      - The distinct guesses, as they were given.
-   * - ``guesses.n_renames``
-     - How many renames came before each.
    * - ``guesses.of_rows``
      - Each row's place among them, or -1.
    * - ``guesses.blanks``

@@ -8,12 +8,13 @@ from scipy.sparse import issparse
 from scipy.stats import ks_2samp
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import _safe_indexing, gen_batches
+from sklearn.utils import Bunch, _safe_indexing, gen_batches
 from sklearn.utils.extmath import row_norms
 
 from skadanorm._base.storage import Record, pack_matrix, unpack_matrix
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
+from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._audit import Subject
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._guesses import Guesses, key_of
@@ -40,10 +41,10 @@ def to_keep(subject: Subject, X: Matrix, encoder: Encoder) -> Record:
 
 
 @config_context(working_memory=64)  # megabytes of distances at a time
-def label_rows(kept: Record, X: Any, guesses: Any) -> tuple[Array, Array, Array]:
-    """Return each new row's class, its probability, and whether the row is familiar.
+def label_rows(kept: Record, X: Any, guesses: Any, limits: list[float]) -> Bunch:
+    """Return what `AuditReport.apply` does, given what `to_keep` returned.
 
-    `kept` is what `to_keep` returned.
+    `limits` are the model's own threshold and, if there are guesses, that with them.
     """
     classifier, names, steps = kept["classifier"], kept["names"], kept["steps"]
     X = X.tocsr() if issparse(X) else X
@@ -56,8 +57,10 @@ def label_rows(kept: Record, X: Any, guesses: Any) -> tuple[Array, Array, Array]
         kept["distances"] = neighbors.kneighbors()[0].mean(axis=1)
 
     checked = for_checked_features(classifier)
-    predictor = under_names(checked, names) if codes is None else checked
-    classes = predictor.classes_ if codes is None else np.array(names)
+    predictor = under_names(checked, names)
+    classes = predictor.classes_
+    if codes is not None:  # the rule knows the classes as they were audited
+        predictor, classes = checked, classes[[*map(classes.tolist().index, names)]]
     positions, figures = np.empty(n_rows, np.intp), np.empty((2, n_rows))
     for block in gen_batches(n_rows, BLOCK_ROWS) if n_rows else ():
         rows = Encoder(steps, None).transform(_safe_indexing(X, block))
@@ -70,15 +73,20 @@ def label_rows(kept: Record, X: Any, guesses: Any) -> tuple[Array, Array, Array]
             distances += row_norms(metric.warp.overshoot(rows))
         positions[block] = probabilities.argmax(axis=1)
         figures[:, block] = probabilities.max(axis=1), distances
-    return classes[positions], figures[0], _familiar(figures[1], kept["distances"])
+    # The audit's rows had guesses, so their threshold cannot vouch for one without.
+    least = limits[0] if codes is None else np.where(codes < 0, max(limits), limits[1])
+    safe = (figures[0] >= least) & _familiar(figures[1], kept["distances"])
+    return Bunch(label=classes[positions], probability=figures[0], safe=safe)
 
 
 def _read_guesses(kept: Record, given: Any, n_rows: int) -> Array:
     """Read guesses in the spellings of the pool's own, or in today's names."""
     guesses = Guesses.of(given, n_rows, kept["classifier"].unlabeled)
     places = {key_of(name): code for code, name in enumerate(kept["names"])}
-    places |= kept["guessed"]["spellings"]
-    codes = guesses.codes([*map(places.get, guesses.keys)], [*range(len(places))])
+    spellings = kept["guessed"]["spellings"]
+    places |= {key_of(value): code for value, code in spellings.items()} | spellings
+    pairs = zip(guesses.values, guesses.keys, strict=True)
+    codes = guesses.by_row([places.get(v, places.get(k, UNLABELED)) for v, k in pairs])
     guesses.warn_of_strays(codes)
     return codes
 

@@ -55,7 +55,9 @@ class Subject:
         if learner.has_guesses and len(answers.asked) < n_rows:
             order = _order(n_rows, answers.asked, learner.seed, first)
             order = np.append(np.array(first, np.int64), order)
-            unseen = order[: np.clip(n_first, len(order) // 4, (len(order) + 1) // 2)]
+            unseen = order[
+                : np.clip(n_first or 1, len(order) // 4, (len(order) + 1) // 2)
+            ]
             guesses = replace(learner.guesses, unseen=unseen)
             model = replace(learner, guesses=guesses).estimator
             guessed = _with_guesses(learner, unseen, model)
@@ -67,10 +69,11 @@ class Subject:
     @classmethod
     def again(cls, audit: Audit, learner: Learner) -> "Subject":
         """Solve the model of an audit that was read from a file."""
-        facts = {"seed": learner.seed, "witnesses": np.nan} | audit.start.facts
-        state = learner.log.before(audit.place, facts["n_rows"])
-        sizes, first = facts.get("sizes", [facts["n_rows"]]), audit.start.rows
-        learner = learner.at(state, sizes, facts["seed"])
+        facts, first, learner = (
+            audit.start.facts,
+            audit.start.rows,
+            learner.before(audit),
+        )
         if facts.get("has_guesses") and not learner.has_guesses:
             raise ValueError(
                 "The audited model had guesses, and this pool has none. Give them "
@@ -79,7 +82,7 @@ class Subject:
         subject = cls.of(learner, len(first), first)
         witnesses = subject.facts(learner, first)["witnesses"]
         # Up to the last digit of a threshold in the report.
-        is_same = np.allclose(witnesses, facts["witnesses"], atol=1e-4)
+        is_same = np.allclose(witnesses, facts.get("witnesses", np.nan), atol=1e-4)
         return replace(subject, is_other=not is_same)
 
     def to_record(self) -> Record:
@@ -108,7 +111,8 @@ class Subject:
             return replace(self, names=renamed(self.names, audit.renames))
         # Labels may since have spelled the guesses' classes otherwise.
         names = [renamed_guess(name, audit.renames) for name in self.names]
-        return replace(self, names=like_labels(names, answers.classes.tolist()))
+        pairs = zip(like_labels(names, answers.classes.tolist()), names, strict=True)
+        return replace(self, names=[old if new is None else new for new, old in pairs])
 
     def within(self, sample: Array) -> Array:
         """Return the rows that it speaks for. A joined file can have others."""
@@ -176,24 +180,18 @@ def _order(n_rows: int, excluded: Array, seed: int, drawn: Sequence[int]) -> Arr
 
 def _with_guesses(learner: Learner, unseen: Array, model: Any) -> Record:
     """Freeze the verdicts that use guesses: on the pool's rows, and as on new ones."""
-    codes, n_classes = learner.guess_codes, len(learner.classes)
-    verdicts = np.zeros(len(codes), np.int32), np.zeros(len(codes))
-    table, start = np.zeros((n_classes + 1, n_classes)), 0
-    for block in learner.probabilities(np.arange(len(codes))):
-        rows = slice(start, start := start + len(block))
-        verdicts[0][rows], verdicts[1][rows] = block.argmax(axis=1), block.max(axis=1)
-        np.add.at(table, codes[rows], block)
-
-    some = unseen[:BLOCK_ROWS]
+    codes, classes = learner.guess_codes, learner.classes.tolist()
+    best, some = learner.probabilities(np.arange(len(codes))), unseen[:BLOCK_ROWS]
+    table = np.zeros((len(classes) + 1, len(classes)))
+    np.add.at(table, codes, best)
     blind = for_checked_features(model).predict_proba(learner.index.X[some])
-    wanted = np.vstack([*learner.probabilities(some)])
-    guessed = fit_update(blind, codes[some], wanted, table[:-1])
-    as_new = verdicts[0].copy(), verdicts[1].copy()
-    updated = update(guessed, blind, codes[some])
-    as_new[0][some], as_new[1][some] = updated.argmax(axis=1), updated.max(axis=1)
-    spellings = learner.guesses.spellings(codes)
-    rule = guessed | {"spellings": spellings}
-    return {"unseen": some, "in_pool": verdicts, "as_new": as_new, "update": rule}
+    rule = fit_update(blind, codes[some], best[some], table[:-1])
+    pairs = zip(learner.guesses.values, learner.guessed, strict=True)
+    rule["spellings"] = {value: classes.index(c) for value, c in pairs if c is not None}
+    in_pool = best.argmax(axis=1), best.max(axis=1)
+    best[some] = update(rule, blind, codes[some])
+    as_new = best.argmax(axis=1), best.max(axis=1)
+    return {"unseen": some, "in_pool": in_pool, "as_new": as_new, "update": rule}
 
 
 def reported(state: State) -> Audit | None:

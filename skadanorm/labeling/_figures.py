@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -28,31 +27,21 @@ def make_report(
             "This pool's audit was drawn by an older release, which did not keep the "
             f"model, so it serves only accuracy(). {HOW_TO_AUDIT}"
         )
-    state, guessed = learner.log.state, subject.guessed
-    goes_on = can_grow(state) and reported(state) is state.audits[-1]
+    unseen = subject.on_unseen()
+    report = _about(unseen, sample, learner)
     model = under_names(copy.deepcopy(subject.estimator), subject.names)
-    unseen, kept = subject.on_unseen(), to_keep(subject, learner.index.X, encoder)
-
-    def about(view: Subject, **more: Any) -> AuditReport:
-        report = _about(view, view.within(sample), learner)
-        vars(report).update(
-            {"estimator": None, "_goes_on": goes_on, "_kept": kept} | more
+    report.estimator = encoder.before(model)
+    report._kept = to_keep(subject, learner.index.X, encoder)
+    if guessed := subject.guessed:
+        in_pool = _about(replace(subject, fixed=guessed["in_pool"]), sample, learner)
+        in_pool.guess_accuracy = _guess_accuracy(subject, sample, learner)
+        report.with_guesses, report.guess_accuracy = in_pool, in_pool.guess_accuracy
+        report._as_new = _about(
+            replace(unseen, fixed=guessed["as_new"]), sample, learner
         )
-        return report
-
-    if guessed is None:
-        return about(subject, estimator=encoder.before(model))
-    shared = {
-        "guess_accuracy": _guess_accuracy(subject, subject.within(sample), learner),
-        "_as_new": about(replace(unseen, fixed=guessed["as_new"])),
-    }
-    in_pool = about(replace(subject, fixed=guessed["in_pool"]), **shared)
-    report = about(
-        unseen, estimator=encoder.before(model), with_guesses=in_pool, **shared
-    )
-    report.n_uncovered = in_pool.n_uncovered
-    for label, figures in report.classes.items():
-        figures.count = in_pool.classes[label].count
+        report.n_uncovered = in_pool.n_uncovered
+        for label, figures in report.classes.items():
+            figures.count = in_pool.classes[label].count
     return report
 
 
@@ -66,12 +55,13 @@ def _guess_accuracy(subject: Subject, sample: Array, learner: Learner) -> Bunch:
         n_right, n_unknown = (labels == guesses[rows]).sum(), (labels < 0).sum()
         return n_right, len(rows) - n_right - n_unknown, n_unknown
 
-    share = share_interval(*tally(np.intersect1d(guessed, sample)))
+    share = share_interval(*tally(np.intersect1d(guessed, subject.within(sample))))
     outside = np.setdiff1d(guessed, subject.rows)
     n_right, _, n_unknown = tally(outside)
     total, n_within = len(guessed), len(guessed) - len(outside)
+    n_estimated = share.estimate * (n_within + n_unknown) if n_within + n_unknown else 0
     return Bunch(
-        estimate=float((n_right + share.estimate * (n_within + n_unknown)) / total),
+        estimate=float((n_right + n_estimated) / total),
         low=float((n_right + share.low * n_within) / total),
         high=float((n_right + n_unknown + share.high * n_within) / total),
     )
@@ -80,6 +70,8 @@ def _guess_accuracy(subject: Subject, sample: Array, learner: Learner) -> Bunch:
 def _about(subject: Subject, sample: Array, learner: Learner) -> AuditReport:
     """Return the figures of one set of verdicts."""
     report, X, answers = AuditReport(), learner.index.X, learner.answers
+    state, sample = learner.log.state, subject.within(sample)
+    report._goes_on = can_grow(state) and reported(state) is state.audits[-1]
     report.n_labels, report._is_other = subject.n_labels, subject.is_other
     report.accuracy = subject.accuracy(sample, learner)
     report.n_audited = report.accuracy.pop("n_audited")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from numbers import Real
@@ -17,9 +17,10 @@ from skadanorm._base.typing import Array
 from skadanorm._data.labels import UNLABELED, read_labels
 from skadanorm.labeling._answers import builtin
 
-NO_GUESS = "", "-", "?", "n/a", "nan", "null", "<na>"
+# What people, pandas, databases and spreadsheets write in place of nothing.
+NO_GUESS = "", "-", "--", "?", "n/a", "#n/a", "nan", "null", "<na>"
 SENTENCE = re.compile(
-    r"^(i|i['\u2019]m|sorry|as an ai|unable|cannot)\b"  # a refusal
+    r"^i['\u2019\s]|^(sorry|as an ai|unable|cannot)\b"  # a refusal
     r"|\S+(\s+\S+){2}[.!?](\s|$)|(\S+\s+){9}",  # three words and a stop, or ten words
     re.IGNORECASE,
 )
@@ -37,8 +38,7 @@ def key_of(guess: Any) -> str:
 class Guesses:
     """A guess or none for each row, as it was given."""
 
-    values: list[Any]  # the distinct ones
-    n_renames: list[int]  # for each, how many of the pool's renames are behind it
+    values: list[Any]  # the distinct ones, in the order of their first rows
     of_rows: Array  # positions in `values`, or UNLABELED
     blanks: tuple[str, ...]  # the keys that mean no guess, unless a label has one
     unseen: Any = range(0)  # the rows whose guesses the model must not see
@@ -52,7 +52,7 @@ class Guesses:
         marker = key_of(-1 if unlabeled == "auto" else unlabeled)
         blanks = NO_GUESS if unlabeled is None else (*NO_GUESS, marker)
         if guesses is None:
-            return cls([], [], of_rows, blanks)
+            return cls([], of_rows, blanks)
         if np.ndim(guesses) == 0 or np.shape(guesses)[1:] not in ((), (1,)):
             raise TypeError(
                 "guesses must be a list or a column with one class for each row, got "
@@ -71,27 +71,22 @@ class Guesses:
         of_rows[~given.missing] = [
             places.setdefault(value, len(places)) for value in given.values.tolist()
         ]
-        values = [_checked(builtin(value)) for value in places]
-        return cls(values, [0] * len(values), of_rows, blanks)
+        return cls([_checked(builtin(value)) for value in places], of_rows, blanks)
 
-    def then(self, later: "Guesses", classes: Array, n_renames: int) -> "Guesses":
-        """Append more rows. Those that name one of today's classes mean that class."""
-        today = {*map(key_of, classes.tolist())}
+    def then(self, later: "Guesses") -> "Guesses":
+        """Append more rows."""
         shifted = np.where(later.of_rows < 0, UNLABELED, later.of_rows + len(self.keys))
-        return Guesses(
-            self.values + later.values,
-            self.n_renames + [n_renames * (key in today) for key in later.keys],
-            np.append(self.of_rows, shifted).astype(np.int32),
-            self.blanks,
-        )
+        of_rows = np.append(self.of_rows, shifted)
+        return Guesses(self.values + later.values, of_rows, self.blanks)
 
     def first(self, n_rows: int) -> "Guesses":
         """Return those of the first rows."""
-        return replace(self, of_rows=self.of_rows[:n_rows])
+        of_rows = self.of_rows[:n_rows]
+        return Guesses(self.values[: of_rows.max() + 1], of_rows, self.blanks)
 
     def to_record(self) -> Record:
         """Return the fields that are stored."""
-        return {each.name: getattr(self, each.name) for each in fields(self)[:4]}
+        return {"values": self.values, "of_rows": self.of_rows, "blanks": self.blanks}
 
     @cached_property
     def keys(self) -> list[str]:
@@ -100,22 +95,17 @@ class Guesses:
 
     def classes(self, labels: list[Any], renames: list[dict[Any, Any]]) -> list[Any]:
         """Return each value's class, or None if it is stray and no label names it."""
-        known = {key_of(label) for label in chain(labels, *renames)}
-        names = [self._names.get(k, k if k in known else None) for k in self.keys]
-        pairs = zip(names, self.n_renames, strict=True)
-        return like_labels([renamed_guess(c, renames[n:]) for c, n in pairs], labels)
+        exact = {*chain(labels, *renames)}
+        known = {*map(key_of, exact)}
+        names = [
+            value if value in exact else self._names.get(k, k if k in known else None)
+            for value, k in zip(self.values, self.keys, strict=True)
+        ]
+        return like_labels([renamed_guess(name, renames) for name in names], labels)
 
-    def codes(self, classes: list[Any], all_classes: list[Any]) -> Array:
-        """Return each row's guess as a position in `all_classes`, or UNLABELED."""
-        places = {label: place for place, label in enumerate(all_classes)}
-        table = [places.get(label, UNLABELED) for label in classes]
-        return np.array([*table, UNLABELED], np.int32)[self.of_rows]
-
-    def spellings(self, codes: Array) -> dict[str, int]:
-        """Return the code that each key has among these codes of the rows."""
-        values, rows = np.unique(self.of_rows, return_index=True)
-        pairs = zip(values.tolist(), codes[rows].tolist(), strict=True)
-        return {self.keys[value]: code for value, code in pairs if code >= 0}
+    def by_row(self, codes: list[int]) -> Array:
+        """Return each row's code or UNLABELED, given that of each value."""
+        return np.array([*codes, UNLABELED], np.int32)[self.of_rows]
 
     def warn_of_strays(self, codes: Array, start: int = 0) -> None:
         """Say how many guesses, from this row on, name no class."""

@@ -1,8 +1,7 @@
 """What the model makes of a log."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -14,7 +13,7 @@ from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers, check_classes
 from skadanorm.labeling._guesses import Guesses
-from skadanorm.labeling._log import Event, Log, State
+from skadanorm.labeling._log import Audit, Event, Log
 from skadanorm.labeling._model import (
     BudgetedS3VMClassifier,
     Conditioned,
@@ -41,15 +40,26 @@ class Learner:
     # By the size of a first draw, which a planner makes on a copy of the pool first.
     subjects: dict[int, Any] = field(default_factory=dict, init=False)
 
-    def at(self, state: State, sizes: list[int], seed: int) -> "Learner":
-        """Return the learner of another state, as a pool with that past had it."""
-        index, X = self.index, self.index.X
+    def before(self, audit: Audit) -> "Learner":
+        """Return the learner as a pool had it when this audit began."""
+        facts, index, X = audit.start.facts, self.index, self.index.X
+        sizes, seed = (
+            facts.get("sizes", [facts["n_rows"]]),
+            facts.get("seed", self.seed),
+        )
         if (sizes, seed) != (self.sizes, self.seed):
             index = Index.of(X[: sizes[0]], self.template, seed)
             for end in sizes[1:]:
                 index = index.extended(X[len(index) : end], self.template, seed)
-        guesses = self.guesses.first(len(index))
-        return Learner(self.template, index, sizes, seed, Log((), state), guesses)
+        guesses = (
+            self.guesses
+            if facts.get("has_guesses")
+            else Guesses.of(None, len(index), None)
+        )
+        log = Log((), self.log.before(audit.place, len(index)))
+        return Learner(
+            self.template, index, sizes, seed, log, guesses.first(len(index))
+        )
 
     def following(self, log: Log) -> "Learner":
         """Return the learner of a later log. Labels unlike the guesses raise."""
@@ -71,8 +81,7 @@ class Learner:
         """Return the learner of more rows, given their labels and guesses."""
         index = self.index.extended(X, self.template, self.seed)
         log = Log.of(self.log.events, len(index)).then(events)
-        guesses = self.guesses.then(guesses, self.classes, len(log.state.renames))
-        sizes = [*self.sizes, len(index)]
+        sizes, guesses = [*self.sizes, len(index)], self.guesses.then(guesses)
         return replace(self, index=index, sizes=sizes, log=log, guesses=guesses)
 
     @cached_property
@@ -106,7 +115,8 @@ class Learner:
     @cached_property
     def guess_codes(self) -> Array:
         """Each row's guess, as a position in `classes`."""
-        return self.guesses.codes(self.guessed, self.classes.tolist())
+        codes = {label: code for code, label in enumerate(self.classes.tolist())}
+        return self.guesses.by_row([codes.get(c, UNLABELED) for c in self.guessed])
 
     def suggest(self, n: int, reserved: Array) -> Array:
         """Return up to n open rows that teach most; `reserved` ones come last."""
@@ -128,16 +138,19 @@ class Learner:
     def estimator(self) -> BudgetedS3VMClassifier:
         """The fitted model. Hand out only copies of it."""
         self._check_classes()
-        template = reduce(with_renamed_classes, self.log.state.renames, self.template)
+        template, renames = self.template, self.log.state.renames
+        for at, names in enumerate(renames):
+            guessed = {*self.guesses.classes([*names], renames[:at])} - {None}
+            template = with_renamed_classes(template, {c: c for c in guessed} | names)
         return self._conditioned.classifier(template, self.classes)
 
-    def probabilities(self, rows: Array) -> Iterator[Array]:
-        """Yield these rows' probabilities in blocks, with their guesses heeded."""
+    def probabilities(self, rows: Array) -> Array:
+        """Return these rows' probabilities, with their guesses heeded."""
         self._check_classes()
-        if not isinstance(self._conditioned, Guessed):
-            model = for_checked_features(self.estimator)
-            return probability_blocks(model, self.index.X, rows)
-        return self._conditioned.probabilities(rows)
+        if isinstance(self._conditioned, Guessed):
+            return np.vstack([*self._conditioned.probabilities(rows)])
+        model = for_checked_features(self.estimator)
+        return np.vstack([*probability_blocks(model, self.index.X, rows)])
 
     @property
     def is_solved(self) -> bool:

@@ -294,7 +294,7 @@ class LabelPool(StoredMixin):
         y : array-like of shape (n_new,), default=None
             Their labels, if some have one, as `add` takes them.
         guesses : array-like of shape (n_new,), default=None
-            Their guesses, as the pool takes them.
+            Their guesses, from the pool's source. They follow earlier renames.
 
         Returns
         -------
@@ -533,7 +533,7 @@ class LabelPool(StoredMixin):
         label. It raises `NotFittedError` until there are two classes.
         """
         learner = self._learner
-        probabilities = self._probabilities(np.arange(len(learner.index)))
+        probabilities = learner.probabilities(np.arange(len(learner.index)))
         probabilities[learner.answers.rows] = np.eye(len(learner.classes))[
             learner.codes
         ]
@@ -611,10 +611,6 @@ class LabelPool(StoredMixin):
             self._file.save(learner.log)
         self._learner = learner
         return events[0].step
-
-    def _probabilities(self, rows: Array) -> Array:
-        """Return what `estimator_` says of these rows of the pool."""
-        return np.vstack([*self._learner.probabilities(np.asarray(rows))])
 
     def _pending(self) -> Array:
         """Return the rows that the last audit has drawn, and that have no answer."""

@@ -45,8 +45,8 @@ class AuditReport(StoredMixin):
         right.
     with_guesses : AuditReport or None
         In a pool with guesses, the same kind of report about `probabilities_` as they
-        were when the audit began. Its `estimator` is None. The counts of both reports
-        are its own. See :doc:`/guesses`.
+        were when the audit began. It has no `estimator` to `apply`. The counts of both
+        reports are its own. See :doc:`/guesses`.
 
     Examples
     --------
@@ -62,7 +62,7 @@ class AuditReport(StoredMixin):
 
     __module__ = "skadanorm.labeling"
 
-    estimator: Any
+    estimator: Any = None
     n_labels: int
     n_audited: int
     n_skipped: int
@@ -170,20 +170,17 @@ class AuditReport(StoredMixin):
         >>> report.apply([X[0], X[0] + 50]).safe
         array([ True, False])
         """
+        if self.estimator is None:
+            raise ValueError("Call apply on the report itself, not on with_guesses.")
         if self._kept is None:
             raise ValueError(
                 "This report was stored by a release that did not keep the pool's rows "
                 "in it. Load the pool, and call pool.report() again."
             )
-        tested = self if guesses is None else self._as_new
-        if tested is None:
+        if guesses is not None and self._as_new is None:
             raise ValueError("The audited pool had no guesses, so pass none here.")
-        if tested.estimator is None and guesses is None:
-            raise ValueError("Pass guesses, or call apply on the report itself.")
-        threshold = tested.threshold(accuracy)
-        label, probability, is_familiar = label_rows(self._kept, X, guesses)
-        safe = is_familiar & (probability >= threshold)
-        return Bunch(label=label, probability=probability, safe=safe)
+        limits = [each.threshold(accuracy) for each in (self, self._as_new) if each]
+        return label_rows(self._kept, X, guesses, limits)
 
     def __repr__(self) -> str:
         return layout.as_text(self)

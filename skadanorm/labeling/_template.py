@@ -38,14 +38,14 @@ def with_renamed_classes(
 ) -> BudgetedS3VMClassifier:
     """Return a template whose shares and weights follow their classes.
 
-    `names` has the new name of every class, in the old order.
+    `names` has the new name of every class.
     """
     template = copy.deepcopy(template)
     prior, weights = template.class_prior, template.class_weight
     if hasattr(prior, "keys"):
         template.class_prior = _merged(dict(prior), names, np.sum)
     elif np.shape(prior) == (len(names),):
-        shares = dict(zip(names, prior, strict=True))
+        shares = dict(zip(sorted(names), prior, strict=True))
         template.class_prior = _merged(shares, names, np.sum)
     if hasattr(weights, "keys"):
         weights = dict.fromkeys(names, 1.0) | dict(weights)

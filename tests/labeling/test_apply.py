@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling import LabelPool
+from skadanorm.labeling._project.project import Project
 from tests.labeling.data import blobs, small_pool
 from tests.labeling.test_guesses import noisy
 
@@ -134,3 +135,47 @@ def test_intervals_hold_though_the_guesses_are_biased():
         hits.append(count.low <= 100 <= count.high)
         hits.append(share.low <= np.mean(guesses == y) <= share.high)
     assert np.mean(hits) >= 0.85
+
+
+def test_a_row_without_a_guess_is_not_safe_by_the_guesses_threshold():
+    X, y = blobs([300] * 2, spread=6)
+    report = audited(small_pool(X, guesses=noisy(y, 0.1, 1)), y)
+    X, y = blobs([300] * 2, spread=6, seed=1)
+    result = report.apply(X, [*y[:300], *[None] * 300], accuracy=0.9)
+    assert result.safe[:300].mean() > 0.9
+    assert (result.probability[300:][result.safe[300:]] >= report.threshold(0.9)).all()
+
+
+def test_the_share_of_right_guesses_is_known_once_all_guessed_rows_have_labels():
+    X, y = blobs([20] * 2)
+    pool = small_pool(X, guesses=[1 - y[0], *y[1:4], *[None] * 36])
+    assert pool.add(range(38), y[:38]).audit(0).size == 0
+    assert [*audited(pool, y, 38, 2).guess_accuracy.values()] == [0.75] * 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_guesses_are_read_after_a_merge_of_classes_that_were_never_guessed():
+    X, y = blobs([30] * 5)
+    pool = small_pool(X, guesses=np.where(y < 3, -1, y))
+    audited(pool, y, 40, 20)
+    result = pool.rename({1: 0, 2: 0}).report().apply(X[y > 2][:1], [4])
+    assert result.label.dtype.kind == "i"
+
+
+def test_an_audited_class_of_guesses_that_no_label_can_name_stays_in_the_report():
+    X, y = blobs([30] * 3)
+    pool = small_pool(X, guesses=np.array(["0", "1", "other"])[y])
+    rows = pool.audit(30)
+    report = pool.add(rows, y[rows]).report()
+    assert [*report.classes] == [0, 1, 2, "other"]
+    assert report.accuracy.estimate < 0.9
+    assert report.apply(X[y == 1][:1], ["1"]).label.tolist() == [1]
+
+
+def test_guesses_that_came_after_an_audit_do_not_change_its_model(tmp_path):
+    X, y = blobs([40] * 2, spread=4)
+    pool, later = small_pool(X), small_pool(X, guesses=y)
+    Project(pool, X, tmp_path / "answers.jsonl")
+    report = audited(pool, y, 10, 30)
+    Project(later, X, tmp_path / "answers.jsonl")
+    assert repr(later.report()) == repr(report)

@@ -23,7 +23,7 @@ NAMES = np.array(["order status", "refund"])[y].tolist()
         lambda values: pd.Series(values, index=np.arange(40)[::-1], dtype="string"),
     ],
 )
-@pytest.mark.parametrize("none", [None, "", "N/A", "-1"])
+@pytest.mark.parametrize("none", [None, "", "#N/A", "-1"])
 def test_any_column_is_read_by_position(form, none):
     pool = small_pool(X, guesses=form([none, *NAMES[1:]]))
     assert pool.guesses_.tolist() == [None, *NAMES[1:]]
@@ -100,3 +100,25 @@ def test_a_mark_of_no_guess_is_a_guess_if_it_is_a_class():
     assert pool.guesses_.tolist() == signs.tolist()
     pool = small_pool(X, guesses=["unsure"] * 4 + NAMES[4:], unlabeled="unsure")
     assert pool.guesses_.tolist() == [None] * 4 + NAMES[4:]
+
+
+def test_classes_that_look_like_a_refusal_or_like_each_other_stay_apart():
+    stages = np.array(["I", "II"])[y].tolist()
+    assert small_pool(X, guesses=stages).guesses_.tolist() == stages
+    for pair in ["A", "A*"], ["a", "A"]:
+        grades = np.array(pair)[y].tolist()
+        pool = small_pool(X, guesses=grades).add(range(8), grades[:8])
+        assert pool.guesses_.tolist() == grades
+
+
+def test_a_guess_means_the_same_before_and_after_a_rename():
+    pool = small_pool(X, guesses=y).rename({0: 1, 1: 2}).extend(X, guesses=y)
+    assert pool.guesses_.tolist() == [*(y + 1)] * 2
+
+
+@pytest.mark.parametrize("guesses", [None, y])
+def test_listed_shares_follow_a_rename_whichever_class_came_first(guesses):
+    pool = small_pool(X, guesses=guesses, class_prior=[0.75, 0.25]).add(y.argmax(), 1)
+    if guesses is None:
+        pool.add(y.argmin(), 0)
+    assert pool.rename({1: -5}).estimator_.class_prior == {0: 0.75, -5: 0.25}

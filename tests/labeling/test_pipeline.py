@@ -57,7 +57,7 @@ def test_raw_rows_go_in_and_the_models_read_them(X, steps):
     pool = pool_of(X[:60], *steps).extend(X[60:]).extend(X[:0])
     label_rounds(pool, y, 2, 10)
     probabilities, rows = pool.estimator_.predict_proba(X), pool.audit(20)
-    assert_allclose(pool._probabilities(rows), probabilities[rows], atol=1e-6)
+    assert_allclose(pool._learner.probabilities(rows), probabilities[rows], atol=1e-6)
     pool = pickle.loads(pickle.dumps(pool.add(rows, y[rows])))
     assert_allclose(pool.report().estimator.predict_proba(X), probabilities)
     assert_array_equal(pool.estimator_.predict(X), y)

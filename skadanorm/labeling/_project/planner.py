@@ -5,6 +5,8 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skadanorm.labeling._audit import reported
 
 # A plan must last through its own round and the next, since it may repeat the rows
@@ -69,7 +71,8 @@ def _plan(pool: Any, task: Task, shown: int | None) -> Plan:
             plan.rows = ahead.suggest(ROWS_AHEAD).tolist()
         rows, classes = plan.rows[:ROWS_AHEAD], pool.classes_
         if rows and len(classes) > 1:
-            for row, chances in zip(rows, pool._probabilities(rows), strict=True):
+            probabilities = pool._learner.probabilities(np.array(rows))
+            for row, chances in zip(rows, probabilities, strict=True):
                 label = classes.item(chances.argmax())
                 plan.proposals[row] = Proposal(label, float(chances.max()))
     except ValueError as error:  # as for a class_prior that lacks a class
