@@ -15,7 +15,8 @@ and a ``step`` that the lines of one call share. ``text``, ``row`` and ``time`` 
 ``skip`` or ``clear``, with ``key``
     The row is not to be suggested, or has no answer any more.
 ``rename``, with ``names``
-    In each pair of classes, the first becomes the second.
+    In each pair of classes, the first becomes the second. Other classes that only guesses have
+    are paired with themselves.
 ``search``, with ``label`` and ``keys``
     A search for that class offered these rows.
 ``audit``, with ``keys``, ``seed``, ``sizes``, ``has_guesses`` and ``witnesses``

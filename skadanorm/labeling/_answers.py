@@ -97,7 +97,6 @@ class Answers:
         if isinstance(labels, list | tuple):  # NumPy turns numbers among text into text
             find_classes(read_labels(np.array(labels, object)), marker)
         classes = find_classes(given, marker)
-        _check_same_kind(classes, self.classes)
         if classes.dtype.kind in "UO" and not {*classes} <= {*self.classes}:
             choose_marker(read_labels(classes), unlabeled)  # warns of "" and its like
         is_label, values = split_labeled(given, marker)
@@ -163,8 +162,8 @@ def read_y(y: Any, n_rows: int, unlabeled: Any) -> tuple[list[Event], bool]:
 def check_classes(labels: list[Any], unlabeled: Any, known: Array) -> None:
     """Refuse classes that are markers beside the known ones, or of several kinds."""
     marker = marker_given_classes(unlabeled, known)
-    is_text = any(isinstance(label, str) for label in labels)
-    given = read_labels(np.array(labels, object if is_text else None))
+    is_mixed = len({*map(type, labels)}) > 1  # which NumPy would hide by a cast
+    given = read_labels(np.array(labels, object if is_mixed else None))
     if not (is_label := split_labeled(given, marker)[0]).all():
         raise ValueError(
             f"{labels[is_label.argmin()]!r} marks unlabeled rows, so it cannot be a "
@@ -208,16 +207,3 @@ def read_positions(rows: Any, n_rows: int) -> Array:
 
 def _is_single(labels: Any) -> bool:
     return np.isscalar(labels) or not hasattr(labels, "__len__")
-
-
-def _check_same_kind(new: Array, known: Array) -> None:
-    def kind(classes: Array) -> str:
-        return {"U": "strings", "O": "strings", "S": "bytes"}.get(
-            classes.dtype.kind, "numbers"
-        )
-
-    if len(new) and len(known) and kind(new) != kind(known):
-        raise ValueError(
-            f"The labels so far are {kind(known)}, such as {known.tolist()[0]!r}, but "
-            f"these are {kind(new)}, such as {new.tolist()[0]!r}. Use one kind."
-        )

@@ -43,13 +43,6 @@ class Encoder:
         return Pipeline(steps, **self.options)
 
 
-def last_step(estimator: Any) -> Any:
-    """Return the classifier of a Pipeline, or the estimator itself."""
-    if isinstance(estimator, Pipeline) and estimator.steps:
-        return estimator.steps[-1][1]
-    return estimator
-
-
 def _fit_transform(name: str, step: Any, X: Any) -> Any:
     # Tags alone would also refuse steps that hold a frozen model, or an imputer's.
     try:

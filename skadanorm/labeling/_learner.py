@@ -1,7 +1,7 @@
 """What the model makes of a log."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers, check_classes
-from skadanorm.labeling._guesses import Guesses
+from skadanorm.labeling._guesses import Guesses, key_of
 from skadanorm.labeling._log import Audit, Event, Log
 from skadanorm.labeling._model import (
     BudgetedS3VMClassifier,
@@ -62,27 +62,24 @@ class Learner:
         )
 
     def following(self, log: Log) -> "Learner":
-        """Return the learner of a later log. Labels unlike the guesses raise."""
+        """Return the learner of a later log, or raise if its labels do not fit."""
         if log is self.log:
             return self
         learner, old, new = replace(self, log=log), self.log.state, log.state
         if (old.answers, old.renames) == (new.answers, new.renames):
             vars(learner).update(vars(self), log=log)  # as after a search or a draw
-        self.guesses.classes([*+new.counts], new.renames)
-        return learner
-
-    def check(self, log: Log) -> None:
-        """Refuse the log of a file, if its labels cannot be this pool's."""
-        labels = [*+log.state.counts]
+        labels = [*+new.counts]
         check_classes(labels, self.template.unlabeled, np.array(labels))
-        self.following(log)
+        self.guesses.classes(labels, new.renames)
+        return learner
 
     def extended(self, X: Matrix, events: list[Event], guesses: Guesses) -> "Learner":
         """Return the learner of more rows, given their labels and guesses."""
         index = self.index.extended(X, self.template, self.seed)
-        log = Log.of(self.log.events, len(index)).then(events)
+        log = Log.of(self.log.events, len(index))
         sizes, guesses = [*self.sizes, len(index)], self.guesses.then(guesses)
-        return replace(self, index=index, sizes=sizes, log=log, guesses=guesses)
+        learner = replace(self, index=index, sizes=sizes, log=log, guesses=guesses)
+        return learner.following(log.then(events))
 
     @cached_property
     def answers(self) -> Answers:
@@ -118,6 +115,12 @@ class Learner:
         codes = {label: code for code, label in enumerate(self.classes.tolist())}
         return self.guesses.by_row([codes.get(c, UNLABELED) for c in self.guessed])
 
+    def renaming(self, names: dict[Any, Any]) -> Event:
+        """Return a rename's event. It lists the classes that only the guesses have."""
+        known = {*map(key_of, [*names, *self.answers.classes.tolist()])}
+        others = {c: c for c in self.classes.tolist() if key_of(c) not in known}
+        return Event("rename", value=tuple((others | names).items()))
+
     def suggest(self, n: int, reserved: Array) -> Array:
         """Return up to n open rows that teach most; `reserved` ones come last."""
         return self._conditioned.suggest(n, self.answers.skipped, reserved)
@@ -138,10 +141,7 @@ class Learner:
     def estimator(self) -> BudgetedS3VMClassifier:
         """The fitted model. Hand out only copies of it."""
         self._check_classes()
-        template, renames = self.template, self.log.state.renames
-        for at, names in enumerate(renames):
-            guessed = {*self.guesses.classes([*names], renames[:at])} - {None}
-            template = with_renamed_classes(template, {c: c for c in guessed} | names)
+        template = reduce(with_renamed_classes, self.log.state.renames, self.template)
         return self._conditioned.classifier(template, self.classes)
 
     def probabilities(self, rows: Array) -> Array:
@@ -151,11 +151,6 @@ class Learner:
             return np.vstack([*self._conditioned.probabilities(rows)])
         model = for_checked_features(self.estimator)
         return np.vstack([*probability_blocks(model, self.index.X, rows)])
-
-    @property
-    def is_solved(self) -> bool:
-        """Whether `estimator` is at hand."""
-        return "estimator" in self.__dict__
 
     def _check_classes(self) -> None:
         if len(self.classes) < 2:

@@ -279,8 +279,7 @@ class LabelPool(StoredMixin):
             classes = self._learner.classes.tolist()
             names = answers.read_names(mapping, classes)
             self._check_names([names.get(label, label) for label in classes])
-            event = Event("rename", value=tuple(names.items()))
-            self._record([event] if names else [])
+            self._record([self._learner.renaming(names)] if names else [])
         return self
 
     def extend(self, X: Any, y: Any = None, guesses: Any = None) -> Self:
@@ -431,7 +430,7 @@ class LabelPool(StoredMixin):
                 self._record([Event("audit", rows, None, subject.facts(learner, rows))])
                 name = self._log.state.audits[-1].name
                 self._subjects = self._subjects_in_use() | {name: subject}
-            return self._pending()[: int(n)]
+            return self._log.state.pending()[: int(n)]
 
     def report(self) -> AuditReport:
         """Return what the audit shows: accuracy, counts, and what to automate.
@@ -558,8 +557,10 @@ class LabelPool(StoredMixin):
 
     def __dir__(self) -> list[str]:
         # Notebooks read every attribute that is listed, which would run the solve.
-        hidden = ["probabilities_"]
-        hidden += [] if self._learner.is_solved else ["estimator_", "suspicion_"]
+        is_solved = "estimator" in vars(self._learner)
+        hidden = ["probabilities_"] + (
+            [] if is_solved else ["estimator_", "suspicion_"]
+        )
         return [name for name in super().__dir__() if name not in hidden]
 
     def __copy__(self) -> Self:
@@ -592,7 +593,7 @@ class LabelPool(StoredMixin):
         """Be the only writer, and up to date with the file's other writers."""
         with self._lock:
             if file := file or self._file:
-                log = file.follow(self._log, self._learner.check)
+                log = file.follow(self._log, self._learner.following)
                 self._learner = self._learner.following(log)
             yield self._learner.answers
 
@@ -611,10 +612,6 @@ class LabelPool(StoredMixin):
             self._file.save(learner.log)
         self._learner = learner
         return events[0].step
-
-    def _pending(self) -> Array:
-        """Return the rows that the last audit has drawn, and that have no answer."""
-        return self._log.state.pending()
 
     def _subject(self, audit: Audit) -> Subject:
         if audit.name not in self._subjects:

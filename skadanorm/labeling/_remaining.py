@@ -77,23 +77,20 @@ def count_remaining(label: Any, state: State) -> Bunch:
     # Finds that were picked by hand would only make the search look more thorough.
     searched = Run(is_find[either], _since(is_member[either]), n_open[either])
 
-    high, rate = n_unread, found / len(answers.rows)
-    if is_random.any():
+    high, left = n_unread, found / len(answers.rows) * n_unlabeled
+    n_drawn, n_hits = int(is_random.sum()), int(is_member[is_random].sum())
+    if n_drawn:
         high = _audits_bound(audited, n_unread, RISK)
+        left = _least(lambda n: audited.chances(n).sum() >= n_hits, n_unread)
     if is_search.any():
         bound = _search_bound(searched, audited, n_unread)
-        n_drawn, n_hits = int(is_random.sum()), int(is_member[is_random].sum())
         # Audited rows can show that the search is missing a kind of row.
         if not n_drawn or audited.chance_of_at_most(n_hits - 1, bound) < 1 - RISK:
             held_back = binom.isf(RISK, found + bound, n_reserved / max(n_unread, 1))
             high = min(bound + min(int(held_back), n_reserved), n_unread)
             left = _extrapolated(is_member[is_search], n_unread)
-            return _result(found, left, high + n_unknown)
-    left = rate * n_unlabeled
-    if is_random.any():
-        n_hits = int(is_member[is_random].sum())
-        left = _least(lambda n: audited.chances(n).sum() >= n_hits, n_unread)
-    return _result(found, left, high + n_unknown)
+    high += n_unknown
+    return Bunch(found=found, estimate=float(min(left, high)), high=int(high))
 
 
 def search_curve(label: Any, state: State, n_points: int) -> Array:
@@ -108,10 +105,6 @@ def search_curve(label: Any, state: State, n_points: int) -> Array:
             left = count_remaining(label, then if end < len(items) else state)
             points.append((len(answers), left.found, left.high))
     return np.transpose(points)
-
-
-def _result(found: int, estimate: float, high: int) -> Bunch:
-    return Bunch(found=found, estimate=float(min(estimate, high)), high=int(high))
 
 
 def _audits_bound(run: Run, n_unread: int, risk: float) -> int:

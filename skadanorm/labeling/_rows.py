@@ -101,7 +101,11 @@ class Rows:
     @cached_property
     def keys(self) -> list[str]:
         """Each row's key. Stored files depend on it: see doc/storage_answers.inc."""
-        return numbered([key_of(self[row]) for row in range(len(self))])
+        keys, counts = [], Counter[str]()
+        for key in (key_of(self[row]) for row in range(len(self))):
+            counts[key] += 1  # the second of equal rows ends in "-2"
+            keys.append(key if counts[key] == 1 else f"{key}-{counts[key]}")
+        return keys
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -128,16 +132,6 @@ def key_of(item: Any) -> str:
         return _digest(np.asarray(item, "<f4").tobytes())
     except BROKEN:  # Pillow reads the pixels only now
         return _digest(UNREADABLE)
-
-
-def numbered(keys: list[str]) -> list[str]:
-    """Tell equal keys apart by their order: the second ends in "-2"."""
-    counts: Counter[str] = Counter()
-    distinct = []
-    for key in keys:
-        counts[key] += 1
-        distinct.append(key if counts[key] == 1 else f"{key}-{counts[key]}")
-    return distinct
 
 
 def _digest(content: str | bytes) -> str:

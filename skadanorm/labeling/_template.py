@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from skadanorm._base.typing import Matrix
 from skadanorm._data.features import check_features
-from skadanorm.labeling._encoder import last_step
 from skadanorm.labeling._model import BudgetedS3VMClassifier, check_parameters
 
 
@@ -17,7 +17,8 @@ def read_template(estimator: Any) -> BudgetedS3VMClassifier:
     """Return an unfitted copy of the classifier, if the pool can work with it."""
     if estimator is None:
         return BudgetedS3VMClassifier()
-    estimator = last_step(estimator)
+    if isinstance(estimator, Pipeline) and estimator.steps:
+        estimator = estimator.steps[-1][1]
     if not isinstance(estimator, BudgetedS3VMClassifier):
         raise TypeError(
             "estimator must be a BudgetedS3VMClassifier, a Pipeline that ends in one, "

@@ -96,7 +96,7 @@ def test_missing_values_stay_the_marker():
         ([True, False], ["a", "b"], "flatnonzero"),
         ([[3, 4]], ["a", "b"], "shape"),
         ([3, 4], ["a"], "2 rows and 1 labels"),
-        ([3, 4], [0, 1], "so far are strings"),
+        ([3, 4], [0, 1], "all strings or all numbers"),
         ([3, 4], np.array(["a", 1], object), "all strings or all numbers"),
         ([3, 4], ["a", 1], "all strings or all numbers"),
         ([3, 4, 3], ["a", "b", "c"], "Row 3 is given two labels: 'a' and 'c'"),

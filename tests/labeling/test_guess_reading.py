@@ -116,6 +116,13 @@ def test_a_guess_means_the_same_before_and_after_a_rename():
     assert pool.guesses_.tolist() == [*(y + 1)] * 2
 
 
+def test_guesses_may_come_in_the_names_of_a_rename():
+    pool = small_pool(X, class_prior=[0.75, 0.25]).add(range(8), y[:8])
+    pool.rename({0: "order status", 1: "refund"}).extend(X, guesses=NAMES)
+    assert pool.guesses_[40:].tolist() == NAMES
+    assert pool.estimator_.class_prior == {"order status": 0.75, "refund": 0.25}
+
+
 @pytest.mark.parametrize("guesses", [None, y])
 def test_listed_shares_follow_a_rename_whichever_class_came_first(guesses):
     pool = small_pool(X, guesses=guesses, class_prior=[0.75, 0.25]).add(y.argmax(), 1)

@@ -97,7 +97,7 @@ def test_find_suggests_rows_of_that_class(n_classes):
         (lambda pool: pool.extend(X[:, :3]), "3 features"),
         (lambda pool: pool.extend(X[:2] * np.nan), "NaN"),
         (lambda pool: pool.extend(X[:2], ["a"]), "2 rows and 1 labels"),
-        (lambda pool: pool.extend(X[:2], [0, 1]), "so far are strings"),
+        (lambda pool: pool.extend(X[:2], [0, 1]), "all strings or all numbers"),
     ],
 )
 def test_a_bad_call_names_its_cause_and_changes_nothing(pool, call, message):

@@ -49,7 +49,7 @@ class AnswersFile:
         self._told: set[str] = set()
         self._fingerprint = cache(lambda n_rows: fingerprint(rows.keys[:n_rows]))
 
-    def follow(self, log: Log, check: Callable[[Log], None]) -> Log:
+    def follow(self, log: Log, check: Callable[[Log], Any]) -> Log:
         """Return the log with what the file has gained, and save what that lacks."""
         content = self.path.read_bytes() if self.path.exists() else b""
         if self._seen:

@@ -118,7 +118,7 @@ class Project:
     @property
     def audit_rows(self) -> list[int]:
         """The rows that an audit has drawn, and that have no answer yet."""
-        return self.pool._pending().tolist()
+        return self.version.state.pending().tolist()
 
     def answer_of(self, row: int) -> Answer:
         """Return what is known of a row."""
@@ -178,7 +178,7 @@ class Project:
         counts = self.counts
         if old != new:
             self.pool._check_names([*counts.keys() - {old}, new])
-            name = self._record([Event("rename", value=((old, new),))])
+            name = self._record([self.pool._learner.renaming({old: new})])
             self.steps.append(Step(name, None, None if new in counts else (old, new)))
             self._follow(old, new, is_merge=new in counts)
 
@@ -206,8 +206,6 @@ class Project:
         if not is_export and (n_kept := len(new.keys() & self.answers.keys())):
             new = {row: new[row] for row in new if row not in self.answers}
             self.notices.append(f"Your answers stay where labels differ: {n_kept}.")
-        labels = {answer.label for answer in new.values()} - {None}
-        self.pool._check_names([*+self.version.state.counts, *labels])
         self._record(answer_events(new))
         return len(new)
 

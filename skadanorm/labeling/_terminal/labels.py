@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 
+from skadanorm.labeling._guesses import NO_GUESS
 from skadanorm.labeling._rows import plain
 
-# What people, R, pandas, databases and spreadsheets write in place of nothing.
-MISSING_MARKS = {"", "-", "--", "-1", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+MISSING_MARKS = {*NO_GUESS, "-1", "na"}
 
 
 def spelled_alike(cells: list[str], classes: list[str]) -> list[str]:

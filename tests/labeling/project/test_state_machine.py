@@ -27,7 +27,7 @@ def figures(pool):
         report = str(pool.report())
     except ValueError as error:
         report = str(error)
-    return reference, left, pool._pending().tolist(), report
+    return reference, left, pool._log.state.pending().tolist(), report
 
 
 def is_cut_off(n_lines, call, *arguments):
