@@ -4,8 +4,7 @@ doc/storage.rst has the schema. A record is a dict of builtins, arrays and recor
 """
 
 import inspect
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,25 +18,16 @@ FORMAT_VERSION = 4
 _VERSION_KEY = "_skadanorm_format"
 
 Record: TypeAlias = dict[str, Any]
-Upgrade: TypeAlias = Callable[[Record], Record]
-
-
-def _keep_units_of_dates(stored: Record) -> Record:
-    """Until format 3, dates were read in their own unit: see `_data/times.py`."""
-    return stored | {"_time_columns": None} if "n_features_in_" in stored else stored
-
-
-_SHARED_UPGRADES: dict[int, Upgrade] = {2: _keep_units_of_dates}
 
 
 class StoredMixin:
     """Stores the attributes as they are, but for the private state, which is records.
 
-    `_upgrades[n]` turns the whole stored dict of format n into that of format n + 1.
-    A format that a class has no upgrade for did not change it.
+    `_upgrades` is a module, whose `from_format_n` turns the whole stored dict of format
+    n into that of the next. A format that it has no function for changed nothing.
     """
 
-    _upgrades: ClassVar[dict[int, Upgrade]] = {}
+    _upgrades: Any = None
 
     def _to_records(self, attributes: Record) -> Record:
         """Replace the private state, in this copy of `__dict__`, by records."""
@@ -61,8 +51,9 @@ class StoredMixin:
                 "skadanorm to load it."
             )
         for older in range(version, FORMAT_VERSION):
-            stored = self._upgrades.get(older, dict)(stored)
-            stored = _SHARED_UPGRADES.get(older, dict)(stored)
+            stored = getattr(self._upgrades, f"from_format_{older}", dict)(stored)
+        if version < 3 and "n_features_in_" in stored:
+            stored["_time_columns"] = None  # its dates keep their unit: see `times.py`
         self.__dict__.update(self._from_records(self._defaults() | stored))
 
     @classmethod

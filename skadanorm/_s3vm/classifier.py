@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skadanorm._base.predictions import agreeing_with, winners
 from skadanorm._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from skadanorm._base.rollback import all_or_nothing
-from skadanorm._base.storage import Record, StoredMixin, Upgrade
+from skadanorm._base.storage import Record, StoredMixin
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import check_features
 from skadanorm._data.labeled_rows import labeled_accuracy, with_weights
@@ -116,11 +116,7 @@ class BudgetedS3VMClassifier(
 
     # Its name says what it is for, so meta-estimators may pass it on unasked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"X_unlabeled": True}
-    _upgrades: ClassVar[dict[int, Upgrade]] = {
-        1: upgrades.from_format_1,
-        2: upgrades.from_format_2,
-        3: upgrades.from_format_3,
-    }
+    _upgrades = upgrades
     _missing_cells_advice = (
         'With metric="learned", BudgetedS3VMClassifier takes missing cells as they are.'
     )

@@ -14,15 +14,14 @@ def to_records(model: Model | CompactModel) -> Record:
     predictor = model.solved and model.solved.to_record()
     if isinstance(model, CompactModel):
         return {"predictor": predictor, "resume": None}
+    first_rows = model.first_rows
     resume = vars(model.counts) | {
         "settings": dict(vars(model.settings)),
         "class_factors": model.class_factors,
         "seed": model.seed,
         "columns": model.columns and dict(vars(model.columns)),
         "memory": model.memory.to_record(),
-        "first_rows": None
-        if model.first_rows is None
-        else model.first_rows.to_record(),
+        "first_rows": None if first_rows is None else first_rows.to_record(),
     }
     return {"predictor": predictor, "resume": resume}
 

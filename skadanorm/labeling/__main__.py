@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
 
-from skadanorm.labeling._model import BudgetedS3VMClassifier
+from skadanorm import BudgetedS3VMClassifier
 from skadanorm.labeling._pool import LabelPool
 from skadanorm.labeling._project.project import Project
 from skadanorm.labeling._rows import plain

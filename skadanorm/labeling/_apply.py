@@ -18,7 +18,7 @@ from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._audit import Subject
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._guesses import Guesses, key_of
-from skadanorm.labeling._model import update
+from skadanorm.labeling._model.mixing import update
 from skadanorm.labeling._models import BLOCK_ROWS, under_names
 from skadanorm.labeling._template import read_rows
 

@@ -16,7 +16,7 @@ from skadanorm.labeling._guesses import like_labels, renamed_guess
 from skadanorm.labeling._intervals import share_interval
 from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import OPEN, Audit, State, renamed
-from skadanorm.labeling._model import fit_update, update
+from skadanorm.labeling._model.mixing import fit_update, update
 from skadanorm.labeling._models import BLOCK_ROWS, probability_blocks, under_names
 
 # The smallest batch that the manual advises. After so many other answers the user is
@@ -69,11 +69,8 @@ class Subject:
     @classmethod
     def again(cls, audit: Audit, learner: Learner) -> "Subject":
         """Solve the model of an audit that was read from a file."""
-        facts, first, learner = (
-            audit.start.facts,
-            audit.start.rows,
-            learner.before(audit),
-        )
+        facts, first = audit.start.facts, audit.start.rows
+        learner = learner.before(audit)
         if facts.get("has_guesses") and not learner.has_guesses:
             raise ValueError(
                 "The audited model had guesses, and this pool has none. Give them "

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from skadanorm import BudgetedS3VMClassifier
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._data.features import for_checked_features
 from skadanorm._data.labels import UNLABELED
 from skadanorm.labeling._answers import Answers, check_classes
 from skadanorm.labeling._guesses import Guesses, key_of
 from skadanorm.labeling._log import Audit, Event, Log
-from skadanorm.labeling._model import (
-    BudgetedS3VMClassifier,
-    Conditioned,
-    Guessed,
-    Index,
-    Smoother,
-)
+from skadanorm.labeling._model.conditioned import Conditioned
+from skadanorm.labeling._model.guessed import Guessed
+from skadanorm.labeling._model.index import Index
+from skadanorm.labeling._model.smoothing import Smoother
 from skadanorm.labeling._models import probability_blocks
 from skadanorm.labeling._template import with_renamed_classes
 
@@ -43,23 +41,17 @@ class Learner:
     def before(self, audit: Audit) -> "Learner":
         """Return the learner as a pool had it when this audit began."""
         facts, index, X = audit.start.facts, self.index, self.index.X
-        sizes, seed = (
-            facts.get("sizes", [facts["n_rows"]]),
-            facts.get("seed", self.seed),
-        )
+        sizes = facts.get("sizes", [facts["n_rows"]])
+        seed = facts.get("seed", self.seed)
         if (sizes, seed) != (self.sizes, self.seed):
             index = Index.of(X[: sizes[0]], self.template, seed)
             for end in sizes[1:]:
                 index = index.extended(X[len(index) : end], self.template, seed)
-        guesses = (
-            self.guesses
-            if facts.get("has_guesses")
-            else Guesses.of(None, len(index), None)
-        )
+        guesses = self.guesses.first(len(index))
+        if not facts.get("has_guesses"):
+            guesses = Guesses.of(None, len(index), None)
         log = Log((), self.log.before(audit.place, len(index)))
-        return Learner(
-            self.template, index, sizes, seed, log, guesses.first(len(index))
-        )
+        return Learner(self.template, index, sizes, seed, log, guesses)
 
     def following(self, log: Log) -> "Learner":
         """Return the learner of a later log, or raise if its labels do not fit."""
@@ -148,7 +140,7 @@ class Learner:
         """Return these rows' probabilities, with their guesses heeded."""
         self._check_classes()
         if isinstance(self._conditioned, Guessed):
-            return np.vstack([*self._conditioned.probabilities(rows)])
+            return self._conditioned.probabilities(rows)
         model = for_checked_features(self.estimator)
         return np.vstack([*probability_blocks(model, self.index.X, rows)])
 

@@ -9,7 +9,7 @@ from skadanorm._base.storage import Record, unpack_matrix
 from skadanorm.labeling._answers import as_labels
 from skadanorm.labeling._guesses import Guesses
 from skadanorm.labeling._log import Event, Log, search_event
-from skadanorm.labeling._model import upgrade_format_2, upgrade_format_3
+from skadanorm.labeling._model.upgrades import upgrade_format_2, upgrade_format_3
 from skadanorm.labeling._rows import fingerprint
 
 

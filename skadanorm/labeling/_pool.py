@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from threading import RLock
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 from warnings import warn
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from skadanorm._base.parameters import check_flag, check_integer, draw_seed
-from skadanorm._base.storage import Record, StoredMixin, Upgrade
+from skadanorm._base.storage import Record, StoredMixin
 from skadanorm._base.typing import Array
 from skadanorm.labeling import _old_formats
 from skadanorm.labeling._answers import Answers, check_classes, read_positions, read_y
@@ -20,7 +20,7 @@ from skadanorm.labeling._copies import for_copies, number_texts, repeats
 from skadanorm.labeling._encoder import Encoder
 from skadanorm.labeling._figures import make_report
 from skadanorm.labeling._guesses import Guesses
-from skadanorm.labeling._learner import Index, Learner
+from skadanorm.labeling._learner import Learner
 from skadanorm.labeling._log import (
     OPEN,
     SKIPPED,
@@ -31,6 +31,7 @@ from skadanorm.labeling._log import (
     as_step,
     search_event,
 )
+from skadanorm.labeling._model.index import Index
 from skadanorm.labeling._remaining import count_remaining
 from skadanorm.labeling._report import AuditReport
 from skadanorm.labeling._template import read_rows, read_template
@@ -77,10 +78,7 @@ class LabelPool(StoredMixin):
     """
 
     __module__ = "skadanorm.labeling"
-    _upgrades: ClassVar[dict[int, Upgrade]] = {
-        2: _old_formats.from_format_2,
-        3: _old_formats.from_format_3,
-    }
+    _upgrades = _old_formats
     _subjects: dict[Any, Subject]  # the audits' models, by `Audit.name`
     _file: Any = None  # an AnswersFile, which gets every event before the pool does
 

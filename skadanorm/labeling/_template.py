@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from skadanorm import BudgetedS3VMClassifier
 from skadanorm._base.typing import Matrix
 from skadanorm._data.features import check_features
-from skadanorm.labeling._model import BudgetedS3VMClassifier, check_parameters
+from skadanorm.labeling._model.parameters import check_parameters
 
 
 def read_template(estimator: Any) -> BudgetedS3VMClassifier:

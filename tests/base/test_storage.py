@@ -3,7 +3,7 @@
 import copy
 import pickle
 import pickletools
-from typing import ClassVar
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -161,7 +161,11 @@ def test_upgrades_run_in_turn_from_the_stored_format(monkeypatch):
         return lambda stored: stored | {"steps": [*stored["steps"], name]}
 
     class Stored(StoredMixin):
-        _upgrades: ClassVar = {1: step("one"), 2: step("two"), 4: step("four")}
+        _upgrades = SimpleNamespace(
+            from_format_1=step("one"),
+            from_format_2=step("two"),
+            from_format_4=step("four"),
+        )
 
     monkeypatch.setattr("skadanorm._base.storage.FORMAT_VERSION", 5)
     model = Stored()

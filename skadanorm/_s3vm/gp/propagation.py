@@ -54,10 +54,8 @@ def propagate(
     The variances start at the `expected` ones. `constrain` returns the nearest that are
     allowed. The sites are those of the process less its prior means.
     """
-    variances, flip_rate = (
-        constrain(np.maximum(expected, 1e-3)),
-        FLIP_PRIOR[1] / FLIP_PRIOR[0],
-    )
+    variances = constrain(np.maximum(expected, 1e-3))
+    flip_rate = FLIP_PRIOR[1] / FLIP_PRIOR[0]
     means, spreads = 0 * labels.directions, np.full(len(labels), 1 - variances[-1])
     n_sweeps = N_SWEEPS if sites is None else WARM_SWEEPS
     if sites is None:

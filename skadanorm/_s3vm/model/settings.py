@@ -125,18 +125,13 @@ def with_class_shares(settings: Settings, prior: Any, classes: Array) -> Setting
 
 
 def _check_solver_options(estimator: Any) -> None:
-    prior = estimator.class_prior
-    for option, is_used, solver in [
-        ("graph='complete'", estimator.graph == "complete", "sgd"),
-        ("metric='learned'", estimator.metric == "learned", "spectral"),
-        (
-            "A class_prior other than 'labels'",
-            not (isinstance(prior, str) and prior == "labels"),
-            "spectral",
-        ),
-    ]:
-        if is_used and estimator.solver != solver:
-            raise ValueError(f"{option} needs solver={solver!r}.")
+    if estimator.solver != "sgd":
+        if estimator.graph == "complete":
+            raise ValueError("graph='complete' needs solver='sgd'.")
+    elif estimator.metric == "learned":
+        raise ValueError("metric='learned' needs solver='spectral'.")
+    elif str(estimator.class_prior) != "labels":
+        raise ValueError("A class_prior other than 'labels' needs solver='spectral'.")
 
 
 def _plain(count: Any) -> int | None:

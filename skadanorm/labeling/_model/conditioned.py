@@ -8,15 +8,21 @@ import numpy as np
 
 from skadanorm._base.threads import one_threaded_blas
 from skadanorm._base.typing import Array
+from skadanorm._data.weights import check_weighted_classes
+from skadanorm._s3vm import spectral, training
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.posterior import MOST_NODES, Posterior
 from skadanorm._s3vm.metric.origin import deal
+from skadanorm._s3vm.model.state import Counts
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes, Rows
-from skadanorm.labeling._model import classifier, search, selection
+from skadanorm._s3vm.sketch.summary import Sketch
+from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm.labeling._model import search, selection
 from skadanorm.labeling._model.index import Index
 from skadanorm.labeling._model.ordering import Candidates
+from skadanorm.labeling._model.parameters import for_classes
 
 # With under this share of the mean class's labels, a class has too few for the
 # posterior to tell where its boundary lies.
@@ -79,16 +85,44 @@ class Conditioned:
     @one_threaded_blas()
     def classifier(self, template: Any, classes: Array) -> BudgetedS3VMClassifier:
         """Return a copy of the template that follows the posterior."""
-        labels = self._distinct[0], self.posterior, self._doubts[0]
-        return classifier.fitted(template, classes, self.index, *labels, self.seed)
+        estimator, index = for_classes(template, classes), self.index
+        rows, seed = self._distinct[0], self.seed
+        # The sketch's size, not the pool's, is what the solver has to find memory for.
+        counts = replace(
+            Counts.of(rows, len(classes)), n_unlabeled=len(index.prototypes)
+        )
+        model = training.new_model(estimator, index.settings, counts, seed)
+        model.columns = index.columns
+        check_weighted_classes(counts.class_totals * model.class_factors, classes)
+
+        most_labeled, most_unlabeled = model.capacity
+        labeled = cluster_rows(
+            rows, most_labeled, index.is_sparse, [seed], None, keep_exemplars=True
+        )
+        unlabeled = index.prototypes
+        if most_unlabeled == 0:
+            unlabeled = unlabeled.take([])
+            if isinstance(
+                estimator.class_prior, str
+            ):  # there is nothing to estimate from
+                model.settings = replace(model.settings, class_prior="labels")
+        elif most_unlabeled < len(unlabeled):
+            unlabeled = merge_down(index.anchors, most_unlabeled)
+        model.counts = replace(counts, n_unlabeled=len(index))
+        model.memory = Sketch(labeled, unlabeled).distinct()
+        others = index.rows(np.flatnonzero(~index.cells.is_junk))
+        model.solved = spectral.solve(
+            model, rows, self.posterior, self._doubts[0], others
+        )
+        estimator._model = model
+        return estimator
 
     @cached_property
     def _distinct(self) -> tuple[Rows, Array]:
         """The labeled rows with copies merged, and each label's place among them."""
         kinds = self._kinds(self.rows, self.codes)
-        keys = (
-            self.index.cells.originals[self.rows] * (kinds.max(initial=0) + 1) + kinds
-        )
+        originals = self.index.cells.originals[self.rows]
+        keys = originals * (kinds.max(initial=0) + 1) + kinds
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         rows = self.index.rows(self.rows[firsts], self.codes[firsts])
         return replace(rows, weights=np.bincount(places).astype(float)), places

@@ -5,7 +5,6 @@ the two weights, and the Gaussian process learns what the guesses get wrong.
 """
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,19 +15,25 @@ from sklearn.preprocessing import normalize
 
 from skadanorm._base.threads import one_threaded_blas
 from skadanorm._base.typing import Array
+from skadanorm._data.weights import class_factors
 from skadanorm._s3vm.classifier import BudgetedS3VMClassifier
 from skadanorm._s3vm.gp.basis import Nodes, Term
 from skadanorm._s3vm.gp.kernels import Linear
 from skadanorm._s3vm.gp.labels import Labels
 from skadanorm._s3vm.gp.posterior import MOST_NODES, Latent, Posterior
-from skadanorm._s3vm.gp.predictive import SOFT_SLOPE
+from skadanorm._s3vm.gp.predictive import SOFT_SLOPE, Targets
 from skadanorm._s3vm.gp.self_training import self_train
+from skadanorm._s3vm.model.settings import with_class_shares
+from skadanorm._s3vm.model.state import CompactModel
 from skadanorm._s3vm.sketch.kmeans import cluster_rows
 from skadanorm._s3vm.sketch.prototypes import Prototypes
-from skadanorm.labeling._model import classifier, selection
+from skadanorm._s3vm.sketch.ward import merge_down
+from skadanorm._s3vm.svm.machine import SVM
+from skadanorm.labeling._model import selection
 from skadanorm.labeling._model.conditioned import Conditioned
-from skadanorm.labeling._model.mixing import fit_weights, mixed
+from skadanorm.labeling._model.mixing import FLOOR, fit_weights, mixed
 from skadanorm.labeling._model.ordering import Candidates
+from skadanorm.labeling._model.parameters import for_classes
 from skadanorm.labeling._model.smoothing import Smoother, labels_of, terms_given
 
 # Prior means and deviations of three weights: of the neighbours' logits, the own guess
@@ -66,26 +71,45 @@ class Guessed(Conditioned):
         nodes = self.smoother.at(index.basis.place(points), guesses - 1)
         return self._given(labels_of(replace(points, codes=codes)), nodes)
 
-    def probabilities(self, rows: Array) -> Iterator[Array]:
-        """Yield these rows' probabilities, in at least one block."""
-        yield np.zeros((0, self.n_classes))
+    @one_threaded_blas()
+    def probabilities(self, rows: Array) -> Array:
+        """Return these rows' probabilities, which are worked out in blocks."""
+        result = np.empty((len(rows), self.n_classes))
         for start in range(0, len(rows), MOST_NODES):
-            with one_threaded_blas():
-                nodes = self.smoother.at_rows(rows[start : start + MOST_NODES])
-                block = self._trained(nodes, self.posterior.at(nodes))
-            yield block
+            nodes = self.smoother.at_rows(rows[start : start + MOST_NODES])
+            result[start:][:MOST_NODES] = self._trained(nodes, self.posterior.at(nodes))
+        return result
 
     @one_threaded_blas()
     def classifier(self, template: Any, classes: Array) -> BudgetedS3VMClassifier:
-        """Return a copy of the template that follows the posterior, without guesses."""
-        anchors = self.smoother.anchors
-        wanted = self._trained(anchors, self.posterior.at_anchors)
-        said = replace(anchors.points, codes=wanted.argmax(axis=1))
-        kernel: Any = terms_given(self.index, said)[0].at(anchors)
-        labels = self._distinct[0], self._doubts[0]
-        return classifier.following(
-            template, classes, self.index, *labels, wanted, kernel
-        )
+        """Return a copy of the template that follows the posterior, without guesses.
+
+        It only predicts, since no sketch could tell a stream what the guesses said.
+        """
+        estimator, index = for_classes(template, classes), self.index
+        settings = with_class_shares(index.settings, estimator.class_prior, classes)
+        wanted = self._trained(self.smoother.anchors, self.posterior.at_anchors)
+        shares = index.basis.shares
+        odds = class_factors(estimator.class_weight, classes, shares @ wanted)
+        if not isinstance(settings.class_prior, str):
+            odds *= settings.class_prior / (shares @ wanted)
+        points = replace(index.anchors, weights=len(shares) * shares)
+        logits = np.log(wanted * odds + 1e-12)
+        targets = Targets(points, logits, FLOOR, np.ones(len(points)))
+        said = replace(index.anchors, codes=wanted.argmax(axis=1))
+        estimator._model = CompactModel(self._svm(said).following(targets))
+        return estimator
+
+    def _svm(self, said: Prototypes) -> SVM:
+        """Return the labels' SVM, in the metric that the anchors' classes suggest."""
+        index, settings, n_classes = self.index, self.index.settings, self.n_classes
+        kernel: Any = terms_given(index, said)[0].at(self.smoother.anchors)
+        metric = kernel.metric if index.metric.is_learned else index.metric
+        centers = merge_down(index.anchors, max(settings.capacity(n_classes))).centers
+        trust = np.maximum(1 - 2 * self._doubts[0], 1e-6)
+        hinge = self._distinct[0], trust, n_classes, settings.C or 1.0
+        vectors = centers, centers[:0]
+        return SVM(vectors, metric, kernel.gamma, *hinge, settings.max_iter)
 
     def _kinds(self, rows: Array, codes: Array) -> Array:
         return codes * (self.n_classes + 1) + self.smoother.guesses[rows] + 1
