@@ -64,7 +64,7 @@ def test_a_column_of_lists_is_named(hold, tags):
 @pytest.mark.parametrize("hold", [np.asarray, sp.csr_array, pd.DataFrame])
 def test_nan_names_its_columns_and_the_metric_that_takes_it(hold):
     X, y = task(spectral)
-    model = spectral().fit(hold(X), y)
+    model = spectral(metric="euclidean").fit(hold(X), y)
     X[5, 3] = X[7, 1] = np.nan
     for call in model.predict, lambda X: model.fit(X, y):
         with pytest.raises(ValueError, match=r'NaN.* columns 1, 3\..*metric="learned"'):
