@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import cho_factor, cho_solve, lu
+from scipy.linalg import cho_factor, cho_solve, lu, qr
 
 from skadanorm._base.typing import Array, Matrix
 from skadanorm._s3vm.gp.kernels import Linear
@@ -88,7 +88,7 @@ def leading_eigenpairs(
     block = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(2):
         block = lu(multiply(block), permute_l=True, check_finite=False)[0]
-    block = np.linalg.qr(multiply(block))[0]
+    block = qr(multiply(block), mode="economic", check_finite=False)[0]
     values, rotation = np.linalg.eigh(block.T @ multiply(block))
     return values[::-1], (block @ rotation)[:, ::-1]
 

@@ -19,7 +19,9 @@ SOFT_SLOPE = 6.0  # of the soft labels by which the classes are whitened
 # times fewer edges. Smaller gains are common on graphs that mean nothing.
 GAP_ODDS, CLEAR_GAP = 1e3, 2.0
 GAP_SHIFT = 0.003  # so small that the kernel is nearly constant on each cluster
-GAP_LABELS = 50  # more can choose that kernel by themselves
+# More labels can choose that kernel by themselves. More left-out misses under it show
+# that the classes lie across the clusters.
+GAP_LABELS, GAP_MISSES = 50, 2
 # Scores shrink where the variance is over this multiple of the labels' upper quartile.
 USUAL_VARIANCE = 1.25
 # Of a class's logit: too little to turn a clear cluster, should given shares be off.
@@ -99,7 +101,7 @@ def _sampled(posterior: Posterior, rows: Rows | None) -> tuple[Array, Array]:
 
 
 def _with_gap(posterior: Posterior) -> Posterior:
-    """Trust separate clusters, if they leave a far smaller cut and miss no more labels.
+    """Trust separate clusters, if they leave a far smaller cut and miss few labels.
 
     That is how one label of each class can be enough.
     """
@@ -113,8 +115,8 @@ def _with_gap(posterior: Posterior) -> Posterior:
         @ labels.has_peers.astype(int)
         for each in (posterior, trial)
     ]
-    is_clear = cuts[0] > CLEAR_GAP * cuts[1] and misses[1] <= misses[0]
-    return trial if is_clear else posterior
+    is_clear = cuts[0] > CLEAR_GAP * cuts[1]
+    return trial if is_clear and misses[1] <= min(misses[0], GAP_MISSES) else posterior
 
 
 def _calibrate(posterior: Posterior) -> Calibration:
