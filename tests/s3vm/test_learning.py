@@ -217,6 +217,15 @@ def test_clusters_that_the_labels_contradict_are_not_trusted(seed):
     assert small(metric="learned").fit(X, keep_labels(y, 15)).score(X, y) > 0.85
 
 
+@pytest.mark.parametrize("seed", [3, 11])
+def test_clusters_that_mispredict_several_labels_are_not_trusted(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 10))
+    X += 3 * rng.normal(size=(12, 10))[rng.integers(12, size=400)]
+    unrelated = rng.integers(2, size=400)
+    assert small().fit(X, keep_labels(unrelated, 6)).C_graph_ < 10
+
+
 def test_self_training_helps_from_one_label_a_class():
     X, y = (part[:700] for part in digits())
     assert mean_error(X, y, 1, n_draws=12) < 0.18  # 0.22 without it
