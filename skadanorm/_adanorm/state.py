@@ -177,7 +177,7 @@ class State:
 
     def prior_loss(self, rule: StepRule) -> float:
         """Return the mean loss of the best model that ignores the features."""
-        totals = self.statistics.class_totals
+        totals = self.statistics.class_totals * self.scaling.class_factors
         shares = totals[totals > 0] / totals.sum()
         if rule.loss == "exponential":
             return float(np.sqrt(shares).sum() ** 2 - 1)

@@ -19,7 +19,8 @@ from skadanorm._adanorm.kernel.statistics import EARLY, WILD, add_rows
 from skadanorm._adanorm.losses import prior_scores
 from skadanorm._adanorm.model import Start
 from skadanorm._adanorm.sampling import Batch
-from skadanorm._adanorm.state import State
+from skadanorm._adanorm.state import State, with_indices
+from skadanorm._adanorm.whitening import warn_if_stuck
 from skadanorm._base.typing import Array
 from skadanorm._data.weights import class_factors
 
@@ -55,8 +56,14 @@ def learn_batch(
         state.statistics.weight_unit = float(batch.weights[batch.rows[0]])
     reader = RowReader(batch.X, batch.codes, batch.weights, slots, state.n_slots)
     loss = _count_and_step(state, batch, rule, reader)
-    run = state.iterate.run
-    if run is not None and run[-1] > SORTED_SHARE * max(state.statistics.n_rows, EARLY):
+    run, n_rows = state.iterate.run, state.statistics.n_rows
+    has_doubled = n_rows.bit_length() > (n_rows - len(batch.rows)).bit_length()
+    # Earlier, the model has had no chance to learn, and fewer rows show no signal.
+    is_due = has_doubled and n_rows >= 4 * EARLY and len(batch.rows) >= EARLY / 4
+    if is_due and loss < 1.1 * state.prior_loss(rule):  # a worse loss is from drift
+        X = batch.X if slots is None else with_indices(batch.X, slots, state.n_slots)
+        warn_if_stuck(replace(batch, X=X), state, state.settled(rule), loss)
+    if run is not None and run[-1] > SORTED_SHARE * max(n_rows, EARLY):
         run[-1] = -math.inf  # once is enough
         warn(
             "The rows seem to be sorted by label. partial_fit learns in the order "

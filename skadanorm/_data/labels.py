@@ -178,9 +178,8 @@ def encode(labels: Labels, classes: Array, marker: Any) -> Array:
     unknown = values
     if _is_text(values) == _is_text(classes):
         if _fit_a_table(values):
-            positions = np.searchsorted(classes, np.arange(int(values.max()) + 1))[
-                values
-            ]
+            table = np.searchsorted(classes, np.arange(int(values.max()) + 1))
+            positions = table[values]
         else:
             positions = np.searchsorted(classes, values)
         positions = positions.clip(max=len(classes) - 1)

@@ -112,6 +112,13 @@ def test_a_fit_that_cannot_find_that_difference_warns(params):
         assert by_fit(X, y, **params).score(X, y) < 0.7
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_a_stream_that_cannot_find_that_difference_warns(container):
+    X, y = deliveries()
+    with pytest.warns(ConvergenceWarning, match="no better than chance"):
+        assert by_stream(container(X), y).score(X, y) < 0.7
+
+
 @in_epochs
 @pytest.mark.parametrize("shape", [(40, 3), (300, 300), (3000, 10)])
 def test_labels_that_no_column_tells_get_their_prior_and_no_warning(shape, train):
