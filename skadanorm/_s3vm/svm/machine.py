@@ -118,7 +118,10 @@ class SVM:
             for scores, fit in zip(all_scores, fits, strict=True)
         ]
         best = int(np.argmax(likelihoods + CONVINCING_GAIN * (multipliers == 1)))
-        return replace(self, C=self.C * multipliers[best]) if best else self, fits[best]
+        svm = replace(self, C=self.C * multipliers[best])
+        # The kernel values and their products took most of the time, and still hold.
+        vars(svm).update(_gram=self._gram, _design=self._design * multipliers[best])
+        return svm, fits[best]
 
     def held_out_scores(self, multipliers: Array) -> tuple[Array, Array]:
         """Return the positions of held-out rows, and their scores at multiples of C.
