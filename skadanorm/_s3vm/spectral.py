@@ -199,9 +199,8 @@ def _nodes(labeled: Prototypes, rows: Rows) -> Prototypes:
 def _basis(unlabeled: Prototypes, labels: Labels, settings: Settings) -> Basis:
     """Labeled points join the unlabeled ones as anchors while that costs little."""
     # Heavy labels say that a class matters, not that its rows are many.
-    joining = replace(
-        labels.points, weights=labels.weights * labels.class_weights.min()
-    )
+    weights = labels.weights * labels.class_weights.min()
+    joining = replace(labels.points, weights=weights)
     if len(unlabeled) == 0:
         return Basis(joining, 0, settings.gamma)
     joining = joining.take(slice(max(MOST_NODES - len(unlabeled), 0)))

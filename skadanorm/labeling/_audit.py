@@ -55,9 +55,8 @@ class Subject:
         if learner.has_guesses and len(answers.asked) < n_rows:
             order = _order(n_rows, answers.asked, learner.seed, first)
             order = np.append(np.array(first, np.int64), order)
-            unseen = order[
-                : np.clip(n_first or 1, len(order) // 4, (len(order) + 1) // 2)
-            ]
+            n_unseen = np.clip(n_first or 1, len(order) // 4, (len(order) + 1) // 2)
+            unseen = order[:n_unseen]
             guesses = replace(learner.guesses, unseen=unseen)
             model = replace(learner, guesses=guesses).estimator
             guessed = _with_guesses(learner, unseen, model)

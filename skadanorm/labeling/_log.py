@@ -173,9 +173,8 @@ class State:
         if not self.audits or self.n_others:
             return False
         last = self.audits[-1]
-        return (
-            bool(last.pending(self.answers)) or self.counts.total() < 2 * last.n_labels
-        )
+        has_doubled = self.counts.total() >= 2 * last.n_labels
+        return bool(last.pending(self.answers)) or not has_doubled
 
 
 @dataclass(frozen=True, eq=False)

@@ -531,9 +531,8 @@ class LabelPool(StoredMixin):
         """
         learner = self._learner
         probabilities = learner.probabilities(np.arange(len(learner.index)))
-        probabilities[learner.answers.rows] = np.eye(len(learner.classes))[
-            learner.codes
-        ]
+        certain = np.eye(len(learner.classes))
+        probabilities[learner.answers.rows] = certain[learner.codes]
         return probabilities
 
     @property

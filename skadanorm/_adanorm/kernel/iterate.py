@@ -58,9 +58,7 @@ class Iterate:
 
     def lay_out(self, by_column: bool) -> None:
         """Put side by side in memory what a sparse, or a dense, step reads together."""
-        self.table = (np.ascontiguousarray if by_column else np.asfortranarray)(
-            self.table
-        )
+        self.table = np.asarray(self.table, order="C" if by_column else "F")
 
     def which(self, average: bool) -> int:
         """Return whether the model is the AVERAGE or the CURRENT iterate."""

@@ -118,9 +118,8 @@ class Basis:
         means = (probabilities.T * shares) @ anchors / masses[:, np.newaxis]
         within = (anchors.T * shares) @ anchors - (means.T * masses) @ means
         variances, axes = np.linalg.eigh(within)
-        axes /= np.sqrt(
-            abs(variances) + WHITENING_RIDGE * abs(variances).mean() + 1e-12
-        )
+        variances = abs(variances)
+        axes /= np.sqrt(variances + WHITENING_RIDGE * variances.mean() + 1e-12)
         return self._graph_among(lambda leading: leading @ axes)
 
     def _graph_among(self, transform: Callable[[Array], Array]) -> Term:

@@ -71,9 +71,8 @@ def propagate(
             cavities = _cavities(diagonal, duals, sites, labels)
             means[members], spreads[members] = (each[members] for each in cavities)
             traces[:, :-1] += _kernel_traces(grams, members, precision, duals)
-            traces[:, -1] += _noise_traces(diagonal, duals, sites, labels)[
-                :, members
-            ].sum(1)
+            of_noise = _noise_traces(diagonal, duals, sites, labels)
+            traces[:, -1] += of_noise[:, members].sum(axis=1)
             intercept += INTERCEPT_VARIANCE * duals.sum(axis=0) / len(folds)
         # The kernels are centred and the variances sum to 1, so these are the shares.
         chances = flip_rate * class_probabilities(intercept)[0][labels.codes]

@@ -46,8 +46,7 @@ def suitable_metric(sample: Matrix) -> str:
     if len(n_levels) < FEWEST_SIGNALS or np.median(n_levels) < FEWEST_LEVELS:
         return "learned"
     ranges = np.ptp(columns, axis=0)[n_levels >= FEWEST_LEVELS]
-    is_standardized = np.allclose(
-        np.quantile(columns.std(axis=0), [0.25, 0.75]), 1, atol=0.2
-    )
+    deviations = np.quantile(columns.std(axis=0), [0.25, 0.75])
+    is_standardized = np.allclose(deviations, 1, atol=0.2)
     is_alike = ranges.max() < RANGE_RATIO * np.quantile(ranges, 0.25)
     return "euclidean" if is_alike and not is_standardized else "learned"

@@ -73,9 +73,8 @@ def calibrate(
         return loss, pull + np.array([by_class.sum(), by_class @ rarity, by_floor])
 
     bounds = [(-8, 8), (0, 1), (-10, 5)]
-    return Calibration(
-        *unpack(minimize(objective, np.zeros(3), jac=True, bounds=bounds).x)
-    )
+    best = minimize(objective, np.zeros(3), jac=True, bounds=bounds).x
+    return Calibration(*unpack(best))
 
 
 def class_scores(scores: Array) -> Array:

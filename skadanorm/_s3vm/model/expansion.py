@@ -59,9 +59,8 @@ class Expansion:
 
     def scores_of(self, kernel: Array) -> Array:
         """Return f, given rows' kernel values."""
-        return (
-            kernel @ self.dual_coef.T.astype(kernel.dtype, copy=False) + self.intercept
-        )
+        coef = self.dual_coef.T.astype(kernel.dtype, copy=False)
+        return kernel @ coef + self.intercept
 
     def familiarities(self, X: Matrix, n_jobs: int | None) -> Array:
         """Return the best class's lead, times the nearness of a vector in reach.

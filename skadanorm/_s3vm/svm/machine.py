@@ -60,9 +60,8 @@ class SVM:
         kept = np.unique(kernel[solution.duals.any(axis=1)].argmax(axis=1))
         factor = cho_factor(self._gram[np.ix_(kept, kept)])
         coef = cho_solve(factor, self._gram[kept] @ expansion.dual_coef.T).T
-        return replace(
-            expansion, blocks=(expansion.support_vectors[kept],), dual_coef=coef
-        )
+        vectors = expansion.support_vectors[kept]
+        return replace(expansion, blocks=(vectors,), dual_coef=coef)
 
     def following(
         self,
