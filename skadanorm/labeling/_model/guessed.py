@@ -115,13 +115,12 @@ class Guessed(Conditioned):
         return codes * (self.n_classes + 1) + self.smoother.guesses[rows] + 1
 
     def _rank(self, candidates: Candidates, skipped: Array, n: int) -> Array:
-        guesses, blind = self.smoother.guesses, self._at_anchors
-        cells = self.index.cells.anchors
-        # Roughly the chance that a row's guess is wrong, at no cost for each row.
-        doubts = expit(-logit(blind[cells, guesses]) - self._weights[1])
-        risks = np.where(guesses < 0, 1 - blind.max(axis=1)[cells], doubts)
+        blind, guesses = self._at_anchors, self.smoother.guesses
+        # Roughly the chance that each guess is wrong at an anchor; last, that of none.
+        doubts = np.c_[expit(-logit(blind) - self._weights[1]), 1 - blind.max(axis=1)]
+        of_rows = (doubts**2)[self.index.cells.anchors, guesses]
         given = self.posterior, self.rows, skipped, n, self.seed
-        return selection.rank(candidates, *given, self.smoother.at_rows, risks**2)
+        return selection.rank(candidates, *given, self.smoother.at_rows, of_rows)
 
     def _condition(self, points: Prototypes, which: Any) -> Posterior:
         labels = replace(labels_of(points), is_confirmed=self._is_confirmed[which])
