@@ -253,9 +253,9 @@ def test_missing_cells_reach_a_metric_that_takes_them():
     hidden = np.random.default_rng(0).random(X.shape) < 0.03
     frame = pd.DataFrame(X).add_prefix("pixel").astype("Int64").mask(hidden)
     table, (labels,) = dd.from_pandas(frame, npartitions=3), chunked(FEW)
-    assert distributed.fit(s3vm(metric="learned"), table, labels).score(frame, Y) > 0.9
+    assert distributed.fit(s3vm(), table, labels).score(frame, Y) > 0.9
     with pytest.raises(ValueError, match="NaN"):
-        distributed.fit(s3vm(), table, labels)
+        distributed.fit(s3vm(metric="euclidean"), table, labels)
 
 
 @pytest.mark.parametrize("kind", ["M8[ms]", "M8[ns]", object])
@@ -276,7 +276,7 @@ def test_dates_are_read_as_in_memory(kind):
 def test_nan_on_a_worker_names_the_cure():
     rows = np.where(np.arange(64) == 9, np.nan, X[:60])
     with pytest.raises(ValueError, match=r'column 9\..*metric="learned"'):
-        distributed.fit(s3vm(), *chunked(rows, Y[:60]))
+        distributed.fit(s3vm(metric="euclidean"), *chunked(rows, Y[:60]))
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
