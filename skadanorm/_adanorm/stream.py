@@ -41,6 +41,10 @@ ASSIGNED_HEAD_START = 100.0
 # Rows count as sorted by label once bursts of one class have cost this share of them.
 SORTED_SHARE = 0.1
 
+TRIAL_ROWS = 512  # before these, a model has had no chance to learn
+TELLING_BATCH = 32  # fewer rows cannot show that the features tell the classes apart
+DRIFT_LOSS = 1.1  # a loss beyond this multiple of chance's comes from a changed rule
+
 
 def learn_batch(
     state: State, batch: Batch, rule: StepRule, slots: Array | None
@@ -56,14 +60,11 @@ def learn_batch(
         state.statistics.weight_unit = float(batch.weights[batch.rows[0]])
     reader = RowReader(batch.X, batch.codes, batch.weights, slots, state.n_slots)
     loss = _count_and_step(state, batch, rule, reader)
-    run, n_rows = state.iterate.run, state.statistics.n_rows
-    has_doubled = n_rows.bit_length() > (n_rows - len(batch.rows)).bit_length()
-    # Earlier, the model has had no chance to learn, and fewer rows show no signal.
-    is_due = has_doubled and n_rows >= 4 * EARLY and len(batch.rows) >= EARLY / 4
-    if is_due and loss < 1.1 * state.prior_loss(rule):  # a worse loss is from drift
+    if _may_be_stuck(state, len(batch.rows), loss, rule):
         X = batch.X if slots is None else with_indices(batch.X, slots, state.n_slots)
         warn_if_stuck(replace(batch, X=X), state, state.settled(rule), loss)
-    if run is not None and run[-1] > SORTED_SHARE * max(n_rows, EARLY):
+    run = state.iterate.run
+    if run is not None and run[-1] > SORTED_SHARE * max(state.statistics.n_rows, EARLY):
         run[-1] = -math.inf  # once is enough
         warn(
             "The rows seem to be sorted by label. partial_fit learns in the order "
@@ -160,6 +161,14 @@ def check_rule(state: State, rule: StepRule) -> None:
         f"The model was trained with {held}, which partial_fit cannot change. Call "
         "fit, or start a new stream on a clone."
     )
+
+
+def _may_be_stuck(state: State, n_new: int, loss: float, rule: StepRule) -> bool:
+    """Whether to test this batch, which is one for each doubling of the rows."""
+    n_rows = state.statistics.n_rows
+    has_doubled = n_rows.bit_length() > (n_rows - n_new).bit_length()
+    is_due = has_doubled and n_rows >= TRIAL_ROWS and n_new >= TELLING_BATCH
+    return is_due and loss < DRIFT_LOSS * state.prior_loss(rule)
 
 
 def _adopt(state: State, batch: Batch, rule: StepRule) -> Batch:

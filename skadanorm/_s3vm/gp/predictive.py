@@ -19,9 +19,8 @@ SOFT_SLOPE = 6.0  # of the soft labels by which the classes are whitened
 # times fewer edges. Smaller gains are common on graphs that mean nothing.
 GAP_ODDS, CLEAR_GAP = 1e3, 2.0
 GAP_SHIFT = 0.003  # so small that the kernel is nearly constant on each cluster
-# More labels can choose that kernel by themselves. More left-out misses under it show
-# that the classes lie across the clusters.
-GAP_LABELS, GAP_MISSES = 50, 2
+GAP_LABELS = 50  # more can choose that kernel by themselves
+GAP_MISSES = 2  # more left-out errors show that the classes lie across the clusters
 # Scores shrink where the variance is over this multiple of the labels' upper quartile.
 USUAL_VARIANCE = 1.25
 # Of a class's logit: too little to turn a clear cluster, should given shares be off.

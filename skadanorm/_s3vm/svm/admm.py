@@ -40,8 +40,8 @@ class Design:
         scaled = (block * np.sqrt(self.costs[rows]) for rows, block in self.blocks())
         return np.asarray(sum(block.T @ block for block in scaled))
 
-    def __mul__(self, factor: float) -> "Design":
-        """Multiply the costs."""
+    def costlier(self, factor: float) -> "Design":
+        """Multiply the costs, without reading the blocks again."""
         design = Design(self.blocks, self.costs * factor, self.rounding)
         vars(design)["gram"] = self.gram * factor
         return design

@@ -117,9 +117,11 @@ class SVM:
             for scores, fit in zip(all_scores, fits, strict=True)
         ]
         best = int(np.argmax(likelihoods + CONVINCING_GAIN * (multipliers == 1)))
-        svm = replace(self, C=self.C * multipliers[best])
+        if (factor := multipliers[best]) == 1:
+            return self, fits[best]
+        svm = replace(self, C=self.C * factor)
         # The kernel values and their products took most of the time, and still hold.
-        vars(svm).update(_gram=self._gram, _design=self._design * multipliers[best])
+        vars(svm).update(_gram=self._gram, _design=self._design.costlier(factor))
         return svm, fits[best]
 
     def held_out_scores(self, multipliers: Array) -> tuple[Array, Array]:
